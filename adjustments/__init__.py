@@ -1,0 +1,1 @@
+"""Reclassifications and the adjustments chain."""

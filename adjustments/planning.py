@@ -1,0 +1,193 @@
+"""Working out, position by position, what a reclassification or a reversal would move."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, NamedTuple
+
+from adjustments.holdings import MAX_SCOPES, Holding, Scope, Selection, cleaned_scope, holdings
+from adjustments.models import Move
+from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, parse_target, target_totals
+from ledger.accounts import Chart
+from veritally.core.days import month_end_or_today, parse_day, parse_month
+from veritally.core.errors import InvalidInput, Refused
+from veritally.core.money import apportion, cents_text
+from veritally.tenants.models import Tenant
+
+
+@dataclass(frozen=True)
+class Reclassification:
+    selection: Selection
+    targets: tuple[Target, ...]
+    amount_cents: int | None = None
+    day: date | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "from": self.selection.account,
+            "months": list(self.selection.months),
+            "scopes": [dict(scope) for scope in self.selection.scopes],
+            "position": self.selection.position,
+            "to": list(map(str, self.targets)),
+            "amount": None if self.amount_cents is None else cents_text(self.amount_cents),
+            "date": self.day and self.day.isoformat(),
+        }
+
+
+class PlannedMove(NamedTuple):
+    """Requests store these as JSON arrays, so the order of the fields is part of the stored format."""
+
+    position: int
+    month: str
+    provider: str
+    agent: str | None
+    principal: str | None
+    model: str | None
+    ts: str
+    from_account: str
+    to_account: str
+    amount_cents: int
+
+
+def parse_reclassification(
+    source: str,
+    targets: Sequence[str],
+    *,
+    months: Sequence[str] = (),
+    scopes: Sequence[Scope] = (),
+    position: int | None = None,
+    amount: str | None = None,
+    day: str | None = None,
+) -> Reclassification:
+    """A request from the text that any interface is given."""
+    return Reclassification(
+        Selection(source, tuple(months), tuple(scopes), position),
+        tuple(map(parse_target, targets)),
+        None if amount is None else parse_cents(amount),
+        None if day is None else parse_day(day),
+    )
+
+
+def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
+    """The same request, with accounts as codes and values as they are stored."""
+    if not 1 <= len(asked.targets) <= MAX_TARGETS:
+        raise InvalidInput(f"Name between 1 and {MAX_TARGETS} accounts to move the spend to.")
+    if max(len(asked.selection.scopes), len(asked.selection.months)) > MAX_SCOPES:
+        raise InvalidInput(f"Select at most {MAX_SCOPES} rows at once, or select by a filter.")
+    source = chart.expense(asked.selection.account)
+    targets = tuple(replace(target, account=chart.expense(target.account).code) for target in asked.targets)
+    codes = [target.account for target in targets]
+    if source.code in codes:
+        raise InvalidInput(f"The spend is on {source.label} already. To leave some there, give an amount.")
+    if len(set(codes)) < len(codes):
+        raise InvalidInput("Name each target account once.")
+    selection = replace(
+        asked.selection,
+        account=source.code,
+        months=tuple(sorted(set(map(parse_month, asked.selection.months)))),
+        scopes=tuple(map(cleaned_scope, asked.selection.scopes)),
+    )
+    return replace(asked, selection=selection, targets=targets)
+
+
+def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification) -> list[PlannedMove]:
+    """`asked` has been through `cleaned`."""
+    source = asked.selection.account
+    held = holdings(tenant, asked.selection)
+    if not held:
+        raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
+    available = sum(holding.cents for holding in held)
+    total = next(c for c in (asked.amount_cents, amount_named(asked.targets), available) if c is not None)
+    totals = target_totals(total, asked.targets)
+    if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
+        raise InvalidInput("There is nothing to split: the amount is zero.")
+    if total != available and not (total * available > 0 and abs(total) < abs(available)):
+        raise Refused(
+            f"Cannot move {cents_text(total, grouped=True)}: {cents_text(available, grouped=True)} remains "
+            f"on {chart.label(source)} for that selection.",
+            code="more_than_remains",
+            remaining=cents_text(available),
+        )
+    left = [holding.cents for holding in held]
+    if total != available:
+        left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], held)
+    days = _days(tenant, [holding for holding, cents in zip(held, left, strict=True) if cents], asked.day)
+
+    moves = []
+    for number, (target, cents) in enumerate(zip(asked.targets, totals, strict=True), 1):
+        parts = left if number == len(totals) else _share_out(cents, left, held)
+        left = [whole - part for whole, part in zip(left, parts, strict=True)]
+        moves += [
+            PlannedMove(
+                h.position, h.month, h.provider, h.agent, h.principal, h.model, days[h.month, h.agent], source,
+                target.account, part,
+            )
+            for h, part in zip(held, parts, strict=True)
+            if part
+        ]  # fmt: skip
+    return moves
+
+
+def _share_out(total: int, weights: Sequence[int], held: Sequence[Holding], depth: int = 0) -> list[int]:
+    """Apportion by month, then agent, then position, so that every level is within a cent of its share."""
+    if depth == 2:
+        return apportion(total, weights)
+    groups = defaultdict(list)
+    for index, holding in enumerate(held):
+        groups[holding.agent if depth else holding.month].append(index)
+    group_totals = apportion(total, [sum(weights[index] for index in group) for group in groups.values()])
+    parts = [0] * len(weights)
+    for group, group_total in zip(groups.values(), group_totals, strict=True):
+        shares = _share_out(group_total, [weights[i] for i in group], [held[i] for i in group], depth + 1)
+        for index, share in zip(group, shares, strict=True):
+            parts[index] = share
+    return parts
+
+
+def _days(tenant: Tenant, held: Sequence[Holding], chosen: date | None) -> dict[tuple[str, str | None], str]:
+    """The date of each month's and agent's adjustments."""
+    latest = max(holding.last_posted for holding in held)
+    if chosen and chosen < latest:
+        raise Refused(
+            f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early"
+        )
+    today, days = tenant.today(), dict[tuple[str, str | None], str]()
+    for holding in held:
+        day = chosen or max(month_end_or_today(holding.month, today), holding.last_posted)
+        key = (holding.month, holding.agent)
+        days[key] = max(days.get(key, ""), day.isoformat())
+    return days
+
+
+def plan_reversal(tenant: Tenant, request: int) -> list[PlannedMove]:
+    today = tenant.today()
+    return [
+        PlannedMove(
+            move.position, move.month, move.provider, move.agent, move.principal, move.model,
+            max(move.ts, month_end_or_today(move.month, today)).isoformat(), move.to_account, move.from_account,
+            move.amount_cents,
+        )
+        for move in Move.of(tenant).filter(request=request).order_by("seq")
+    ]  # fmt: skip
+
+
+def check_still_there(tenant: Tenant, chart: Chart, plan: Sequence[PlannedMove]) -> None:
+    """Refuse a plan that would now take more from any position than it has."""
+    taken = defaultdict[tuple[str, int], int](int)
+    for move in plan:
+        taken[move.from_account, move.position] += move.amount_cents
+    months = tuple({move.month for move in plan})
+    remaining = {
+        (account, holding.position): holding.cents
+        for account in {account for account, _ in taken}
+        for holding in holdings(tenant, Selection(account, months))
+    }
+    for key, cents in taken.items():
+        there = remaining.get(key, 0)
+        if not min(0, there) <= cents <= max(0, there):
+            raise Refused(
+                f"Some of this spend is no longer on {chart.label(key[0])}: it has been moved or refunded "
+                "since the request was made. Reject the request, and make a new one for what remains.",
+                code="more_than_remains",
+            )

@@ -1,0 +1,52 @@
+"""Writing planned moves to the adjustments chain."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from adjustments.models import Adjustment, Move
+from adjustments.planning import PlannedMove
+from ledger.accounts import Chart
+from ledger.balances import BalanceChanges
+from veritally.core.hashing import adjustment_body, link_hash
+from veritally.decisions.services import Recording
+
+
+class PlannedAdjustment(NamedTuple):
+    month: str
+    agent: str | None
+    ts: str
+    from_account: str
+    to_account: str
+    moves: list[PlannedMove]
+
+    @property
+    def amount_cents(self) -> int:
+        return sum(move.amount_cents for move in self.moves)
+
+
+def as_adjustments(plan: Iterable[PlannedMove]) -> list[PlannedAdjustment]:
+    """One adjustment per month, agent and target."""
+    groups = defaultdict(list)
+    for move in plan:
+        groups[move.month, move.agent, move.ts, move.from_account, move.to_account].append(move)
+    planned = (PlannedAdjustment(*key, moves) for key, moves in groups.items())
+    return sorted(planned, key=lambda adjustment: (adjustment.month, adjustment.agent or ""))
+
+
+def post_moves(write: Recording, chart: Chart, request: int, plan: Sequence[PlannedMove]) -> None:
+    balances, prev_hash = BalanceChanges(), write.last_hash(Adjustment)
+    adjustments, moves = [], []
+    for seq, planned in enumerate(as_adjustments(plan), write.next_seq(Adjustment)):
+        debit, credit, cents = planned.to_account, planned.from_account, planned.amount_cents
+        hashed = (planned.ts, planned.agent, cents, chart.label(debit), chart.label(credit))
+        hash = link_hash(prev_hash, adjustment_body(*hashed))
+        adjustments.append(
+            (seq, write.decision, *hashed, debit, credit, planned.month, request, prev_hash, hash)
+        )
+        moves += [move._asdict() | {"request": request, "adjustment": seq} for move in planned.moves]
+        balances.add(planned.ts, debit, credit, cents)
+        prev_hash = hash
+    write.append(Adjustment, adjustments)
+    write.add(Move, moves)
+    balances.save(write.tenant)

@@ -1,0 +1,122 @@
+"""Where requests stand."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+
+from adjustments.models import Move, Outcome, Request
+from adjustments.planning import PlannedMove
+from adjustments.posting import PlannedAdjustment, as_adjustments
+from veritally.core.errors import NotFound
+from veritally.core.money import cents_text
+from veritally.tenants.models import Tenant
+
+PENDING, POSTED, REVERSED = "pending", "posted", "reversed"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A request with what became of it."""
+
+    request: Request
+    outcome: Outcome | None
+    reversed_by: int | None
+
+    @property
+    def status(self) -> str:
+        if self.outcome is None:
+            return PENDING
+        if self.outcome.kind not in Outcome.POSTED:
+            return self.outcome.kind
+        return REVERSED if self.reversed_by else POSTED
+
+    @property
+    def approval(self) -> str | None:
+        return self.outcome.kind if self.outcome and self.outcome.kind in Outcome.POSTED else None
+
+    @cached_property
+    def plan(self) -> list[PlannedMove]:
+        return [PlannedMove(*move) for move in json.loads(self.request.plan)]
+
+    @property
+    def adjustments(self) -> list[PlannedAdjustment]:
+        return as_adjustments(self.plan)
+
+    @property
+    def digest(self) -> str:
+        """Stands for the exact content, to which an approval binds."""
+        request = self.request
+        content = json.dumps([request.seq, request.kind, request.asked, request.plan, request.reason])
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def as_json(self) -> dict[str, Any]:
+        request, outcome = self.request, self.outcome
+        return {
+            "request": request.seq,
+            "kind": request.kind,
+            "status": self.status,
+            "approval": self.approval,
+            "amount": cents_text(request.amount_cents),
+            "reason": request.reason,
+            "requested_by": request.requested_by,
+            "requested_at": request.requested_at,
+            "decided_by": outcome and outcome.decided_by,
+            "decided_at": outcome and outcome.decided_at,
+            "comment": outcome and outcome.comment,
+            "reverses": request.reverses,
+            "reversed_by": self.reversed_by,
+            "digest": self.digest,
+            "adjustments": [
+                {
+                    "date": planned.ts,
+                    "month": planned.month,
+                    "agent": planned.agent,
+                    "from": planned.from_account,
+                    "to": planned.to_account,
+                    "amount": cents_text(planned.amount_cents),
+                }
+                for planned in self.adjustments
+            ],
+        }
+
+
+def pending(tenant: Tenant) -> QuerySet[Request]:
+    return Request.of(tenant).exclude(seq__in=Outcome.of(tenant).values("request"))
+
+
+def posted_reversals(tenant: Tenant) -> QuerySet[Request]:
+    posted = Outcome.of(tenant).filter(kind__in=Outcome.POSTED).values("request")
+    return Request.of(tenant).filter(reverses__isnull=False, seq__in=posted)
+
+
+def standing_moves(tenant: Tenant) -> QuerySet[Move]:
+    """The moves of reclassifications that have not been reversed."""
+    reversals = posted_reversals(tenant)
+    return (
+        Move.of(tenant)
+        .exclude(request__in=reversals.values("seq"))
+        .exclude(request__in=reversals.values("reverses"))
+    )
+
+
+def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
+    requests = list(requests)
+    seqs = [request.seq for request in requests]
+    span = (min(seqs, default=0), max(seqs, default=0))
+    outcomes = {outcome.request: outcome for outcome in Outcome.of(tenant).filter(request__range=span)}
+    reversed_by = dict(posted_reversals(tenant).filter(reverses__range=span).values_list("reverses", "seq"))
+    return [
+        Standing(request, outcomes.get(request.seq), reversed_by.get(request.seq)) for request in requests
+    ]
+
+
+def find_standing(tenant: Tenant, seq: int) -> Standing:
+    found = standings(tenant, Request.of(tenant).filter(seq=seq))
+    if not found:
+        raise NotFound(f"There is no request {seq}.")
+    return found[0]

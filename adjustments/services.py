@@ -1,0 +1,194 @@
+"""Asking for, approving and reversing reclassifications. Every interface obeys the rules here."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+
+from adjustments.models import Move, Outcome, Request
+from adjustments.planning import (
+    PlannedMove,
+    Reclassification,
+    check_still_there,
+    cleaned,
+    plan_reclassification,
+    plan_reversal,
+)
+from adjustments.posting import post_moves
+from adjustments.requests import PENDING, POSTED, Standing, find_standing, pending, standing_moves
+from ledger.accounts import Chart
+from veritally.chains import engine
+from veritally.chains.writer import tenant_lock
+from veritally.core.errors import Forbidden, Refused
+from veritally.core.money import cents_text
+from veritally.core.text import MAX_REASON_CHARS, required_text
+from veritally.decisions.services import Recording, recording
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+
+def preview(tenant: Tenant, asked: Reclassification) -> list[PlannedMove]:
+    with engine.snapshot():
+        chart = Chart(tenant)
+        return plan_reclassification(tenant, chart, cleaned(chart, asked))
+
+
+def reclassify(
+    tenant: Tenant, actor: Actor, *, asked: Reclassification, reason: str, key: str | None = None
+) -> Standing:
+    """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request."""
+    chart = Chart(tenant)
+    asked = cleaned(chart, asked)
+    return _submit(
+        tenant, actor, asked.as_json(), reason, key, None, lambda: plan_reclassification(tenant, chart, asked)
+    )
+
+
+def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> Standing:
+    """Undo a reclassification with linked adjustments the other way."""
+
+    def plan() -> list[PlannedMove]:
+        _check_reversible(tenant, request)
+        if waiting := pending(tenant).filter(reverses=request).first():
+            raise Refused(f"Request {waiting.seq} to reverse this is already waiting for approval.")
+        return plan_reversal(tenant, request)
+
+    return _submit(tenant, actor, {"reverses": request}, reason, key, request, plan)
+
+
+def approve(
+    tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None
+) -> Standing:
+    """Post a waiting request exactly as it was made. `digest` is the content that the approver saw."""
+    actor.require(Power.APPROVE)
+    with recording(tenant, actor, "request.approve") as write:
+        standing, chart = _waiting(write, request), Chart(tenant)
+        if digest is not None and digest != standing.digest:
+            raise Refused(
+                "That is not the content of this request. Look at it again.", code="content_differs"
+            )
+        own = actor.person == standing.request.person
+        if not tenant.single_person:
+            _require_person(actor)
+            if own:
+                raise Forbidden(
+                    "Nobody approves their own request. Ask another approver.", code="own_request"
+                )
+        if standing.request.reverses is None:
+            check_still_there(tenant, chart, standing.plan)
+        else:
+            _check_reversible(tenant, standing.request.reverses)
+        post_moves(write, chart, request, standing.plan)
+        _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
+    return find_standing(tenant, request)
+
+
+def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> Standing:
+    """Turn a waiting request down. Whoever made it may withdraw it this way."""
+    actor.require(Power.PREPARE)
+    with recording(tenant, actor, "request.reject") as write:
+        requester = _waiting(write, request).request.person
+        own = requester is not None and requester == actor.person
+        if not own:
+            actor.require(Power.APPROVE)
+            required_text(comment, "comment on a rejection", MAX_REASON_CHARS)
+        _conclude(write, request, Outcome.Kind.WITHDRAWN if own else Outcome.Kind.REJECTED, comment)
+    return find_standing(tenant, request)
+
+
+def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove]) -> Outcome.Kind | None:
+    """Why this plan needs no second person, if it does not. Refunds count towards its size."""
+    if tenant.single_person:
+        return Outcome.Kind.SELF_APPROVED
+    size_cents = sum(abs(move.amount_cents) for move in plan)
+    return Outcome.Kind.BELOW_THRESHOLD if size_cents < (tenant.approval_threshold_cents or 0) else None
+
+
+def _submit(
+    tenant: Tenant,
+    actor: Actor,
+    terms: dict[str, Any],
+    reason: str,
+    key: str | None,
+    reverses: int | None,
+    make_plan: Callable[[], list[PlannedMove]],
+) -> Standing:
+    actor.require(Power.PREPARE)
+    reason = required_text(reason, "reason", MAX_REASON_CHARS)
+    key = None if key is None else required_text(key, "idempotency key", 200)
+    kind = Request.Kind.RECLASSIFICATION if reverses is None else Request.Kind.REVERSAL
+    with tenant_lock(tenant):
+        if not tenant.single_person:
+            _require_person(actor)
+        if key and (earlier := Request.of(tenant).filter(key=key).first()):
+            if (earlier.terms, earlier.reason) != (terms, reason):
+                raise Refused(
+                    f"This key was used for request {earlier.seq}, which differs.", code="key_reused"
+                )
+            return find_standing(tenant, earlier.seq)
+        plan = make_plan()
+        with recording(tenant, actor, kind.value) as write:
+            cents = sum(move.amount_cents for move in plan)
+            record = {
+                "kind": kind.value,
+                "key": key,
+                "asked": json.dumps(terms, ensure_ascii=False),
+                "plan": json.dumps(plan, ensure_ascii=False, separators=(",", ":")),
+                "amount_cents": cents,
+                "reverses": reverses,
+                "reason": reason,
+                "requested_by": actor.label,
+                "person": actor.person,
+                "requested_at": write.now,
+            }
+            seq = write.add(Request, [record])
+            write.inputs, write.outcome = terms, PENDING
+            write.result = {"request": seq, "amount": cents_text(cents)}
+            if outcome := posts_at_once(tenant, plan):
+                post_moves(write, Chart(tenant), seq, plan)
+                _conclude(write, seq, outcome, "")
+            write.reason = reason
+        return find_standing(tenant, seq)
+
+
+def _require_person(actor: Actor) -> None:
+    if actor.person is None:
+        raise Forbidden(
+            "This tenant needs a second person's approval, so it must know who you are. "
+            "On the command line, give --as EMAIL; over the API, use a key that has an owner.",
+            code="person_needed",
+        )
+
+
+def _waiting(write: Recording, request: int) -> Standing:
+    standing = find_standing(write.tenant, request)
+    if standing.status != PENDING:
+        raise Refused(f"Request {request} is already {standing.status}.", code="already_decided")
+    write.inputs = {"request": request, "digest": standing.digest}
+    return standing
+
+
+def _conclude(write: Recording, request: int, kind: Outcome.Kind, comment: str) -> None:
+    write.outcome = kind.value
+    write.reason = required_text(comment, "comment", MAX_REASON_CHARS) if comment.strip() else None
+    record = {"request": request, "kind": kind.value, "comment": write.reason}
+    write.add(Outcome, [record | {"decided_by": write.actor.label, "decided_at": write.now}])
+
+
+def _check_reversible(tenant: Tenant, request: int) -> None:
+    standing = find_standing(tenant, request)
+    if standing.request.kind == Request.Kind.REVERSAL:
+        raise Refused(f"Request {request} is itself a reversal. Reclassify the spend again instead.")
+    if standing.status != POSTED:
+        raise Refused(f"Request {request} is {standing.status}, so there is nothing to reverse.")
+    brought_there = Move.of(tenant).filter(
+        request=request,
+        position=OuterRef("position"),
+        to_account=OuterRef("from_account"),
+        seq__lt=OuterRef("seq"),
+    )
+    if later := standing_moves(tenant).filter(Exists(brought_there)).order_by("-seq").first():
+        raise Refused(
+            f"Request {later.request} has since moved this spend on. Reverse that one first.", code="moved_on"
+        )

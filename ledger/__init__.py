@@ -1,0 +1,1 @@
+"""Accounts, positions and the ledger chain: from exact usage to posted cents."""

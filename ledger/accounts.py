@@ -1,0 +1,100 @@
+"""The chart of accounts."""
+
+import re
+
+from ledger.models import CLEARING, ROUNDING, UNALLOCATED, Account
+from veritally.core.errors import InvalidInput, NotFound, Refused
+from veritally.core.text import quoted, required_text
+from veritally.decisions.services import Recording, recording
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+_STANDARD = (
+    ("1400", "Prepaid AI Credits", Account.Type.ASSET),
+    (CLEARING, "AI Spend Clearing", Account.Type.LIABILITY),
+    ("2100", "Accrued AI Spend", Account.Type.LIABILITY),
+    ("2200", "Accounts Payable", Account.Type.LIABILITY),
+    ("5100", "AI Cost of Sales", Account.Type.EXPENSE),
+    ("6000", "AI Services", Account.Type.EXPENSE),
+    (UNALLOCATED, "Unallocated AI", Account.Type.EXPENSE),
+    (ROUNDING, "AI Rounding", Account.Type.EXPENSE),
+)
+_CODE = re.compile(r"[0-9A-Za-z][0-9A-Za-z._-]{0,19}")
+
+
+class Chart:
+    """A tenant's accounts, found the way people refer to them."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self.accounts = {
+            account.code: account for account in sorted(Account.of(tenant), key=lambda a: a.code)
+        }
+
+    def find(self, text: str) -> Account | None:
+        """By code, by label (`6000 · AI Services`, `6000 AI Services`) or by a name that only one has."""
+        wanted = " ".join(text.casefold().split())
+        by_code = {code.casefold(): account for code, account in self.accounts.items()}
+        named = [account for account in self.accounts.values() if account.name.casefold() == wanted]
+        return (
+            by_code.get(wanted)
+            or (named[0] if len(named) == 1 else None)
+            or by_code.get(re.split(r"\s*[·:]|\s", wanted)[0].removesuffix(".0"))
+        )
+
+    def get(self, text: str) -> Account:
+        if account := self.find(text):
+            return account
+        raise InvalidInput(f"There is no account {quoted(text)}.", code="unknown_account")
+
+    def expense(self, text: str) -> Account:
+        account = self.get(text)
+        if account.type != Account.Type.EXPENSE:
+            raise InvalidInput(f"{account.label} is not an expense account.", code="not_an_expense_account")
+        return account
+
+    def expenses(self) -> list[Account]:
+        return [account for account in self.accounts.values() if account.type == Account.Type.EXPENSE]
+
+    def label(self, code: str) -> str:
+        return self.accounts[code].label if code in self.accounts else code
+
+
+def open_standard_accounts(write: Recording) -> None:
+    for code, name, type in _STANDARD:
+        _save(write, Account(tenant=write.tenant, code=code, name=name, type=type))
+
+
+def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: str = "expense") -> Account:
+    actor.require(Power.MANAGE)
+    code = code.strip()
+    if not _CODE.fullmatch(code):
+        raise InvalidInput(
+            f"An account code is up to 20 letters, digits, dots or dashes, not {quoted(code)}."
+        )
+    if type not in Account.Type.values:
+        raise InvalidInput(f"An account's type is one of {', '.join(Account.Type.values)}.")
+    with recording(tenant, actor, "account.create") as write:
+        if existing := Account.of(tenant).filter(code__iexact=code).first():
+            raise Refused(f"There is already an account {existing.label}.")
+        return _save(write, Account(tenant=tenant, code=code, name=name, type=type))
+
+
+def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Account:
+    """Entries keep the label they were posted with, and reports group by code."""
+    actor.require(Power.MANAGE)
+    with recording(tenant, actor, "account.rename") as write:
+        account = Chart(tenant).accounts.get(code.strip())
+        if account is None:
+            raise NotFound(f"There is no account {quoted(code)}.")
+        if account.code == CLEARING:
+            raise Refused(f"{account.label} cannot be renamed: the hash rule names it.")
+        write.inputs = {"old_name": account.name}
+        account.name = name
+        return _save(write, account)
+
+
+def _save(write: Recording, account: Account) -> Account:
+    account.name = required_text(account.name, "account's name", 100)
+    account.save()
+    write.state |= account.state()
+    return account

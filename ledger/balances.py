@@ -1,0 +1,31 @@
+"""Keeping the daily balances up to date, once per posting rather than once per entry."""
+
+from collections import defaultdict
+
+from django.db import connection
+
+from ledger.models import DailyBalance
+from veritally.tenants.models import Tenant
+
+
+class BalanceChanges:
+    def __init__(self) -> None:
+        self._sides: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
+
+    def add(self, day: str, debit_account: str, credit_account: str, cents: int) -> None:
+        self._sides[day, debit_account][0] += cents
+        self._sides[day, credit_account][1] += cents
+
+    def save(self, tenant: Tenant) -> None:
+        if not self._sides:
+            return
+        table = DailyBalance._meta.db_table
+        with connection.cursor() as cursor:
+            cursor.executemany(
+                f"INSERT INTO {table} (tenant_id, day, account, debit_cents, credit_cents) "
+                "VALUES (%s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, account) DO UPDATE SET "
+                f"debit_cents = {table}.debit_cents + excluded.debit_cents, "
+                f"credit_cents = {table}.credit_cents + excluded.credit_cents",
+                [(tenant.pk, *key, *sides) for key, sides in self._sides.items()],
+            )
+        self._sides.clear()

@@ -1,0 +1,131 @@
+"""Accounts, positions, the ledger chain and daily balances.
+
+An entry is one row holding both of its lines, so it balances by construction: it debits
+`gl` and credits the clearing account, by the same amount.
+"""
+
+from typing import Any
+
+from django.db import models
+
+from veritally.chains.models import NanosField, Record
+from veritally.core.hashing import entry_body, gl_label
+from veritally.tenants.models import TenantOwned
+
+CLEARING = "2000"
+UNALLOCATED = "6900"
+ROUNDING = "6990"
+
+
+class Account(TenantOwned):
+    class Type(models.TextChoices):
+        EXPENSE = "expense"
+        ASSET = "asset"
+        LIABILITY = "liability"
+
+    code = models.CharField(max_length=20)
+    name = models.CharField(max_length=100)
+    type = models.CharField(max_length=16, choices=Type.choices, default=Type.EXPENSE)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "code"], name="one_account_per_code")]
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def label(self) -> str:
+        return gl_label(self.code, self.name)
+
+    def state(self) -> dict[str, Any]:
+        """The account as the decision chain records it."""
+        return {f"account {self.code}": {"name": self.name, "type": str(self.type)}}
+
+
+class Position(Record):
+    """One month's spend with one set of dimensions: the unit that is rounded to cents."""
+
+    book = "positions"
+    committed = (
+        "seq", "decision", "key", "month", "source", "provider", "account", "agent", "principal", "model",
+        "policy",
+    )  # fmt: skip
+    running = ("exact_nanos", "posted_cents", "last_posted")
+
+    key = models.BigIntegerField(db_index=True, help_text="A hash of the dimensions, to find the row by.")
+    month = models.CharField(max_length=7)
+    source = models.TextField()
+    provider = models.TextField()
+    account = models.TextField()
+    agent = models.TextField(null=True)
+    principal = models.TextField(null=True)
+    model = models.TextField(null=True)
+    policy = models.TextField(null=True)
+    exact_nanos = NanosField()
+    posted_cents = models.BigIntegerField()
+    last_posted = models.DateField(null=True)
+
+    class Meta(Record.Meta):
+        indexes = [models.Index(fields=["tenant", "month"], name="position_by_month")]
+
+
+class Entry(Record):
+    book = "ledger"
+    chained = True
+    BODY = (
+        "seq",
+        "ts",
+        "source",
+        "model",
+        "agent",
+        "principal",
+        "policy",
+        "amount_cents",
+        "gl",
+        "attributed",
+    )
+    committed = (
+        "seq", "decision", "ts", "source", "model", "agent", "principal", "policy", "amount_cents", "gl",
+        "attributed", "account", "provider", "position", "usage_day", "prev_hash", "hash",
+    )  # fmt: skip
+
+    ts = models.DateField("date")
+    source = models.TextField()
+    model = models.TextField(null=True)
+    agent = models.TextField(null=True)
+    principal = models.TextField(null=True)
+    policy = models.TextField(null=True)
+    amount_cents = models.BigIntegerField()
+    gl = models.TextField("debit", help_text="The account's label when the entry was posted.")
+    attributed = models.BooleanField()
+    account = models.TextField()
+    provider = models.TextField()
+    position = models.BigIntegerField()
+    usage_day = models.DateField()
+    prev_hash = models.CharField(max_length=64)
+    hash = models.CharField(max_length=64)
+
+    class Meta(Record.Meta):
+        verbose_name_plural = "entries"
+        indexes = [models.Index(fields=["tenant", "ts", "seq"], name="entry_by_date")]
+
+    @property
+    def body(self) -> str:
+        return entry_body(
+            self.seq, self.ts.isoformat(), self.source, self.model, self.agent, self.principal, self.policy,
+            self.amount_cents, self.gl, self.attributed,
+        )  # fmt: skip
+
+
+class DailyBalance(TenantOwned):
+    """The sums of one account's lines on one day, on both spend chains."""
+
+    day = models.DateField()
+    account = models.TextField()
+    debit_cents = models.BigIntegerField()
+    credit_cents = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "day", "account"], name="one_balance_per_day")
+        ]

@@ -1,0 +1,116 @@
+"""The positions that a posting touches, held in memory one month at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from django.db import connection
+
+from ledger.models import Position
+from veritally.chains import engine
+from veritally.core.hashing import fingerprint
+from veritally.decisions.services import Recording
+
+
+class Dimensions(NamedTuple):
+    month: str
+    source: str
+    provider: str
+    account: str
+    agent: str | None
+    principal: str | None
+    model: str | None
+    policy: str | None
+
+
+@dataclass(slots=True, eq=False)
+class OpenPosition:
+    dimensions: Dimensions
+    id: int | None
+    """None until the row is stored."""
+    seq: int
+    key: int
+    exact_nanos: int = 0
+    posted_cents: int = 0
+    last_posted: str | None = None
+    changed: bool = False
+
+
+_COLUMNS = ("id", "seq", "key", *Position.running, *Dimensions._fields)
+
+
+class OpenPositions:
+    def __init__(self, write: Recording) -> None:
+        self._write = write
+        self._month = ""
+        self._by_dimensions: dict[Dimensions, OpenPosition] = {}
+        self._by_seq: dict[int, OpenPosition] = {}
+        self._absent: dict[Dimensions, int] = {}
+        self._next_seq = write.next_seq(Position)
+
+    def turn_to(self, month: str) -> None:
+        """Store the positions in hand if they are another month's. That ends their use."""
+        if month != self._month:
+            self.save()
+            self._month = month
+
+    def look_up(self, wanted: Iterable[Dimensions]) -> None:
+        """Fetch whichever of these positions exist, in one query."""
+        chain_id = self._write.tenant.chain_id
+        keys = {
+            each: int(fingerprint(chain_id, *each)[:13], 16)
+            for each in wanted
+            if each not in self._by_dimensions
+        }
+        self._keep(
+            engine.rows_by_key(Position, self._write.tenant, _COLUMNS, "key", list(set(keys.values())))
+        )
+        self._absent = keys
+
+    def open(self, dimensions: Dimensions) -> OpenPosition:
+        """One of the positions last looked up. If it does not exist, it is made."""
+        position = self._by_dimensions.get(dimensions)
+        if position is None:
+            position = OpenPosition(dimensions, None, self._next_seq, self._absent[dimensions])
+            self._by_dimensions[dimensions] = self._by_seq[position.seq] = position
+            self._next_seq += 1
+        return position
+
+    def load(self, seqs: Iterable[int]) -> None:
+        missing = iter([seq for seq in seqs if seq not in self._by_seq])
+        while some := list(islice(missing, 500)):
+            self._keep(Position.of(self._write.tenant).filter(seq__in=some).values_list(*_COLUMNS))
+
+    def numbered(self, seq: int) -> OpenPosition:
+        """A position that has been loaded or opened."""
+        return self._by_seq[seq]
+
+    def save(self) -> None:
+        positions, decision = self._by_seq.values(), self._write.decision
+        new = (p for p in positions if p.id is None)
+        while rows := [
+            (p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted)
+            for p in islice(new, 10_000)
+        ]:
+            self._write.append(Position, rows)
+        if changed := [
+            (p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed
+        ]:
+            with connection.cursor() as cursor:
+                cursor.executemany(
+                    f"UPDATE {Position._meta.db_table} SET exact_nanos = %s, posted_cents = %s, last_posted = %s "
+                    "WHERE id = %s",
+                    changed,
+                )
+        self._by_dimensions.clear()
+        self._by_seq.clear()
+
+    def _keep(self, rows: Iterable[engine.Row]) -> None:
+        for id, seq, key, exact_nanos, posted_cents, last_posted, *dimensions in rows:
+            if seq not in self._by_seq:
+                position = OpenPosition(
+                    Dimensions(*dimensions), id, seq, key, int(exact_nanos), posted_cents,
+                    last_posted and str(last_posted),
+                )  # fmt: skip
+                self._by_dimensions[position.dimensions] = self._by_seq[seq] = position

@@ -1,0 +1,87 @@
+"""Opening a tenant's books, and changing its settings."""
+
+import re
+import zoneinfo
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from ledger.accounts import open_standard_accounts
+from veritally.chains.writer import head_seq
+from veritally.core.errors import InvalidInput, NotFound, Refused
+from veritally.core.text import quoted, required_text, storable
+from veritally.decisions.services import recording
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+DEFAULT_SLUG = "default"
+EDITABLE = ("name", "currency", "time_zone", "single_person", "approval_threshold_cents")
+
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
+
+
+def create_tenant(
+    actor: Actor, *, slug: str, name: str = "", is_demo: bool = False, **settings: Any
+) -> Tenant:
+    slug = slug.strip().lower()
+    if not _SLUG.fullmatch(slug):
+        raise InvalidInput(f"A tenant's slug is up to 50 letters, digits or dashes, not {quoted(slug)}.")
+    tenant = Tenant(slug=slug, is_demo=is_demo, **_cleaned({"name": name or slug.capitalize(), **settings}))
+    with transaction.atomic():
+        try:
+            tenant.save()
+        except IntegrityError:
+            raise Refused(f"There is already a tenant {slug}.", code="tenant_exists") from None
+        with recording(tenant, actor, "tenant.create") as write:
+            write.state = tenant.state()
+            open_standard_accounts(write)
+    return tenant
+
+
+def find_tenant(actor: Actor, slug: str) -> Tenant:
+    """The tenant with this slug. `default` is created on first use."""
+    tenants = Tenant.objects.filter(slug=storable(slug).strip().lower())
+    if tenant := tenants.first():
+        return tenant
+    if slug.strip().lower() != DEFAULT_SLUG:
+        raise NotFound(f"There is no tenant {quoted(slug)}. `veritally tenant list` shows those there are.")
+    try:
+        return create_tenant(actor, slug=DEFAULT_SLUG)
+    except Refused:  # Another process was first.
+        return tenants.get()
+
+
+def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
+    actor.require(Power.MANAGE)
+    settings = _cleaned(settings)
+    with recording(tenant, actor, "tenant.change", only_if_written=True) as write:
+        changes = {name: value for name, value in settings.items() if value != getattr(tenant, name)}
+        has_usage = head_seq(write.books, "usage") or head_seq(write.books, "held")
+        if has_usage and changes.keys() & {"currency", "time_zone"}:
+            raise Refused("The currency and the time zone are fixed once a tenant has usage.")
+        if changes:
+            Tenant.objects.filter(pk=tenant.pk).update(**changes)
+            tenant.refresh_from_db()
+            write.inputs = {"changed": sorted(changes)}
+            # Only what changed, so that an edit made behind our back is not adopted along with it.
+            write.state = {key: value for key, value in tenant.state().items() if key.split()[1] in changes}
+
+
+def _cleaned(settings: dict[str, Any]) -> dict[str, Any]:
+    if unknown := settings.keys() - set(EDITABLE):
+        raise TypeError(f"not a tenant setting: {unknown}")
+    settings = dict(settings)
+    if "name" in settings:
+        settings["name"] = required_text(settings["name"], "tenant's name", 200)
+    if "currency" in settings:
+        settings["currency"] = settings["currency"].strip().upper()
+        if not re.fullmatch("[A-Z]{3}", settings["currency"]):
+            raise InvalidInput(f"{quoted(settings['currency'])} is not a currency code such as USD.")
+    if "time_zone" in settings:
+        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones() if zone != "localtime"}
+        if (zone := zones.get(settings["time_zone"].strip().lower())) is None:
+            raise InvalidInput(f"{quoted(settings['time_zone'])} is not a time zone such as Europe/Paris.")
+        settings["time_zone"] = zone
+    if (settings.get("approval_threshold_cents") or 0) < 0:
+        raise InvalidInput("The approval threshold cannot be negative.")
+    return settings

@@ -1,0 +1,132 @@
+"""Tenants and accounts, with their balances beside the chains' status."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from ledger import accounts, tenancy
+from ledger.models import CLEARING, UNALLOCATED, Account
+from veritally.admin.base import ServiceAdmin, admin_actor, user_of
+from veritally.audit.status import State, Status, chain_status, verify_now
+from veritally.core.money import cents_text
+from veritally.reports.balances import Balance, total_of, trial_balance
+from veritally.reports.filters import Filters
+from veritally.tenants.models import Tenant
+
+_COLOURS = {State.VERIFIED: "#1a7f4b", State.BROKEN: "#c62828"}
+
+
+class WithFigures(ChangeList):
+    """Gives each listed row its tenant's `balances` and `status`, worked out once per tenant."""
+
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+
+        @cache
+        def figures(tenant: Tenant) -> tuple[dict[str, Balance], Status]:
+            return {balance.code: balance for balance in trial_balance(tenant, Filters())}, chain_status(
+                tenant
+            )
+
+        for row in self.result_list:
+            row.balances, row.status = figures(row if isinstance(row, Tenant) else row.tenant)
+
+
+def _money(cents: int) -> str:
+    return format_html(
+        '<div style="text-align:right;white-space:nowrap">{}</div>', cents_text(cents, grouped=True)
+    )
+
+
+def _badge(status: Status) -> str:
+    colour = _COLOURS.get(status.state, "#8a6100")
+    return format_html(
+        '<b style="color:{}">{}</b> {}', colour, status.state.value.capitalize(), status.summary
+    )
+
+
+class FiguresAdmin(ServiceAdmin):
+    list_per_page = 50
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return WithFigures
+
+    def chain_verification(self, row: Any) -> str:
+        return _badge(row.status)
+
+
+@admin.register(Tenant)
+class TenantAdmin(FiguresAdmin):
+    tenant_path = "pk"
+    list_display = ["name", "slug", "currency", "spend", "unallocated", "clearing", "chain_verification"]
+    list_filter = []
+    fields = ["slug", "name", "currency", "time_zone", "single_person"]
+    actions = ["verify"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request) and user_of(request).is_operator
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Tenant | None = None) -> list[str]:
+        return ["slug"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
+        if change:
+            changed = {name: form.cleaned_data[name] for name in form.changed_data}
+            tenancy.change_settings(obj, admin_actor(request), **changed)
+        else:
+            obj.pk = tenancy.create_tenant(admin_actor(request), **form.cleaned_data).pk
+
+    def spend(self, row: Any) -> str:
+        return _money(total_of(b for b in row.balances.values() if b.type == Account.Type.EXPENSE).closing)
+
+    def unallocated(self, row: Any) -> str:
+        return _money(_closing(row.balances.values(), UNALLOCATED))
+
+    def clearing(self, row: Any) -> str:
+        return _money(_closing(row.balances.values(), CLEARING))
+
+    @admin.action(description="Verify the selected tenants now")
+    def verify(self, request: HttpRequest, tenants: QuerySet[Tenant]) -> None:
+        for tenant in tenants:
+            status = verify_now(tenant)
+            self.message_user(
+                request, f"{tenant}: {status}", "success" if status.state == State.VERIFIED else "error"
+            )
+
+
+def _closing(balances: Iterable[Balance], code: str) -> int:
+    return total_of(balance for balance in balances if balance.code == code).closing
+
+
+@admin.register(Account)
+class AccountAdmin(FiguresAdmin):
+    list_display = ["code", "name", "tenant", "type", "debit", "credit", "balance", "chain_verification"]
+    list_select_related = ["tenant"]
+    ordering = ["tenant", "code"]
+    fields = ["tenant", "code", "name", "type"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Account | None = None) -> list[str]:
+        return ["tenant", "code", "type"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Account, form: Any, change: bool) -> None:
+        if change:
+            accounts.rename_account(obj.tenant, admin_actor(request), code=obj.code, name=obj.name)
+        else:
+            obj.pk = accounts.create_account(
+                obj.tenant, admin_actor(request), code=obj.code, name=obj.name, type=obj.type
+            ).pk
+
+    def debit(self, row: Any) -> str:
+        return _money(row.balances[row.code].debit)
+
+    def credit(self, row: Any) -> str:
+        return _money(row.balances[row.code].credit)
+
+    def balance(self, row: Any) -> str:
+        return _money(row.balances[row.code].closing)

@@ -1,0 +1,38 @@
+"""Chained rows and the records that they commit, all read-only."""
+
+from django.contrib import admin
+
+from adjustments.models import Adjustment, Request
+from ledger.models import Entry
+from veritally.admin.base import ReadOnlyAdmin
+from veritally.core.money import cents_text, nanos_text
+from veritally.decisions.models import Decision
+from veritally.ingest.models import HeldRow, Import, Usage
+from veritally.policies.models import PolicyVersion
+
+
+def amount(row: Entry | Adjustment | Request) -> str:
+    return cents_text(row.amount_cents, grouped=True)
+
+
+def cost(row: Usage | HeldRow) -> str | None:
+    return None if row.nanos is None else nanos_text(row.nanos)
+
+
+for model, columns in (
+    (Entry, ["ts", "gl", amount, "provider", "model", "agent", "principal"]),
+    (Adjustment, ["ts", "debit_gl", "credit_gl", amount, "agent", "request"]),
+    (Request, ["kind", amount, "reason", "requested_by", "requested_at"]),
+    (Decision, ["action", "agent", "created_at"]),
+    (Usage, ["day", "feed", "effect", cost, "identity"]),
+    (Import, ["name", "feed", "made_by", "made_at"]),
+    (HeldRow, ["day", "feed", "reason", cost, "message"]),
+    (PolicyVersion, ["decision"]),
+):
+    admin.site.register(
+        model,
+        ReadOnlyAdmin,
+        list_display=["seq", "tenant", *columns],
+        list_select_related=["tenant"],
+        ordering=["-id"],
+    )

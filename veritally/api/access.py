@@ -1,0 +1,63 @@
+"""Who is calling, and whether their role allows the route."""
+
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AnonymousUser
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from veritally.membership.keys import find_key
+from veritally.tenants.models import ApiKey, Tenant
+from veritally.tenants.roles import Actor, Power
+
+NO_KEY = "Send an API key as `Authorization: Bearer KEY`."
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, ApiKey] | None:
+        header = request.headers.get("Authorization")
+        if not header:
+            return None
+        scheme, _, secret = header.partition(" ")
+        key = find_key(secret.strip()) if scheme.lower() == "bearer" else None
+        if key is None:
+            raise AuthenticationFailed(f"That key is unknown or revoked. {NO_KEY}")
+        return AnonymousUser(), key
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class KeyScheme(OpenApiAuthenticationExtension):
+    target_class, name = KeyAuthentication, "key"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class TenantView(APIView):
+    """A route that works in the tenant of the caller's key."""
+
+    authentication_classes = [KeyAuthentication]
+    post_needs: ClassVar[Power] = Power.MANAGE
+
+    @property
+    def key(self) -> ApiKey:
+        if not isinstance(self.request.auth, ApiKey):
+            raise NotAuthenticated(NO_KEY)
+        return self.request.auth
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.key.tenant
+
+    @property
+    def actor(self) -> Actor:
+        return self.key.actor
+
+    def check_permissions(self, request: Request) -> None:
+        posting = request.method == "POST" and hasattr(self, "post")
+        self.actor.require(self.post_needs if posting else Power.READ)

@@ -1,0 +1,44 @@
+"""The API's one error shape: `{"error": {"code", "message", "details"}}`."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import OperationalError
+from rest_framework import exceptions
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from veritally.chains.engine import explain
+from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.core.text import printable
+
+logger = logging.getLogger(__name__)
+
+
+def exception_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, OperationalError):
+        logger.error("The database failed: %s", error)
+        error = explain(error, in_detail=False)
+    elif isinstance(error, exceptions.ValidationError):
+        field, cause = next(_causes(error.detail, ""))
+        error = InvalidInput(
+            f'Field "{field}": {cause}' if field else cause, column=field or None, cause=cause
+        )
+    if isinstance(error, VeritallyError):
+        return Response(error.as_json(), status=error.http_status)
+    response = exception_handler(error, context)
+    if response is not None and isinstance(error, exceptions.APIException):
+        response.data = VeritallyError(printable(str(error.detail)), code=error.default_code).as_json()
+    return response
+
+
+def _causes(detail: Any, field: str) -> Iterator[tuple[str, str]]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            yield from _causes(inner, field or ("" if name == "non_field_errors" else printable(name)))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _causes(inner, field)
+    else:
+        yield field, printable(str(detail))

@@ -1,0 +1,104 @@
+"""What requests may carry. A name that is not known is refused, since a typo would widen a selection."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers as s
+
+from veritally.core.text import storable
+
+MAX_PAGE_ROWS = 1000
+
+
+class Text(s.CharField):
+    """Text exactly as sent, or a number as it was written."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"required": False, "trim_whitespace": False, "allow_blank": True} | kwargs)
+
+    def to_internal_value(self, data: Any) -> str:
+        return storable(super().to_internal_value(str(data) if isinstance(data, Decimal) else data))
+
+
+@extend_schema_field({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
+class Texts(s.ListField):
+    child = Text()
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        return super().to_internal_value(data if isinstance(data, list) else [data])
+
+
+class Input(s.Serializer):
+    def get_fields(self) -> dict[str, s.Field]:
+        return {name.removesuffix("_"): field for name, field in super().get_fields().items()}
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        serializer = cls(data=data.dict() if hasattr(data, "getlist") else data)
+        for name in sorted(data.keys() - serializer.fields.keys()) if isinstance(data, Mapping) else ():
+            known = ", ".join(serializer.fields) or "none"
+            raise s.ValidationError({name[:60]: f"It is not known here. The names known are: {known}."})
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+
+class Dimensions(Input):
+    agent = Text(allow_null=True, help_text="Empty selects spend without one; so for the other three.")
+    principal = Text(allow_null=True)
+    model = Text(allow_null=True)
+    provider = Text(allow_null=True)
+
+
+class Period(Input):
+    from_ = Text(help_text="The first day, as YYYY-MM-DD.")
+    to = Text(help_text="The last day, included.")
+    month = Text(help_text="YYYY-MM, instead of from and to.")
+
+
+class FilterQuery(Period, Dimensions):
+    account = Text(help_text="An account's code.")
+
+
+class PageQuery(Input):
+    after = s.IntegerField(default=0, min_value=0, max_value=2**53, help_text="The last seq already seen.")
+    limit = s.IntegerField(default=100, min_value=1, max_value=MAX_PAGE_ROWS)
+
+
+class FilteredPageQuery(FilterQuery, PageQuery):
+    pass
+
+
+class UsagePageQuery(Period, PageQuery):
+    pass
+
+
+class RequestPageQuery(PageQuery):
+    status = s.ChoiceField(["pending"], required=False)
+
+
+class FeedQuery(Input):
+    feed = Text(help_text="The feed within which ids are matched. The default is `generic`.")
+
+
+class ReclassificationInput(Dimensions):
+    from_ = Text(required=True, help_text="The account that the spend is on.")
+    to = Texts(help_text='Targets such as "6000", "6000=60%" or "6000=12.50".')
+    reason = Text(required=True)
+    month = Texts(required=False, help_text="Usage months as YYYY-MM. The default is every month.")
+    amount = Text(allow_null=True, help_text="The default is all that remains.")
+    date = Text(allow_null=True)
+
+
+class ApprovalInput(Input):
+    comment = Text()
+    digest = Text(help_text="The request's digest as you read it. If it differs, nothing is approved.")
+
+
+class RejectionInput(Input):
+    comment = Text(default="")
+
+
+class ReversalInput(Input):
+    reason = Text(required=True)

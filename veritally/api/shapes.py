@@ -1,0 +1,119 @@
+"""The shapes of bodies that the OpenAPI schema describes. The tests check real answers against them."""
+
+from typing import Any
+
+from drf_spectacular.utils import inline_serializer
+from rest_framework import serializers as s
+
+
+def _text(**kwargs: Any) -> s.CharField:
+    return s.CharField(allow_null=True, **kwargs)
+
+
+def _number(**kwargs: Any) -> s.DecimalField:
+    return s.DecimalField(None, None, coerce_to_string=False, **kwargs)
+
+
+class Error(s.Serializer):
+    error = inline_serializer(
+        "ErrorBody", {"code": s.CharField(), "message": s.CharField(), "details": s.DictField()}
+    )
+
+
+class UsageItem(s.Serializer):
+    timestamp = s.CharField(required=False, help_text="ISO 8601 or Unix time. This or `date` is required.")
+    date = s.CharField(required=False)
+    cost = s.CharField(required=False, help_text="A decimal string or a number. Without it, the row is held.")
+    id = _text(required=False, help_text="With an id, sending the row again adds nothing.")
+    provider, model, agent, principal, gl, currency = (_text(required=False) for _ in range(6))
+    input_tokens, output_tokens = (s.IntegerField(required=False, min_value=0) for _ in range(2))
+
+
+class UsageResult(s.Serializer):
+    rows, accepted, duplicates, restated, held, skipped, entries = (s.IntegerField() for _ in range(7))
+    exact_total, posted_total = s.CharField(), s.CharField()
+    held_reasons, skipped_reasons = (s.DictField(child=s.IntegerField()) for _ in range(2))
+    notes = s.ListField(child=s.CharField())
+
+
+class UsageRow(s.Serializer):
+    seq, decision = s.IntegerField(), s.IntegerField()
+    feed, effect, date, provider, account, cost = (s.CharField() for _ in range(6))
+    id, timestamp, model, agent, principal, item = (_text() for _ in range(6))
+    input_tokens, output_tokens = (s.IntegerField(allow_null=True) for _ in range(2))
+
+
+class Line(s.Serializer):
+    gl, debit, credit = s.CharField(), _number(), _number()
+
+
+class ChainRow(s.Serializer):
+    seq, decision = s.IntegerField(), s.IntegerField()
+    ts, prev_hash, hash = (s.CharField() for _ in range(3))
+    agent, amount, lines = _text(), _number(), Line(many=True)
+
+
+class Entry(ChainRow):
+    source = s.CharField()  # type: ignore[assignment]
+    provider, attributed = s.CharField(), s.BooleanField()
+    model, principal, policy = (_text() for _ in range(3))
+
+
+class Adjustment(ChainRow):
+    type, request = s.CharField(), s.IntegerField()
+
+
+class ChainCheck(s.Serializer):
+    valid, entries_checked = s.BooleanField(), s.IntegerField()
+    first_broken_seq, head = s.IntegerField(allow_null=True), _text()
+
+
+class Problem(s.Serializer):
+    code, message, chain, seq = s.CharField(), s.CharField(), _text(), s.IntegerField(allow_null=True)
+
+
+class Verification(ChainCheck):
+    adjustments, decisions, problems = ChainCheck(), ChainCheck(), Problem(many=True)
+
+
+class Status(s.Serializer):
+    """With the fields of Verification, once there has been a check."""
+
+    valid = s.BooleanField(allow_null=True, help_text="Null while unchecked or stale.")
+    state = s.ChoiceField(["verified", "stale", "unchecked", "broken"])
+    summary, checked_at, walked_at = s.CharField(), _text(), _text()
+
+
+class AccountBalance(s.Serializer):
+    code, name, type, opening, debit, credit, closing = (s.CharField() for _ in range(7))
+    balance = s.CharField(help_text="Debit less credit, in the period.")
+
+
+class Balances(s.Serializer):
+    currency, accounts, verification = s.CharField(), AccountBalance(many=True), Status()
+
+
+class Request(s.Serializer):
+    request = s.IntegerField()
+    kind, amount, reason, requested_by, requested_at, digest = (s.CharField() for _ in range(6))
+    status = s.ChoiceField(["pending", "posted", "reversed", "rejected", "withdrawn"])
+    approval, decided_by, decided_at, comment = (_text() for _ in range(4))
+    reverses, reversed_by = (s.IntegerField(allow_null=True) for _ in range(2))
+    adjustments = inline_serializer(
+        "PlannedAdjustment",
+        {"agent": _text()} | {name: s.CharField() for name in ("date", "month", "from", "to", "amount")},
+        many=True,
+    )
+
+
+class Health(s.Serializer):
+    status = s.CharField()
+
+
+def page_of(row: type[s.Serializer]) -> s.Serializer:
+    next = _text(help_text="The path of the next page, or null on the last.")
+    return inline_serializer(f"{row.__name__}Page", {"results": row(many=True), "next": next})
+
+
+def answers(shape: Any, *statuses: int) -> dict[Any, Any]:
+    return dict.fromkeys(statuses or (200,), shape) | {"default": Error}

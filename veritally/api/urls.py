@@ -1,0 +1,21 @@
+"""The API's routes. None ends in a slash."""
+
+from django.urls import path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from veritally.api import adjustments, books, usage
+
+urlpatterns = [
+    path("healthz", books.HealthView.as_view()),
+    path("v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path("v1/usage", usage.UsageView.as_view()),
+    path("v1/entries", books.EntriesView.as_view()),
+    path("v1/balances", books.BalancesView.as_view()),
+    path("v1/verify", books.VerifyView.as_view()),
+    path("v1/adjustments", adjustments.AdjustmentsView.as_view()),
+    path("v1/requests", adjustments.RequestsView.as_view()),
+    path("v1/requests/<int:seq>", adjustments.RequestView.as_view()),
+    path("v1/requests/<int:seq>/approve", adjustments.ApproveView.as_view()),
+    path("v1/requests/<int:seq>/reject", adjustments.RejectView.as_view()),
+    path("v1/requests/<int:seq>/reverse", adjustments.ReverseView.as_view()),
+]

@@ -1,0 +1,67 @@
+"""/v1/usage"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ledger.models import Position
+from veritally.api import inputs, shapes
+from veritally.api.access import TenantView
+from veritally.api.paging import page
+from veritally.core.money import nanos_text
+from veritally.ingest.live import record_usage
+from veritally.ingest.models import Usage
+from veritally.reports.filters import parse_filters
+from veritally.tenants.roles import Power
+
+_ONE_OR_MANY = PolymorphicProxySerializer(
+    "Usage", [shapes.UsageItem(), shapes.UsageItem(many=True)], None, many=False
+)
+
+
+class UsageView(TenantView):
+    post_needs = Power.SEND_USAGE
+
+    @extend_schema(
+        parameters=[inputs.FeedQuery], request=_ONE_OR_MANY, responses=shapes.answers(shapes.UsageResult)
+    )
+    def post(self, request: Request) -> Response:
+        """Book one call or an array of them, all or none. The answer comes after they are committed."""
+        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        body = request.data if request.stream else None
+        return Response(record_usage(self.tenant, self.actor, body=body, feed=feed).as_json())
+
+    @extend_schema(
+        parameters=[inputs.UsagePageQuery], responses=shapes.answers(shapes.page_of(shapes.UsageRow))
+    )
+    def get(self, request: Request) -> Response:
+        """Exact usage as stored. A restatement or a reversal is a row of its own, holding the difference."""
+        query = inputs.UsagePageQuery.read(request.query_params)
+        return page(
+            request, query, Usage.of(self.tenant).filter(parse_filters(query).period("day")), self._present
+        )
+
+    def _present(self, rows: list[Usage]) -> Iterator[dict[str, Any]]:
+        positions = Position.of(self.tenant).filter(seq__in={row.position for row in rows})
+        dimensions = {
+            p.pop("seq"): p
+            for p in positions.values("seq", "provider", "model", "agent", "principal", "account")
+        }
+        for row in rows:
+            yield {
+                "seq": row.seq,
+                "decision": row.decision,
+                "feed": row.feed,
+                "id": None if row.bucket else row.identity,
+                "effect": row.effect,
+                "date": row.day,
+                "timestamp": row.at,
+                **dimensions.get(row.position, {}),
+                "item": row.item,
+                "cost": nanos_text(row.nanos),
+                "input_tokens": row.input_tokens,
+                "output_tokens": row.output_tokens,
+            }

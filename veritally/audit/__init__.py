@@ -1,0 +1,1 @@
+"""Verification of the chains and of everything they commit."""

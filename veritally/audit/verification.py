@@ -1,0 +1,149 @@
+"""Verifying a tenant's books: the three chains, and every fact that their decision rows commit."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.models import Account
+from veritally.audit.records import MALFORMED, BookReader
+from veritally.audit.report import Problem, Report
+from veritally.audit.summaries import summary_problems
+from veritally.chains import engine
+from veritally.chains.guards import unguarded_tables
+from veritally.chains.models import DECISIONS, record_models
+from veritally.chains.writer import Books, head_hash, head_seq, read_heads
+from veritally.core.hashing import DECISION_FIELDS, DECISION_GENESIS, decision_body, decision_hash
+from veritally.core.text import printable
+from veritally.core.walk import Walk
+from veritally.decisions.models import Decision
+from veritally.decisions.services import OWN_PREFIX, SPEND_CHAINS
+from veritally.tenants.models import Tenant
+
+_DECISION_COLUMNS = ("seq", "body", "row_hash", "action", "agent", "created_at")
+
+
+def verify(tenant: Tenant, *, since: Books | None = None) -> Report:
+    """Check everything, or with `since`, only the rows added after those heads. Memory stays flat."""
+    with engine.snapshot():
+        return _Verification(Tenant.objects.get(pk=tenant.pk), since).run()
+
+
+class _Verification:
+    def __init__(self, tenant: Tenant, since: Books | None) -> None:
+        start = since or {}
+        self._tenant, self._whole = tenant, since is None
+        self._decisions = Walk(head_hash(start, DECISIONS, DECISION_GENESIS), head_seq(start, DECISIONS))
+        walks = {book: Walk(head_hash(start, book), head_seq(start, book)) for book in SPEND_CHAINS}
+        self._report = Report(walks | {DECISIONS: self._decisions}, read_heads(tenant))
+        self._readers = {
+            model.book: BookReader(tenant, model, head_seq(start, model.book), walks.get(model.book))
+            for model in record_models()
+        }
+        self._mismatches: dict[str, tuple[int, dict[str, Any]]] = {}
+        """For each book, the first decision row whose commit it fails, and that commit."""
+        self._state: dict[str, tuple[Any, int]] = {}
+        """The last recorded value of each setting and account, and the decision row that recorded it."""
+
+    def run(self) -> Report:
+        report, decisions = self._report, self._decisions
+        for fields in self._intact_decisions():
+            if fields["action"].startswith(OWN_PREFIX):
+                self._follow(fields["seq"], fields["outputs"])
+        # Once the decision chain is broken, nothing vouches for the rows after the break.
+        decisions.expect_end(max(1, head_seq(report.books, DECISIONS)))
+        trusted = decisions.first_broken_seq is None
+        surplus = [reader for reader in self._readers.values() if trusted and reader.has_more()]
+        for reader in self._readers.values():
+            reader.finish()
+        for book in SPEND_CHAINS:
+            report.walks[book].expect_end(
+                self._readers[book].seq if trusted else head_seq(report.books, book)
+            )
+        self._blame_decisions()
+        if trusted:
+            report.problems += self._uncommitted(surplus)
+        if report.valid:
+            report.problems += self._wrong_heads()
+        if report.valid and self._whole:
+            self._check_state()
+            report.problems += summary_problems(self._tenant)
+        if tables := unguarded_tables():
+            message = (
+                f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
+            )
+            report.problems.append(Problem("missing_guard", message))
+        return report
+
+    def _intact_decisions(self) -> Iterator[dict[str, Any]]:
+        walk = self._decisions
+        for page in engine.pages(Decision, self._tenant, _DECISION_COLUMNS, walk.seq, size=200):
+            for seq, body, row_hash, *copies in page:
+                try:
+                    fields = json.loads(body)
+                    copied = [fields[name] for name in ("action", "agent", "createdAt")]
+                    faithful = (fields["seq"], copied, decision_body(fields)) == (seq, copies, body)
+                except MALFORMED:
+                    fields, faithful = dict.fromkeys(DECISION_FIELDS) | {"prevHash": walk.hash}, False
+                if faithful and fields["chainId"] != self._tenant.chain_id:
+                    walk.fail(seq, "belongs to another tenant's chain")
+                if not walk.step(
+                    seq, fields["prevHash"], row_hash, decision_hash(body) if faithful else None
+                ):
+                    return
+                yield fields
+
+    def _follow(self, seq: int, outputs: dict[str, Any]) -> None:
+        try:
+            for book, commit in outputs["commits"].items():
+                if not self._readers[book].matches(commit):
+                    self._mismatches.setdefault(
+                        book, (seq, {name: commit[name] for name in ("first", "last")})
+                    )
+            self._state |= {key: (value, seq) for key, value in outputs["state"].items()}
+        except MALFORMED:
+            self._decisions.fail(seq, "is not in a form that this version of Veritally writes")
+
+    def _blame_decisions(self) -> None:
+        """Name the decision row whose records changed, unless their own chain names the very row."""
+        blamed = [
+            (seq, book, commit)
+            for book, (seq, commit) in self._mismatches.items()
+            if not (book in SPEND_CHAINS and self._report.walks[book].first_broken_seq is not None)
+        ]
+        for seq, book, commit in blamed:
+            span = (
+                commit["first"]
+                if commit["first"] == commit["last"]
+                else f"{commit['first']} to {commit['last']}"
+            )
+            self._decisions.fail(seq, f"committed records that were since changed or removed ({book} {span})")
+
+    def _uncommitted(self, surplus: list[BookReader]) -> Iterator[Problem]:
+        for reader in surplus:
+            if not reader.model.chained and reader.model.book not in self._mismatches:
+                message = (
+                    f"No decision row commits the {reader.model.book} records after number {reader.seq}."
+                )
+                yield Problem("uncommitted_record", message)
+
+    def _wrong_heads(self) -> Iterator[Problem]:
+        """The next write continues from the stored heads, so they must be where the books really end."""
+        found: Books = {book: {"seq": reader.seq} for book, reader in self._readers.items()}
+        found |= {book: {"seq": walk.seq, "hash": walk.hash} for book, walk in self._report.walks.items()}
+        if {book: head for book, head in found.items() if head["seq"]} != self._report.books:
+            yield Problem("wrong_heads", "The stored chain heads are not where the books end.")
+
+    def _check_state(self) -> None:
+        current = self._tenant.state()
+        for account in Account.of(self._tenant):
+            current |= account.state()
+        for key, (value, seq) in self._state.items():
+            if key not in current or current.pop(key) != value:
+                self._decisions.fail(
+                    seq, f"recorded {printable(key)}, which was since changed outside Veritally"
+                )
+        if self._decisions.first_broken_seq is None:
+            for key in current:
+                self._report.problems.append(
+                    Problem("uncommitted_record", printable(f"No decision row records {key}."))
+                )

@@ -1,0 +1,9 @@
+"""The Celery application, for `celery -A veritally.celery worker` and `beat`."""
+
+import os
+
+from celery import Celery
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "veritally.settings")
+app = Celery("veritally", include=["veritally.tasks"])
+app.config_from_object("django.conf:settings", namespace="CELERY")

@@ -1,0 +1,1 @@
+"""Append-only storage: heads, the tenant lock, bulk insert and database guards."""

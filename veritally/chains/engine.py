@@ -1,0 +1,169 @@
+"""The SQL that differs between SQLite and PostgreSQL, apart from the guards.
+
+Rows here are plain tuples that look the same on both: a date is ISO text, a boolean is 1 or 0,
+and a NanosField is a decimal string.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+from django.conf import settings
+from django.db import DatabaseError, OperationalError, connection, models, transaction
+
+from veritally.chains.models import NanosField
+from veritally.core.errors import Unavailable
+from veritally.tenants.models import Tenant, TenantOwned
+
+Row = tuple[Any, ...]
+
+_MIGRATION_LOCK = 0x7665726974616C6C
+
+
+def is_sqlite() -> bool:
+    return connection.vendor == "sqlite"
+
+
+def insert_rows(
+    model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]
+) -> None:
+    target = f"{model._meta.db_table} (tenant_id, {', '.join(map(connection.ops.quote_name, columns))})"
+    tenant_id = int(tenant.pk)
+    with connection.cursor() as cursor:
+        if is_sqlite():
+            cursor.executemany(f"INSERT INTO {target} VALUES ({tenant_id}{', %s' * len(columns)})", rows)
+        else:
+            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row((tenant_id, *row))
+
+
+def _select_list(model: type[models.Model], columns: Sequence[str]) -> str:
+    def expression(name: str) -> str:
+        field, column = model._meta.get_field(name), f't."{name}"'
+        if isinstance(field, NanosField):
+            return f"CAST({column} AS text)"
+        if is_sqlite():
+            return f"+{column}"  # An expression has no declared type, so the driver converts nothing.
+        if isinstance(field, models.DateField):
+            return f"to_json({column}) #>> '{{}}'"
+        return f"{column}::int" if isinstance(field, models.BooleanField) else column
+
+    return ", ".join(map(expression, columns))
+
+
+def pages(
+    model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], after: int = 0, size: int = 2000
+) -> Iterator[list[Row]]:
+    """A tenant's rows in `seq` order, in flat memory. From the start, that includes any numbered below 1."""
+    sql = f"SELECT {_select_list(model, columns)} FROM {model._meta.db_table} t WHERE t.tenant_id = %s"
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(f"{sql}{f' AND t.seq > {int(after)}' if after else ''} ORDER BY t.seq", [tenant.pk])
+        while page := cursor.fetchmany(size):
+            yield page
+
+
+def rows_by_key(
+    model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], key: str, values: Sequence[str | int]
+) -> list[Row]:
+    """A tenant's rows whose indexed `key` column holds one of the distinct `values`.
+
+    The join order is forced. During a large import the planner's statistics are out of date,
+    and it would scan the tenant's rows again for every batch.
+    """
+    if not values:
+        return []
+    select, table = _select_list(model, columns), model._meta.db_table
+    if is_sqlite():
+        source = f'json_each(%s) k CROSS JOIN {table} t ON t."{key}" = k.value WHERE +t.tenant_id = %s'
+    else:
+        kind = "text" if isinstance(values[0], str) else "bigint"
+        source = (
+            f"json_array_elements_text(%s::json) k(value), "
+            f'LATERAL (SELECT * FROM {table} WHERE "{key}" = k.value::{kind} OFFSET 0) t WHERE t.tenant_id = %s'
+        )
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {select} FROM {source}", [orjson.dumps(values).decode(), tenant.pk])
+        return list(cursor.fetchall())
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as it is at one moment, without making writers wait."""
+    if connection.in_atomic_block:
+        yield
+    elif is_sqlite():
+        connection.ensure_connection()
+        sqlite: Any = connection
+        mode, sqlite.transaction_mode = sqlite.transaction_mode, "DEFERRED"
+        try:
+            with transaction.atomic():
+                yield
+        finally:
+            sqlite.transaction_mode = mode
+    else:
+        with transaction.atomic():
+            _execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+
+
+def lock_row(tenant: Tenant) -> None:
+    """Wait for the tenant's lock. On SQLite the open transaction already holds the only write lock."""
+    if not is_sqlite():
+        _execute(
+            f"SET LOCAL lock_timeout = '{settings.LOCK_WAIT_SECONDS:d}s'; "
+            f"SELECT 1 FROM {Tenant._meta.db_table} WHERE id = {tenant.pk:d} FOR NO KEY UPDATE"
+        )
+
+
+@contextmanager
+def unless_busy() -> Iterator[None]:
+    """For a write that may be left out: give it up if a long import holds SQLite's write lock."""
+    if not is_sqlite():
+        yield
+        return
+    _execute("PRAGMA busy_timeout = 250")
+    try:
+        yield
+    except OperationalError as error:
+        if not _is_busy(error):
+            raise
+    finally:
+        _execute(f"PRAGMA busy_timeout = {settings.LOCK_WAIT_SECONDS * 1000:d}")
+
+
+def explain(error: DatabaseError, *, in_detail: bool) -> Unavailable:
+    """A database failure as a user's message. The detail may name hosts, so it is for operators only."""
+    if _is_busy(error):
+        return Unavailable(
+            f"Another write held the books for over {settings.LOCK_WAIT_SECONDS} seconds. Try again.",
+            code="busy",
+        )
+    return Unavailable(f"The database failed{f': {error}'.strip() if in_detail else '.'}")
+
+
+def _is_busy(error: DatabaseError) -> bool:
+    """Whether the error is a wait for a lock that ran out."""
+    cause = error.__cause__
+    return getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY") or (
+        getattr(cause, "sqlstate", "") == "55P03"
+    )
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Keep machines that share a PostgreSQL database from migrating it at once."""
+    if is_sqlite():
+        yield
+        return
+    _execute(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
+    try:
+        yield
+    finally:
+        _execute(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK})")
+
+
+def _execute(sql: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(sql)

@@ -1,0 +1,65 @@
+"""The bases of every append-only table, and each tenant's heads."""
+
+from typing import ClassVar
+
+from django.apps import apps
+from django.db import models
+
+from veritally.tenants.models import Tenant, TenantOwned
+
+DECISIONS = "decisions"
+
+
+class NanosField(models.BigIntegerField):
+    """Billionths. They can pass 2^53, so rows carry them as decimal strings and digests hash them so."""
+
+
+class AppendOnly(TenantOwned):
+    """Rows numbered densely per tenant, which the database refuses to change or delete."""
+
+    book: ClassVar[str]
+    """The table's name in heads and in decision rows."""
+    running: ClassVar[tuple[str, ...]] = ()
+    """Totals that may change. Verification works them out again instead of hashing them."""
+
+    # A database foreign key nearly doubles the time of a bulk load, and (tenant, seq) is already indexed.
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+", db_constraint=False, db_index=False)
+    seq = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["tenant", "seq"], name="%(app_label)s_%(class)s_seq")]
+
+    def __str__(self) -> str:
+        return f"{self._meta.verbose_name} {self.seq}".capitalize()
+
+
+class Record(AppendOnly):
+    """A row whose every fact is committed by the digest in the decision row that wrote it."""
+
+    committed: ClassVar[tuple[str, ...]]
+    """The digest's columns, in order. Part of the stored format: never edit a released list."""
+    chained: ClassVar[bool] = False
+    """Whether the rows also form a hash chain, with `hash` as the last committed column."""
+
+    decision = models.BigIntegerField()
+
+    class Meta(AppendOnly.Meta):
+        abstract = True
+
+
+class Heads(TenantOwned):
+    """Where each of a tenant's books ends: `{book: {"seq": n, "hash": h}}`."""
+
+    books = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_heads_row_per_tenant")]
+
+
+def append_only_models() -> list[type[AppendOnly]]:
+    return [model for model in apps.get_models() if issubclass(model, AppendOnly)]
+
+
+def record_models() -> list[type[Record]]:
+    return [model for model in apps.get_models() if issubclass(model, Record)]

@@ -1,0 +1,106 @@
+"""The tenant lock, and appending records under it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from django.db import transaction
+
+from veritally.chains import engine
+from veritally.chains.models import DECISIONS, Heads, NanosField, Record
+from veritally.core.hashing import GENESIS, RecordDigest
+from veritally.tenants.models import Tenant
+
+Books = dict[str, dict[str, Any]]
+
+
+@contextmanager
+def tenant_lock(tenant: Tenant) -> Iterator[None]:
+    """One transaction in which nobody else writes to this tenant. It may be nested."""
+    with transaction.atomic(savepoint=False):
+        engine.lock_row(tenant)
+        tenant.refresh_from_db()
+        yield
+
+
+def read_heads(tenant: Tenant) -> Books:
+    return Heads.of(tenant).values_list("books", flat=True).first() or {}
+
+
+def head_seq(books: Books, book: str) -> int:
+    return int(books.get(book, {}).get("seq", 0))
+
+
+def head_hash(books: Books, book: str, genesis: str = GENESIS) -> str:
+    return str(books.get(book, {}).get("hash", genesis))
+
+
+@dataclass
+class _Run:
+    first: int
+    digest: RecordDigest = field(default_factory=RecordDigest)
+
+
+class Writer:
+    """Appends the records of one decision, digesting them as it goes. Use it under the tenant lock."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self.tenant = tenant
+        self.books = read_heads(tenant)
+        self.decision = head_seq(self.books, DECISIONS) + 1
+        self._runs: dict[str, _Run] = {}
+
+    def next_seq(self, model: type[Record]) -> int:
+        return head_seq(self.books, model.book) + 1
+
+    def last_hash(self, model: type[Record]) -> str:
+        return head_hash(self.books, model.book)
+
+    def append(self, model: type[Record], rows: Sequence[engine.Row]) -> None:
+        """Store rows of the model's committed columns, then its running ones, numbered from `next_seq`."""
+        if not rows:
+            return
+        first, width = self.next_seq(model), len(model.committed)
+        if (rows[0][0], rows[-1][0]) != (first, first + len(rows) - 1):
+            raise RuntimeError(f"{model.book}: rows must be numbered densely from {first}")
+        engine.insert_rows(model, self.tenant, model.committed + model.running, rows)
+        run = self._runs.setdefault(model.book, _Run(first))
+        run.digest.update([row[:width] for row in rows] if model.running else rows)
+        self.books[model.book] = {"seq": rows[-1][0]} | (
+            {"hash": rows[-1][width - 1]} if model.chained else {}
+        )
+
+    def add(self, model: type[Record], records: Sequence[dict[str, Any]]) -> int:
+        """Append records given by column name, and return the first one's seq."""
+        first = self.next_seq(model)
+        fields = [model._meta.get_field(name) for name in model.committed[2:]]
+        self.append(
+            model,
+            [
+                (seq, self.decision, *(_plain(field, record[field.name]) for field in fields))
+                for seq, record in enumerate(records, first)
+            ],
+        )
+        return first
+
+    def commits(self) -> dict[str, dict[str, Any]]:
+        """For each book written to: the range of records, and their digest."""
+        return {
+            book: {"first": run.first, "last": head_seq(self.books, book), "sha256": run.digest.hexdigest()}
+            for book, run in self._runs.items()
+        }
+
+    def save_heads(self) -> None:
+        if not Heads.of(self.tenant).update(books=self.books):
+            Heads(tenant=self.tenant, books=self.books).save()
+
+
+def _plain(field: Any, value: Any) -> Any:
+    """The value as `engine` reads it back."""
+    if isinstance(value, bool):
+        return int(value)
+    if value is not None and (isinstance(field, NanosField) or isinstance(value, date)):
+        return str(value)
+    return value

@@ -1,0 +1,122 @@
+"""reclassify and request."""
+
+import click
+
+from adjustments import services
+from adjustments.models import Request
+from adjustments.planning import parse_reclassification
+from adjustments.requests import PENDING, Standing, find_standing, pending, standings
+from ledger.accounts import Chart
+from veritally.cli.context import Context, command, dimension_options, table
+from veritally.core.money import cents_text
+from veritally.core.text import printable
+
+
+def _show(context: Context, standing: Standing) -> None:
+    chart, request = Chart(context.tenant), standing.request
+    rows = [
+        (
+            a.ts,
+            a.month,
+            a.agent,
+            chart.label(a.to_account),
+            chart.label(a.from_account),
+            cents_text(a.amount_cents, grouped=True),
+        )
+        for a in standing.adjustments
+    ]
+    status = "waiting for approval" if standing.status == PENDING else standing.status
+    context.answer(
+        standing.as_json(),
+        f"Request {request.seq}, a {request.kind} of {cents_text(request.amount_cents, grouped=True)} "
+        f"{context.tenant.currency}, is {status}{f' ({standing.approval})' if standing.approval else ''}.",
+        printable(f"Reason: {request.reason}") + "\n",
+        table(["Date", "Usage month", "Agent", "Debit", "Credit", "Amount"], rows, numbers=["Amount"]),
+    )
+
+
+@click.command()
+@click.option("--from", "source", metavar="CODE", required=True, help="The account that the spend is on.")
+@click.option(
+    "--to", "targets", metavar="CODE[=60%|=12.50]", required=True, multiple=True, help="Repeat it to split."
+)
+@click.option(
+    "--month", "months", metavar="YYYY-MM", multiple=True, help="The usage month. [default: every month]"
+)
+@dimension_options
+@click.option("--amount", help="How much to move. [default: all that remains]")
+@click.option("--date", "day", metavar="DAY", help="[default: the month's last day, or today if earlier]")
+@click.option("--reason", required=True)
+@command(writes=True)
+def reclassify(
+    context: Context,
+    source: str,
+    targets: tuple[str, ...],
+    months: tuple[str, ...],
+    amount: str | None,
+    day: str | None,
+    reason: str,
+    **dimensions: str | None,
+) -> None:
+    """Move spend to other accounts with new chained entries."""
+    scope = {name: value for name, value in dimensions.items() if value is not None}
+    asked = parse_reclassification(source, targets, months=months, scopes=[scope], amount=amount, day=day)
+    _show(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
+
+
+@click.group()
+def request() -> None:
+    """See, approve, reject or reverse reclassifications."""
+
+
+@request.command("list")
+@click.option("--pending", "only_pending", is_flag=True, help="Only those that wait for approval.")
+@command()
+def list_requests(context: Context, only_pending: bool) -> None:
+    """List the requests, oldest first."""
+    requests = pending(context.tenant) if only_pending else Request.of(context.tenant)
+    records = [standing.as_json() for standing in standings(context.tenant, requests.order_by("seq"))]
+    names = ("request", "kind", "status", "amount", "requested_by", "reason")
+    headers = [name.replace("_", " ").capitalize() for name in names]
+    context.answer(
+        {"requests": records},
+        table(headers, [[record[name] for name in names] for record in records], numbers=["Amount"]),
+    )
+
+
+@request.command()
+@click.argument("number", type=int)
+@command()
+def show(context: Context, number: int) -> None:
+    """Show a request's journal."""
+    _show(context, find_standing(context.tenant, number))
+
+
+@request.command()
+@click.argument("number", type=int)
+@click.option("--comment", default="")
+@command(writes=True)
+def approve(context: Context, number: int, comment: str) -> None:
+    """Post a waiting request. Nobody approves their own."""
+    _show(context, services.approve(context.tenant, context.actor, request=number, comment=comment))
+
+
+@request.command()
+@click.argument("number", type=int)
+@click.option("--comment", default="", help="Required, unless the request is your own.")
+@command(writes=True)
+def reject(context: Context, number: int, comment: str) -> None:
+    """Turn a waiting request down, or withdraw your own."""
+    _show(context, services.reject(context.tenant, context.actor, request=number, comment=comment))
+
+
+@request.command()
+@click.argument("number", type=int)
+@click.option("--reason", required=True)
+@command(writes=True)
+def reverse(context: Context, number: int, reason: str) -> None:
+    """Undo a posted reclassification with linked adjustments."""
+    _show(context, services.reverse(context.tenant, context.actor, request=number, reason=reason))
+
+
+COMMANDS = (reclassify, request)

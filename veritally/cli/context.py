@@ -1,0 +1,113 @@
+"""What every command shares: the database, the tenant, who is acting, and how errors end it."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+from django.db import DatabaseError
+from tabulate import tabulate
+
+from ledger.tenancy import DEFAULT_SLUG, find_tenant
+from veritally.chains import engine, schema
+from veritally.core.errors import NotFound, Unavailable, VeritallyError
+from veritally.core.text import printable
+from veritally.membership.members import actor_in, find_user
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import COMMAND_LINE, Actor
+
+Command = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Context:
+    slug: str
+    email: str | None
+    wants_json: bool
+
+    @functools.cached_property
+    def tenant(self) -> Tenant:
+        return find_tenant(COMMAND_LINE, self.slug)
+
+    @property
+    def actor(self) -> Actor:
+        return COMMAND_LINE if self.email is None else self.member(self.email)
+
+    def member(self, email: str) -> Actor:
+        user = find_user(email)
+        actor = actor_in(self.tenant, user) if user and user.is_active else None
+        if actor is None:
+            raise NotFound(f"{email} is not a member of {self.tenant.slug}.")
+        return Actor(f"{actor.label} (command line)", actor.role, actor.person)
+
+    def answer(self, body: dict[str, Any], *lines: str) -> None:
+        """Print the JSON object or the lines for a reader, as was asked."""
+        click.echo(json.dumps(body, indent=2) if self.wants_json else "\n".join(lines))
+
+
+def command(*, tenant: bool = True, writes: bool = False, json: bool = True) -> Callable[[Command], Command]:
+    """Give a command its shared options, a migrated database, and a Context as its first argument."""
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def run(
+            tenant_slug: str = DEFAULT_SLUG,
+            as_email: str | None = None,
+            as_json: bool = False,
+            **options: Any,
+        ) -> None:
+            context = Context(tenant_slug, as_email, as_json)
+            try:
+                schema.migrate()
+                function(context, **options)
+            except VeritallyError as error:
+                _fail(context, error)
+            except DatabaseError as error:
+                _fail(context, engine.explain(error, in_detail=True))
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                _fail(
+                    context, Unavailable(f"{error.filename or 'The system says'}: {error.strerror or error}.")
+                )
+
+        if json:
+            run = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run)
+        if writes:
+            run = click.option(
+                "--as", "as_email", metavar="EMAIL", help="Act as this member, with their role."
+            )(run)
+        if tenant:
+            run = click.option(
+                "--tenant", "tenant_slug", metavar="SLUG", default=DEFAULT_SLUG, show_default=True
+            )(run)
+        return run
+
+    return decorate
+
+
+def _fail(context: Context, error: VeritallyError) -> None:
+    click.echo(f"Error: {printable(error.message)}", err=True)
+    if context.wants_json:
+        context.answer(error.as_json())
+    sys.exit(1)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, numbers: Sequence[str] = ()) -> str:
+    """Rows lined up for a terminal, which users' text cannot steer."""
+    cells = [["" if value is None else printable(str(value)) for value in row] for row in rows]
+    if not cells:
+        return "None."
+    alignment = ["right" if header in numbers else "left" for header in headers]
+    return tabulate(cells, headers, disable_numparse=True, colalign=alignment)
+
+
+def dimension_options(function: Command) -> Command:
+    for name in ("provider", "model", "principal", "agent"):
+        function = click.option(f"--{name}", help=f'Only this {name}\'s spend; "" for spend without one.')(
+            function
+        )
+    return function

@@ -1,0 +1,20 @@
+"""The entry point. Django must be set up before any command's module is imported."""
+
+import os
+import sys
+
+import django
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "veritally.settings"
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        django.setup()
+    except (OSError, ValueError) as error:
+        sys.exit(f"Error: Veritally cannot start. Check VERITALLY_HOME and DATABASE_URL. {error}")
+
+    from veritally.cli.commands import veritally
+
+    veritally(prog_name="veritally")

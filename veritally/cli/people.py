@@ -1,0 +1,192 @@
+"""tenant, user and key."""
+
+import sys
+from typing import Any
+
+import click
+from django.db import transaction
+
+from adjustments.splits import parse_cents
+from ledger import tenancy
+from veritally.cli.context import Context, command, table
+from veritally.core.errors import NotFound, Refused
+from veritally.core.money import cents_text
+from veritally.membership import keys, members
+from veritally.tenants.models import ApiKey, Membership, Tenant
+from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Role
+
+_MEMBER_ROLE = click.Choice([role.value for role in MEMBER_ROLES], case_sensitive=False)
+password_option = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input instead of generating one."
+)
+
+
+def _listing(context: Context, name: str, records: list[dict[str, Any]]) -> None:
+    headers = [field.replace("_", " ").capitalize() for field in next(iter(records), ())]
+    context.answer({name: records}, table(headers, [list(record.values()) for record in records]))
+
+
+def _show_tenants(context: Context, *tenants: Tenant) -> None:
+    records = [
+        {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person")}
+        | {
+            "approval_threshold": None
+            if t.approval_threshold_cents is None
+            else cents_text(t.approval_threshold_cents)
+        }
+        | {"chain_id": t.chain_id}
+        for t in tenants
+    ]
+    _listing(context, "tenants", records)
+
+
+@click.group()
+def tenant() -> None:
+    """Separate sets of books."""
+
+
+@tenant.command("create")
+@click.argument("slug")
+@click.option("--name", default="")
+@click.option("--currency", default="USD", show_default=True)
+@click.option("--time-zone", default="UTC", show_default=True)
+@command(tenant=False)
+def create_tenant(context: Context, **settings: Any) -> None:
+    """Open a tenant with the standard accounts."""
+    _show_tenants(context, tenancy.create_tenant(COMMAND_LINE, **settings))
+
+
+@tenant.command("list")
+@command(tenant=False)
+def list_tenants(context: Context) -> None:
+    """List the tenants."""
+    _show_tenants(context, *Tenant.objects.all())
+
+
+@tenant.command("set")
+@click.option("--name")
+@click.option("--currency", help="Only until the tenant has usage.")
+@click.option("--time-zone", help="Only until the tenant has usage.")
+@click.option(
+    "--single-person/--two-person", default=None, help="Whether reclassifications post without approval."
+)
+@click.option("--approval-threshold", metavar="AMOUNT", help="Smaller requests need no approval; 0 for none.")
+@command(writes=True)
+def set_tenant(context: Context, approval_threshold: str | None, **options: Any) -> None:
+    """Change a tenant's settings."""
+    settings = {name: value for name, value in options.items() if value is not None}
+    if approval_threshold is not None:
+        settings["approval_threshold_cents"] = parse_cents(approval_threshold) or None
+    tenancy.change_settings(context.tenant, context.actor, **settings)
+    _show_tenants(context, context.tenant)
+
+
+@click.group()
+def user() -> None:
+    """The people who sign in."""
+
+
+def _password(from_stdin: bool) -> tuple[str, dict[str, str]]:
+    """The password, and what to show of it."""
+    password = sys.stdin.readline().rstrip("\r\n") if from_stdin else members.new_password()
+    return password, {} if from_stdin else {"password": password}
+
+
+@user.command("create")
+@click.argument("email")
+@click.option("--role", type=_MEMBER_ROLE, required=True)
+@click.option("--operator", is_flag=True, help="Also an admin of every other tenant.")
+@password_option
+@command()
+def create_user(context: Context, email: str, role: str, operator: bool, password_stdin: bool) -> None:
+    """Give someone a role in the tenant. A new user gets a password, shown once."""
+    books, person, shown = context.tenant, members.find_user(email), dict[str, str]()
+    if person and (operator or password_stdin):
+        raise Refused(f"There is already a user {person.email}, so give only the role.")
+    with transaction.atomic():
+        if person is None:
+            password, shown = _password(password_stdin)
+            person = members.create_user(email=email, password=password, operator=operator)
+        members.set_role(books, context.actor, user=person, role=role)
+    context.answer(
+        {"email": person.email, "role": role, **shown},
+        f"{person.email} has the {role} role in {books.slug}.",
+        *(f"Password: {password}" for password in shown.values()),
+    )
+
+
+@user.command("password")
+@click.argument("email")
+@password_option
+@command(tenant=False)
+def reset_password(context: Context, email: str, password_stdin: bool) -> None:
+    """Give a user a new password, which also signs them out."""
+    person = members.find_user(email)
+    if person is None:
+        raise NotFound(f"There is no user {email}.")
+    password, shown = _password(password_stdin)
+    members.set_password(person, password)
+    context.answer(
+        {"email": person.email, **shown}, f"Password: {password}" if shown else "The password is changed."
+    )
+
+
+@user.command("list")
+@command()
+def list_users(context: Context) -> None:
+    """List the tenant's members."""
+    found = Membership.of(context.tenant).order_by("user__email").values_list("user__email", "role")
+    _listing(context, "members", [{"email": email, "role": role} for email, role in found])
+
+
+@user.command("remove")
+@click.argument("email")
+@command(writes=True)
+def remove_user(context: Context, email: str) -> None:
+    """Take someone out of the tenant, and revoke their keys."""
+    members.remove_member(context.tenant, context.actor, email=email)
+    context.answer({"removed": email}, "Removed.")
+
+
+@click.group()
+def key() -> None:
+    """API keys."""
+
+
+@key.command("create")
+@click.option("--role", type=click.Choice(Role.values, case_sensitive=False), required=True)
+@click.option("--name", default="", help="What it is for.")
+@click.option(
+    "--owner", metavar="EMAIL", help="The member who answers for it. Two-person approval needs one."
+)
+@command(writes=True)
+def create_key(context: Context, role: str, name: str, owner: str | None) -> None:
+    """Print a new key. Only its hash is kept, so it cannot be shown again."""
+    secret = keys.create_key(
+        context.tenant, context.actor, role=role, name=name, owner=context.member(owner) if owner else None
+    )
+    context.answer({"key": secret}, secret)
+
+
+@key.command("list")
+@command()
+def list_keys(context: Context) -> None:
+    """List the active keys."""
+    active = ApiKey.of(context.tenant).filter(revoked_at=None).select_related("owner").order_by("pk")
+    _listing(
+        context,
+        "keys",
+        [{"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person} for k in active],
+    )
+
+
+@key.command("revoke")
+@click.argument("prefix")
+@command(writes=True)
+def revoke_key(context: Context, prefix: str) -> None:
+    """Stop a key from working."""
+    keys.revoke_key(context.tenant, context.actor, prefix=prefix)
+    context.answer({"revoked": True}, "Revoked.")
+
+
+COMMANDS = (tenant, user, key)

@@ -1,0 +1,85 @@
+"""serve and demo."""
+
+import errno
+import socket
+
+import click
+import uvicorn
+from django.conf import settings
+from django.db import connection
+
+from ledger.tenancy import DEFAULT_SLUG, find_tenant
+from veritally.background import start_in_process
+from veritally.cli.context import Command, Context, command
+from veritally.core.errors import Refused
+from veritally.demo.seed import demo_login, seed_demo
+from veritally.membership.first_admin import first_admin_token
+from veritally.tenants.roles import COMMAND_LINE
+
+
+def address_options(function: Command) -> Command:
+    function = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)(
+        function
+    )
+    return click.option("--host", default="127.0.0.1", show_default=True)(function)
+
+
+def _listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Bind first, so that the address printed is one that answers."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        hint = (
+            "Choose another with --port." if error.errno == errno.EADDRINUSE else "Check --host and --port."
+        )
+        raise Refused(f"Cannot listen on {host} port {port}: {error.strerror}. {hint}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    name = "localhost" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS.append(name)
+    return listener, f"http://{name}:{listener.getsockname()[1]}"
+
+
+def _run(listener: socket.socket) -> None:
+    click.echo("Press Ctrl+C to stop.")
+    connection.close()
+    if not settings.CELERY_BROKER_URL:
+        start_in_process()
+    config = uvicorn.Config("veritally.asgi:application", lifespan="off", log_config=None, access_log=False)
+    try:
+        uvicorn.Server(config).run([listener])
+    except KeyboardInterrupt:
+        click.echo("Stopped.")
+
+
+@click.command()
+@address_options
+@command(tenant=False, json=False)
+def serve(context: Context, host: str, port: int) -> None:
+    """Serve the pages and the API."""
+    listener, address = _listen(host, port)
+    click.echo(f"Veritally is at {address}\nIts data is in {settings.DATA_FOLDER}")
+    if token := first_admin_token():
+        find_tenant(COMMAND_LINE, DEFAULT_SLUG)
+        click.echo(
+            f"\nThere is no admin yet. Open this link within a day to create the first:\n\n  {address}/setup/{token}\n"
+        )
+    _run(listener)
+
+
+@click.command()
+@address_options
+@command(tenant=False, json=False)
+def demo(context: Context, host: str, port: int) -> None:
+    """Book three months of sample data in the tenant `demo`, and serve it."""
+    listener, address = _listen(host, port)
+    email, password = demo_login(seed_demo())
+    click.echo(
+        f"The Veritally demo is ready. Everything in it is sample data.\n\n"
+        f"  Address:  {address}\n  Email:    {email}\n  Password: {password}\n\n"
+        f"Anyone can verify its chains, without a key: {address}/v1/verify"
+    )
+    _run(listener)
+
+
+COMMANDS = (serve, demo)

@@ -1,0 +1,1 @@
+"""Pure rules: money, text, the hash rules and the chain walk."""

@@ -1,0 +1,1 @@
+"""The decision chain, which records every write."""

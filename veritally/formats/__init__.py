@@ -1,0 +1,1 @@
+"""Pure parsers, one per source of usage."""

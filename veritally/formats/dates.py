@@ -1,0 +1,82 @@
+"""Dates and times as people and spreadsheets write them. Raises ValueError with the cause."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+from dateutil import parser
+
+from veritally.core.days import FIRST_YEAR, LAST_YEAR
+
+DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNIX = re.compile(r"([0-9]{10})(?:\.([0-9]+)|([0-9]{3}))?")
+_YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\b(.*)")
+_PLAIN = re.compile(r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}(?![0-9])|.*\b[A-Za-z]{3,9}\b")
+_NOT_A_DATE = "is not a date. Write it like 2026-06-30 or 2026-06-30T14:05:00Z"
+
+
+def only_order(text: str) -> str | None:
+    """The order of day and month that this text proves, as `31/01/2026` does."""
+    found = _YEAR_LAST.fullmatch(text)
+    if not found or (int(found[1]) > 12) == (int(found[3]) > 12):
+        return None
+    return DAY_FIRST if int(found[1]) > 12 else MONTH_FIRST
+
+
+def parse_moment(text: str, order: str | None, settle: Callable[[], str]) -> datetime:
+    """The moment that the text names, with a zone only if it gives one. `settle` orders `01/02/2026`."""
+    if text[4:5] != "-" and (unix := _UNIX.fullmatch(text)):
+        micros = int((unix[2] or unix[3] or "").ljust(6, "0")[:6])
+        moment = _EPOCH + timedelta(seconds=int(unix[1]), microseconds=micros)
+    else:
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            moment = _spelled_otherwise(" ".join(text[:100].split()), order, settle)
+    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
+        raise ValueError(f"is not a date between {FIRST_YEAR} and {LAST_YEAR}")
+    return moment
+
+
+def _spelled_otherwise(text: str, order: str | None, settle: Callable[[], str]) -> datetime:
+    if found := _YEAR_LAST.fullmatch(text):
+        first, second = int(found[1]), int(found[3])
+        order = order or only_order(text) or (DAY_FIRST if first == second or first > 12 else settle())
+        day, month = (first, second) if order == DAY_FIRST else (second, first)
+        if month > 12:
+            raise ValueError(f"has no month {month} when read in the order {order}")
+        year = found[4] if len(found[4]) == 4 else f"20{found[4]}"
+        text = f"{year}-{month:02}-{day:02}{found[5]}"
+    elif not _PLAIN.match(text):
+        raise ValueError(_NOT_A_DATE)
+    # dateutil reads "UTC+2" as POSIX does, two hours west.
+    text = re.sub(r"(?:UTC|GMT)(?=[+-])", "", text)
+    try:
+        # dateutil fills in what is missing, so two different defaults reveal an incomplete date.
+        one, other = (
+            parser.parse(text, default=datetime(*default), tzinfos=_zone)  # noqa: DTZ001
+            for default in ((2004, 1, 1), (2008, 3, 3))
+        )
+        one.utcoffset()
+    except _UnknownZone as unknown:
+        raise ValueError(f"has the time zone {unknown}. Write an offset such as +02:00") from None
+    except (ValueError, ArithmeticError):
+        raise ValueError(_NOT_A_DATE) from None
+    written = re.match(r"[0-9]{4}[-/.]([0-9]+)", text)
+    if one != other or (written and int(written[1]) != one.month):
+        raise ValueError(_NOT_A_DATE)
+    return one
+
+
+class _UnknownZone(Exception):
+    pass
+
+
+def _zone(name: str | None, offset_seconds: int | None) -> tzinfo | None:
+    if offset_seconds is not None:
+        return timezone(timedelta(seconds=offset_seconds))
+    if name:
+        raise _UnknownZone(name)
+    return None

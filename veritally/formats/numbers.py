@@ -1,0 +1,92 @@
+"""Numbers as people and spreadsheets write them. Every function raises ValueError with the cause."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
+
+from veritally.core.money import to_nanos
+
+DOLLAR = "$"
+DOLLARS = frozenset({"USD", "AUD", "CAD", "HKD", "MXN", "NZD", "SGD", "TWD"})
+MAX_COUNT = 10**15
+
+_SYMBOLS = {"$": DOLLAR, "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR"}
+_CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR", "JPY", "NOK", "PLN", "SEK"}
+_CURRENCY = re.compile("|".join(map(re.escape, ["US$", *_SYMBOLS, *sorted(_CODES)])))
+_EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)
+_SHAPES = {
+    mark: re.compile(
+        rf"(?=.*[0-9])([0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+)(?:[{mark}]([0-9]*))?"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def currency_named(text: str) -> str | None:
+    """The currency that a symbol or a common code stands for."""
+    text = text.upper()
+    return _SYMBOLS.get(text) or (text if text in _CODES else None)
+
+
+def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
+    """What the text means under each decimal mark that fits it, and the currency written beside it."""
+    if len(text) > 100:
+        return {}, None
+    # Full-width forms only: a superscript or a fraction is not a digit.
+    text = "".join(
+        unicodedata.normalize("NFKC", char) if "！" <= char <= "～" or char.isspace() else char
+        for char in text
+    )
+    text = text.replace("−", "-").upper()
+    named = _CURRENCY.search(text)
+    text = _CURRENCY.sub("", text, count=1).strip() if not named or _at_edge(text, named) else text
+    negative = True
+    if text[:1] == "(" and text[-1:] == ")":
+        text = text[1:-1]
+    elif text[:1] == "-":
+        text = text[1:]
+    elif text[-1:] == "-":
+        text = text[:-1]
+    else:
+        negative, text = False, text.removeprefix("+")
+    split = _EXPONENT.fullmatch(text.strip())
+    values = {}
+    for mark, shape in _SHAPES.items():
+        if split and (found := shape.fullmatch(split[1])):
+            digits = re.sub("[^0-9]", "", found[1])
+            if split[2] and digits != found[1]:
+                continue
+            values[mark] = Decimal(f"{'-' * negative}{digits or 0}.{found[2] or 0}{split[2] or ''}")
+    return values, named and currency_named(named[0])
+
+
+def _at_edge(text: str, found: re.Match[str]) -> bool:
+    return not (re.search("[0-9]", text[: found.start()]) and re.search("[0-9]", text[found.end() :]))
+
+
+def only_mark(text: str) -> str | None:
+    """The decimal mark that this text proves, if it can be read in just one way."""
+    values, _ = readings(text)
+    return next(iter(values)) if len(values) == 1 else None
+
+
+def parse_amount(text: str, mark: str | None, settle: Callable[[], str]) -> tuple[int, str | None]:
+    """An amount in nanos, and any currency beside it. `settle` names the mark of a text like `1,234`."""
+    values, currency = readings(text)
+    if not values:
+        raise ValueError("is not an amount")
+    if mark is None:
+        mark = settle() if len(set(values.values())) > 1 else next(iter(values))
+    if mark not in values:
+        raise ValueError(f'is not an amount with "{mark}" as its decimal mark')
+    return to_nanos(values[mark]), currency
+
+
+def parse_count(text: str) -> int:
+    """A token count. Being whole, `27,062` and `27.062` are both read as thousands."""
+    values, currency = readings(text)
+    whole = [value for value in values.values() if 0 <= value < MAX_COUNT and value == int(value)]
+    if not whole or currency:
+        raise ValueError("is not a whole number of tokens")
+    return int(max(whole))

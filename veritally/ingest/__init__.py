@@ -1,0 +1,1 @@
+"""From parsed charges to the books, counting each once."""

@@ -1,0 +1,158 @@
+"""Exact usage, the imports that brought it, and the rows that could not be booked."""
+
+import json
+from typing import Any
+
+from django.db import models
+
+from veritally.chains.models import NanosField, Record
+
+
+class Usage(Record):
+    """One call or bill line, or a later change to one. A row's true amount is the sum over its identity."""
+
+    class Effect(models.TextChoices):
+        CHARGE = "charge"
+        RESTATEMENT = "restatement"
+        REVERSAL = "reversal"
+        REINSTATEMENT = "reinstatement"
+
+    book = "usage"
+    committed = (
+        "seq", "decision", "feed", "identity", "bucket", "effect", "original", "position", "day", "at", "nanos",
+        "input_tokens", "output_tokens", "item", "detail",
+    )  # fmt: skip
+
+    feed = models.TextField()
+    identity = models.TextField(null=True)
+    bucket = models.BooleanField()
+    effect = models.TextField(choices=Effect.choices)
+    original = models.BigIntegerField(null=True, help_text="The row that this one reverses or reinstates.")
+    position = models.BigIntegerField()
+    day = models.DateField()
+    at = models.CharField(max_length=24, null=True)
+    nanos = NanosField()
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    item = models.TextField(null=True)
+    detail = models.TextField(null=True, help_text="JSON for facts that only some sources have.")
+
+    class Meta(Record.Meta):
+        verbose_name, verbose_name_plural = "usage row", "usage"
+        indexes = [
+            models.Index(fields=["identity"], name="usage_by_identity"),
+            models.Index(fields=["tenant", "day", "position"], name="usage_by_day"),
+        ]
+
+
+class Import(Record):
+    """A file, a retry of held rows, or the undoing of either. Live usage is in the decision chain alone."""
+
+    class Kind(models.TextChoices):
+        FILE = "file"
+        RETRY = "retry"
+        UNDO = "undo"
+
+    book = "imports"
+    committed = (
+        "seq", "decision", "kind", "name", "sha256", "format", "feed", "days", "overlap", "overlapped", "undoes",
+        "result", "made_by", "made_at",
+    )  # fmt: skip
+
+    kind = models.TextField(choices=Kind.choices)
+    name = models.TextField()
+    sha256 = models.CharField(max_length=64, null=True)
+    format = models.TextField(null=True)
+    feed = models.TextField()
+    days = models.TextField(help_text="JSON: the days that it covers.")
+    overlap = models.TextField(null=True, help_text="The choice made about an overlap.")
+    overlapped = models.TextField(help_text="JSON: each other feed that it overlapped, with the choice made.")
+    undoes = models.BigIntegerField(null=True, help_text="The decision of the import that this one undoes.")
+    result = models.TextField(help_text="JSON: the counts and totals.")
+    made_by = models.TextField()
+    made_at = models.CharField(max_length=24)
+
+    class Meta(Record.Meta):
+        pass
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        return dict(json.loads(self.result))
+
+
+class HeldRow(Record):
+    """A charge that waits for a person. It is never booked as zero."""
+
+    class Reason(models.TextChoices):
+        CONFLICT = "conflict"
+        NO_PRICE = "no price"
+        NO_RATE = "no exchange rate"
+        NO_ACCOUNT = "no usable account"
+
+    book = "held"
+    committed = (
+        "seq", "decision", "feed", "fingerprint", "reason", "message", "line", "day", "at", "identity", "bucket",
+        "provider", "model", "agent", "principal", "gl", "currency", "nanos", "input_tokens", "output_tokens",
+        "item", "rows", "detail",
+    )  # fmt: skip
+
+    feed = models.TextField()
+    fingerprint = models.CharField(max_length=32, null=True, db_index=True)
+    reason = models.TextField(choices=Reason.choices)
+    message = models.TextField()
+    line = models.BigIntegerField()
+    day = models.DateField()
+    at = models.CharField(max_length=24, null=True)
+    identity = models.TextField(null=True)
+    bucket = models.BooleanField()
+    provider = models.TextField()
+    model = models.TextField(null=True)
+    agent = models.TextField(null=True)
+    principal = models.TextField(null=True)
+    gl = models.TextField(null=True)
+    currency = models.CharField(max_length=3)
+    nanos = NanosField(null=True)
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    item = models.TextField(null=True)
+    rows = models.BigIntegerField()
+    detail = models.TextField(null=True, help_text="JSON for facts that only some sources have.")
+
+    class Meta(Record.Meta):
+        pass
+
+
+class Settlement(Record):
+    """A held row leaving the queue."""
+
+    class Kind(models.TextChoices):
+        BOOKED = "booked"
+        DISMISSED = "dismissed"
+        REPLACED = "replaced"
+
+    book = "settlements"
+    committed = ("seq", "decision", "held", "kind")
+
+    held = models.BigIntegerField()
+    kind = models.TextField(choices=Kind.choices)
+
+    class Meta(Record.Meta):
+        indexes = [models.Index(fields=["tenant", "held"], name="settlement_by_held_row")]
+
+
+class ReferenceTotal(Record):
+    """A day's total from a file that is kept only for reconciling. It is not in the books."""
+
+    book = "references"
+    committed = ("seq", "decision", "feed", "day", "provider", "model", "currency", "nanos", "rows")
+
+    feed = models.TextField()
+    day = models.DateField()
+    provider = models.TextField()
+    model = models.TextField(null=True)
+    currency = models.CharField(max_length=3)
+    nanos = NanosField(null=True, help_text="None for the rows that have no price.")
+    rows = models.BigIntegerField()
+
+    class Meta(Record.Meta):
+        pass

@@ -1,0 +1,73 @@
+"""What an import did with each row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ledger.posting import Posting
+from veritally.core.money import cents_text, nanos_text
+
+_SUMMED = ("rows", "accepted", "duplicates", "restated", "entries", "exact_nanos", "posted_cents")
+
+
+@dataclass
+class ImportResult:
+    """`rows = accepted + duplicates + restated + held + skipped`. The totals are what the import added."""
+
+    rows: int = 0
+    accepted: int = 0
+    duplicates: int = 0
+    restated: int = 0
+    skipped_reasons: Counter[str] = field(default_factory=Counter)
+    held_reasons: Counter[str] = field(default_factory=Counter)
+    entries: int = 0
+    exact_nanos: int = 0
+    posted_cents: int = 0
+    notes: list[str] = field(default_factory=list)
+    source: dict[str, Any] = field(default_factory=dict)
+    """The file's name, format, feed and period, and the import's number."""
+
+    @property
+    def held(self) -> int:
+        return self.held_reasons.total()
+
+    @property
+    def skipped(self) -> int:
+        return self.skipped_reasons.total()
+
+    def add_totals(self, posting: Posting) -> None:
+        self.entries += posting.entries
+        self.exact_nanos += posting.exact_nanos
+        self.posted_cents += posting.posted_cents
+
+    def counts(self) -> dict[str, Any]:
+        if self.rows != self.accepted + self.duplicates + self.restated + self.held + self.skipped:
+            raise RuntimeError(f"rows are unaccounted for: {self}")
+        return {
+            "rows": self.rows,
+            "accepted": self.accepted,
+            "duplicates": self.duplicates,
+            "restated": self.restated,
+            "held": self.held,
+            "skipped": self.skipped,
+            "exact_total": nanos_text(self.exact_nanos),
+            "posted_total": cents_text(self.posted_cents),
+            "entries": self.entries,
+            "held_reasons": dict(self.held_reasons),
+            "skipped_reasons": dict(self.skipped_reasons),
+            "notes": self.notes,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.counts() | self.source
+
+
+def combined(results: Sequence[ImportResult]) -> ImportResult:
+    if len(results) == 1:
+        return results[0]
+    return ImportResult(
+        skipped_reasons=sum((result.skipped_reasons for result in results), Counter()),
+        held_reasons=sum((result.held_reasons for result in results), Counter()),
+        **{name: sum(getattr(result, name) for result in results) for name in _SUMMED},  # type: ignore[arg-type]
+    )

@@ -1,0 +1,62 @@
+"""Taking usage back out of the books with new rows and entries."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from django.db.models import QuerySet
+
+from adjustments.requests import standing_moves
+from ledger.positions import OpenPosition
+from ledger.posting import Posting
+from veritally.core.errors import Refused
+from veritally.ingest.models import Usage
+from veritally.tenants.models import Tenant
+
+_COPIED = ("feed", "identity", "bucket", "position", "day", "at", "item", "detail")
+_NEGATED = ("nanos", "input_tokens", "output_tokens")
+
+
+def reversed_seqs(tenant: Tenant, day: date | str) -> set[int]:
+    """That day's original rows that are out of the books now."""
+    out: set[int] = set()
+    changes = Usage.of(tenant).filter(day=day, original__isnull=False)
+    for original in changes.values_list("original", flat=True).iterator():
+        out ^= {original}  # Reversals and reinstatements alternate.
+    return out
+
+
+def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: set[int]) -> None:
+    """Append the opposite of each of these rows of one day, except the seqs in `leaving`."""
+    write, positions = posting.write, posting.positions
+    positions.turn_to(day[:7])
+    nanos_by_position: defaultdict[OpenPosition, int] = defaultdict(int)
+    for page in _pages(rows.filter(seq__lt=write.next_seq(Usage))):
+        page = [row for row in page if row.seq not in leaving]
+        touched = {row.position for row in page if row.nanos}
+        if moved := standing_moves(write.tenant).filter(position__in=touched).order_by("-seq").first():
+            raise Refused(
+                f"Request {moved.request} reclassified spend of {day[:7]} that this would take out of the books. "
+                "Reverse that request first.",
+                code="reclassified",
+            )
+        positions.load({row.position for row in page})
+        for row in page:
+            nanos_by_position[positions.numbered(row.position)] -= row.nanos
+        write.add(Usage, [_opposite(row) for row in page])
+    posting.post_day(day, nanos_by_position)
+
+
+def _pages(rows: QuerySet[Usage]) -> Iterator[list[Usage]]:
+    ids = list(rows.values_list("id", flat=True))
+    for start in range(0, len(ids), 500):
+        yield list(Usage.all_tenants.filter(id__in=ids[start : start + 500]).order_by("seq"))
+
+
+def _opposite(row: Usage) -> dict[str, object]:
+    effect = Usage.Effect.REINSTATEMENT if row.effect == Usage.Effect.REVERSAL else Usage.Effect.REVERSAL
+    return (
+        {name: getattr(row, name) for name in _COPIED}
+        | {name: None if getattr(row, name) is None else -getattr(row, name) for name in _NEGATED}
+        | {"effect": effect.value, "original": row.original or row.seq}
+    )

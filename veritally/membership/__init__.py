@@ -1,0 +1,1 @@
+"""Who may work in a tenant: services for members and API keys."""

@@ -1,0 +1,64 @@
+"""API keys. The key itself is shown once and never stored."""
+
+import hashlib
+import secrets
+
+from django.utils import timezone
+
+from veritally.core.errors import InvalidInput, NotFound
+from veritally.core.text import quoted, required_text, storable
+from veritally.decisions.services import recording
+from veritally.tenants.models import ApiKey, Tenant, User
+from veritally.tenants.roles import POWERS, Actor, Power, Role
+
+_PREFIX_CHARS = 11
+
+
+def secret_digest(secret: str) -> str:
+    return hashlib.sha256(storable(secret).encode()).hexdigest()
+
+
+def create_key(tenant: Tenant, actor: Actor, *, role: str, name: str = "", owner: Actor | None = None) -> str:
+    """Return a new key. Unless an owner is given, it belongs to the person who made it."""
+    actor.require(Power.MANAGE)
+    owner = owner or actor
+    if role not in Role.values:
+        raise InvalidInput(f"A key's role is one of {', '.join(Role.values)}, not {quoted(role)}.")
+    if not POWERS[role] <= POWERS[owner.role]:
+        raise InvalidInput(f"A key cannot do more than its owner, whose role is {owner.role}.")
+    secret = f"vt_{secrets.token_hex(4)}_{secrets.token_urlsafe(32)}"
+    with recording(tenant, actor, "key.create") as write:
+        key = ApiKey(
+            tenant=tenant,
+            name=required_text(name or role, "key's name", 200),
+            role=role,
+            prefix=secret[:_PREFIX_CHARS],
+            digest=secret_digest(secret),
+            owner=User.objects.filter(email=owner.person).first() if owner.person else None,
+        )
+        key.save()
+        write.inputs = {"name": key.name, "role": str(role), "prefix": key.prefix, "owner": owner.person}
+    return secret
+
+
+def revoke_key(tenant: Tenant, actor: Actor, *, prefix: str) -> None:
+    actor.require(Power.MANAGE)
+    prefix = storable(prefix).strip()[:_PREFIX_CHARS]
+    with recording(tenant, actor, "key.revoke") as write:
+        if not ApiKey.of(tenant).filter(prefix=prefix, revoked_at=None).update(revoked_at=timezone.now()):
+            raise NotFound(f"{tenant.slug} has no active key that begins {quoted(prefix)}.")
+        write.inputs = {"prefix": prefix}
+
+
+def revoke_owned_keys(tenant: Tenant, owner: User, *, beyond: str | None) -> list[str]:
+    """Revoke the owner's keys that can do more than the role `beyond`, or all. Returns their prefixes."""
+    allowed = [role for role, powers in POWERS.items() if beyond and powers <= POWERS[beyond]]
+    keys = ApiKey.of(tenant).filter(owner=owner, revoked_at=None).exclude(role__in=allowed)
+    prefixes = list(keys.values_list("prefix", flat=True))
+    keys.update(revoked_at=timezone.now())
+    return prefixes
+
+
+def find_key(secret: str) -> ApiKey | None:
+    keys = ApiKey.all_tenants.select_related("tenant", "owner").exclude(owner__is_active=False)
+    return keys.filter(digest=secret_digest(secret), revoked_at=None).first()

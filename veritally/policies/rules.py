@@ -1,0 +1,67 @@
+"""Attribution rules: which account, and which policy name, spend gets."""
+
+import fnmatch
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
+
+from veritally.decisions.services import Recording
+from veritally.policies.models import PolicyVersion
+from veritally.tenants.models import Tenant
+
+MATCH_FIELDS = ("agent", "principal", "model", "provider")
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    """Entries carry it as their `policy`."""
+    account: str
+    match: dict[str, str]
+    """A pattern for each field that must match. A rule with none matches all spend."""
+
+    def matches(self, values: Mapping[str, Any]) -> bool:
+        return all(
+            _compiled(pattern).match((values[name] or "").casefold()) for name, pattern in self.match.items()
+        )
+
+
+def literal(text: str) -> str:
+    """The pattern that matches just this text."""
+    return re.sub(r"([*\\])", r"\\\1", text)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    r"""`*` is any text and `\*` a star; letter case is ignored. fnmatch keeps the matching linear."""
+
+    def as_glob(found: re.Match[str]) -> str:
+        return f"[{found[0][-1]}]"
+
+    return re.compile(fnmatch.translate(re.sub(r"\\[*\\]|[\[?]", as_glob, pattern.casefold())))
+
+
+def first_match(rules: Sequence[Rule], values: Mapping[str, Any]) -> Rule | None:
+    return next((rule for rule in rules if rule.matches(values)), None)
+
+
+def current_rules(tenant: Tenant) -> list[Rule]:
+    return [Rule(**rule) for rule in _current_document(tenant).get("rules", [])]
+
+
+def current_version(tenant: Tenant) -> int:
+    return PolicyVersion.of(tenant).order_by("-seq").values_list("seq", flat=True).first() or 0
+
+
+def publish_rules(write: Recording, rules: Sequence[Rule]) -> int:
+    """Append the next policy version, and return its number."""
+    document = _current_document(write.tenant) | {"rules": [asdict(rule) for rule in rules]}
+    return write.add(PolicyVersion, [{"document": json.dumps(document, ensure_ascii=False)}])
+
+
+def _current_document(tenant: Tenant) -> dict[str, Any]:
+    version = PolicyVersion.of(tenant).order_by("-seq").first()
+    return json.loads(version.document) if version else {}

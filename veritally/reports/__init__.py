@@ -1,0 +1,1 @@
+"""Queries over the books, and the files written from them."""

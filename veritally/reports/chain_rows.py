@@ -1,0 +1,35 @@
+"""Chain rows as their specifications write them. The hashed text goes out exactly as it was hashed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from adjustments.models import Adjustment
+from ledger.models import Entry
+from veritally.chains import engine
+from veritally.core.hashing import adjustment_body, entry_body
+from veritally.decisions.models import Decision
+from veritally.tenants.models import Tenant
+
+CHAINS = ("ledger", "adjustments", "decisions")
+
+
+def with_fields(body: str, **fields: Any) -> bytes:
+    """A hashed body with unhashed fields after it."""
+    return body[:-1].encode() + b"," + orjson.dumps(fields)[1:]
+
+
+def chain_lines(tenant: Tenant, chain: str) -> Iterator[bytes]:
+    """A whole chain as JSON Lines."""
+    if chain == "decisions":
+        for page in engine.pages(Decision, tenant, ("body", "row_hash"), size=200):
+            yield from (with_fields(body, rowHash=row_hash) + b"\n" for body, row_hash in page)
+    elif chain == "ledger":
+        for page in engine.pages(Entry, tenant, ("prev_hash", "hash", *Entry.BODY)):
+            for prev_hash, hash, *fields in page:
+                yield with_fields(entry_body(*fields), prev_hash=prev_hash, hash=hash) + b"\n"
+    else:
+        for page in engine.pages(Adjustment, tenant, ("seq", "prev_hash", "hash", *Adjustment.BODY)):
+            for seq, prev_hash, hash, *fields in page:
+                yield with_fields(adjustment_body(*fields), seq=seq, prev_hash=prev_hash, hash=hash) + b"\n"

@@ -1,0 +1,27 @@
+"""Writing a table as CSV that Excel opens correctly and never runs."""
+
+import csv
+import io
+from typing import IO, Any
+
+from veritally.core.money import cents_text
+from veritally.reports.table import Kind, Table
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n")
+
+
+def write_csv(table: Table, file: IO[bytes]) -> None:
+    # Without the byte-order mark, Excel reads UTF-8 as the system's code page.
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    writer, kinds = csv.writer(text), [column.kind for column in table.columns]
+    writer.writerow(column.title for column in table.columns)
+    writer.writerows(map(_cell, kinds, row) for row in table.rows)
+    text.detach()
+
+
+def _cell(kind: Kind, value: Any) -> Any:
+    if value is None:
+        return ""
+    if kind is Kind.MONEY:
+        return cents_text(value)
+    return f"'{value}" if kind is Kind.TEXT and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

@@ -1,0 +1,51 @@
+"""What was reclassified, position by position, with who asked, who approved and why."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Q
+
+from adjustments.models import Move, Outcome, Request
+from ledger.accounts import Chart
+from veritally.reports.filters import Filters
+from veritally.reports.table import Column, Kind, Table
+from veritally.tenants.models import Tenant
+
+_COLUMNS = (
+    Column("Date", Kind.DATE, 12),
+    Column("Entry", width=10),
+    Column("Request", Kind.COUNT, 10),
+    Column("From", width=26),
+    Column("To", width=26),
+    Column("Amount", Kind.MONEY),
+    Column("Usage month", width=14),
+    Column("Provider", width=12),
+    Column("Model", width=26),
+    Column("Agent", width=22),
+    Column("Principal", width=26),
+    Column("Kind"),
+    Column("Reason", width=40),
+    Column("Requested by", width=26),
+    Column("Approval"),
+    Column("Approved by", width=26),
+)
+
+
+def reclassifications_table(tenant: Tenant, filters: Filters) -> Table:
+    return Table("Reclassifications", _COLUMNS, _rows(tenant, filters))
+
+
+def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
+    chart, moves = Chart(tenant), Move.of(tenant).filter(filters.period(), **filters.scope)
+    if filters.account:
+        moves = moves.filter(Q(from_account=filters.account) | Q(to_account=filters.account))
+    requests = Request.of(tenant).filter(seq__in=moves.values("request"))
+    outcomes = Outcome.of(tenant).filter(request__in=moves.values("request"))
+    asked = {seq: rest for seq, *rest in requests.values_list("seq", "kind", "reason", "requested_by")}
+    decided = {seq: rest for seq, *rest in outcomes.values_list("request", "kind", "decided_by")}
+    for move in moves.order_by("ts", "seq").iterator():
+        yield (
+            move.ts, f"A{move.adjustment}", move.request, chart.label(move.from_account), chart.label(move.to_account),
+            move.amount_cents, move.month, move.provider, move.model, move.agent, move.principal,
+            *asked.get(move.request, [None] * 3), *decided.get(move.request, [None] * 2),
+        )  # fmt: skip

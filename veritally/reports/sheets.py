@@ -1,0 +1,128 @@
+"""Writing tables to worksheets, streamed, with typed cells."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import chain, count, islice
+from typing import Any
+
+from openpyxl import Workbook
+from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter, quote_sheetname
+
+from veritally.reports.table import Column, Kind, Table
+
+MAX_SHEET_ROWS = 1_048_576
+FIRST_DATA_ROW = 3
+
+_NUMBER_FORMATS = {
+    Kind.TEXT: "@",
+    Kind.DATE: "yyyy-mm-dd",
+    Kind.COUNT: "0",
+    Kind.MONEY: "#,##0.00_);(#,##0.00)",
+}
+# What XML cannot carry is spelled _xHHHH_, so text that already looks like that is escaped too.
+_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The only way to put a formula in a cell. A plain string is always text."""
+
+    text: str
+
+
+class Sheet:
+    def __init__(
+        self, workbook: Workbook, title: str, columns: Sequence[Column], index: int | None = None
+    ) -> None:
+        self.title, self.columns, self.rows = title, columns, 0
+        self.worksheet: Any = workbook.create_sheet(title, index)
+        self.worksheet.page_setup.orientation = "landscape"
+        self.worksheet.page_setup.fitToHeight = 0
+        self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
+        for number, column in enumerate(columns, 1):
+            self.worksheet.column_dimensions[get_column_letter(number)].width = column.width
+        # A row is written as soon as it is appended, so one styled cell per column serves them all.
+        self._cells = [self._cell(column.kind) for column in columns]
+
+    def append(self, values: Iterable[Any]) -> None:
+        self._append(map(_filled, self._cells, self.columns, values))
+
+    def append_styled(
+        self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, *, bold: bool = False
+    ) -> None:
+        columns = self.columns if kinds is None else [Column("", kind) for kind in kinds]
+        cells = [self._cell(column.kind) for column in columns]
+        for cell in cells:
+            cell.font = Font(name="Calibri", size=11, bold=bold)
+        self._append(map(_filled, cells, columns, values))
+
+    def append_header(self) -> None:
+        cells = [_filled(self._cell(Kind.TEXT), Column(""), column.title) for column in self.columns]
+        for cell, column in zip(filter(None, cells), self.columns, strict=True):
+            cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
+            cell.fill = PatternFill("solid", fgColor="17324D")
+            cell.alignment = Alignment(
+                horizontal="right" if column.kind in (Kind.MONEY, Kind.COUNT) else "left"
+            )
+        self._append(cells)
+
+    def data_range(self, title: str) -> str:
+        """A table's column from its first data row to its last, for a formula on another sheet."""
+        letter = get_column_letter([column.title for column in self.columns].index(title) + 1)
+        return f"{quote_sheetname(self.title)}!${letter}${FIRST_DATA_ROW}:${letter}${max(self.rows, FIRST_DATA_ROW)}"
+
+    def _append(self, cells: Iterable[Cell | None]) -> None:
+        self.worksheet.append(list(cells))
+        self.rows += 1
+
+    def _cell(self, kind: Kind) -> Cell:
+        cell: Cell = WriteOnlyCell(self.worksheet)
+        cell.number_format = _NUMBER_FORMATS[kind]
+        if kind is Kind.DATE:
+            cell.alignment = Alignment(horizontal="left")
+        return cell
+
+
+def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
+    if value is None:
+        return None
+    if isinstance(value, Formula):
+        cell.value = f"={value.text}"
+        if column.kind is Kind.TEXT:
+            cell.number_format = "General"
+    elif isinstance(value, str):
+        cell.value = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        cell.data_type = "s"
+    else:
+        cell.value = Decimal(value).scaleb(-2) if column.kind is Kind.MONEY else value
+    return cell
+
+
+def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = ()) -> list[Sheet]:
+    """Write a table under totals that follow its filter. Past Excel's row limit it goes on to another sheet."""
+    sheets, rows = [], iter(table.rows)
+    for number in count(1):
+        first = next(rows, None)
+        if first is None and sheets:
+            break
+        sheet = Sheet(workbook, table.title if number == 1 else f"{table.title} {number}", table.columns)
+        sheet.worksheet.freeze_panes = f"A{FIRST_DATA_ROW}"
+        sheet.worksheet.print_title_rows = f"{FIRST_DATA_ROW - 1}:{FIRST_DATA_ROW - 1}"
+        totals: list[Any] = [
+            Formula(f"SUBTOTAL(109,{letter}{FIRST_DATA_ROW}:{letter}{MAX_SHEET_ROWS})")
+            if column.kind is Kind.MONEY and column.title not in unsummed
+            else None
+            for letter, column in zip(map(get_column_letter, count(1)), table.columns, strict=False)
+        ]
+        sheet.append_styled(["Total shown", *totals[1:]], bold=True)
+        sheet.append_header()
+        for row in chain([first], islice(rows, MAX_SHEET_ROWS - FIRST_DATA_ROW)) if first else ():
+            sheet.append(row)
+        last_column = get_column_letter(len(table.columns))
+        sheet.worksheet.auto_filter.ref = f"A{FIRST_DATA_ROW - 1}:{last_column}{sheet.rows}"
+        sheets.append(sheet)
+    return sheets

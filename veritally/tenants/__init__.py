@@ -1,0 +1,1 @@
+"""Tenants, users, roles and API keys as stored."""

@@ -1,0 +1,140 @@
+"""Tenants, the users who work in them, and API keys."""
+
+import uuid
+from datetime import date
+from typing import Any, ClassVar, Self
+from zoneinfo import ZoneInfo
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.utils import timezone
+
+from veritally.tenants.roles import MEMBER_ROLES, Actor, Role
+
+
+def new_chain_id() -> str:
+    return str(uuid.uuid4())
+
+
+class Tenant(models.Model):
+    SETTINGS = (
+        "slug",
+        "name",
+        "currency",
+        "time_zone",
+        "single_person",
+        "approval_threshold_cents",
+        "is_demo",
+    )
+
+    slug = models.SlugField(unique=True)
+    name = models.CharField(max_length=200)
+    chain_id = models.CharField(max_length=36, unique=True, default=new_chain_id, editable=False)
+    currency = models.CharField(max_length=3, default="USD")
+    time_zone = models.CharField(max_length=64, default="UTC")
+    single_person = models.BooleanField(default=True)
+    approval_threshold_cents = models.BigIntegerField(null=True, blank=True)
+    is_demo = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    def today(self) -> date:
+        return timezone.localdate(timezone=self.zone)
+
+    def state(self) -> dict[str, Any]:
+        """The settings as the decision chain records them. Money is a string there."""
+        values = {name: getattr(self, name) for name in self.SETTINGS}
+        threshold = values["approval_threshold_cents"]
+        values["approval_threshold_cents"] = None if threshold is None else str(threshold)
+        return {f"setting {name}": value for name, value in values.items()}
+
+
+class TenantOwned(models.Model):
+    """There is no `objects`: a query starts from `of(tenant)`, or says that it spans `all_tenants`."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+
+    all_tenants: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def of(cls, tenant: Tenant) -> models.QuerySet[Self]:
+        return cls.all_tenants.filter(tenant=tenant)
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(email=(username or "").strip().lower())
+
+    def create_superuser(self, email: str, password: str | None = None) -> "User":
+        user = self.model(email=email.strip().lower(), is_operator=True)
+        user.set_password(password)
+        user.save()
+        return user
+
+
+class User(AbstractBaseUser):
+    USERNAME_FIELD = "email"
+
+    email = models.EmailField(unique=True)
+    is_active = models.BooleanField(default=True)
+    is_operator = models.BooleanField(
+        default=False, help_text="Runs this installation and sees every tenant."
+    )
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    class Meta:
+        ordering = ["email"]
+
+    @property
+    def is_staff(self) -> bool:
+        """Whether Django admin opens for this user. A tenant's admins see only their own tenants there."""
+        return self.is_operator or Membership.all_tenants.filter(user=self, role=Role.ADMIN).exists()
+
+
+class Membership(TenantOwned):
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    role = models.CharField(max_length=16, choices=[(role.value, role.label) for role in MEMBER_ROLES])
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_role_per_member")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.tenant}"
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.user.email, self.role, self.user.email)
+
+
+class ApiKey(TenantOwned):
+    """Only a key's SHA-256 is kept. Keys are 256 random bits, so a slow hash would add nothing."""
+
+    name = models.CharField(max_length=200)
+    role = models.CharField(max_length=16, choices=Role.choices)
+    prefix = models.CharField(max_length=16)
+    digest = models.CharField(max_length=64, unique=True)
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.prefix})"
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(f"key {self}", self.role, self.owner.email if self.owner else None)
