@@ -45,9 +45,7 @@ class Holding:
 
 def cleaned_scope(scope: Scope) -> Scope:
     if unknown := scope.keys() - set(DIMENSIONS):
-        raise InvalidInput(
-            f"Spend is selected by {', '.join(DIMENSIONS)}, not by {', '.join(sorted(unknown))}."
-        )
+        raise InvalidInput(f"Spend is selected by {', '.join(DIMENSIONS)}, not by {', '.join(sorted(unknown))}.")
     values = {name: storable(value) if value else None for name, value in scope.items()}
     return values | ({"provider": canonical_provider(values["provider"])} if "provider" in values else {})
 

@@ -95,9 +95,7 @@ class Adjustment(Record):
 
     @property
     def body(self) -> str:
-        return adjustment_body(
-            self.ts.isoformat(), self.agent, self.amount_cents, self.debit_gl, self.credit_gl
-        )
+        return adjustment_body(self.ts.isoformat(), self.agent, self.amount_cents, self.debit_gl, self.credit_gl)
 
 
 class Move(Record):

@@ -149,9 +149,7 @@ def _days(tenant: Tenant, held: Sequence[Holding], chosen: date | None) -> dict[
     """The date of each month's and agent's adjustments."""
     latest = max(holding.last_posted for holding in held)
     if chosen and chosen < latest:
-        raise Refused(
-            f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early"
-        )
+        raise Refused(f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early")
     today, days = tenant.today(), dict[tuple[str, str | None], str]()
     for holding in held:
         day = chosen or max(month_end_or_today(holding.month, today), holding.last_posted)

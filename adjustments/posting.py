@@ -41,9 +41,7 @@ def post_moves(write: Recording, chart: Chart, request: int, plan: Sequence[Plan
         debit, credit, cents = planned.to_account, planned.from_account, planned.amount_cents
         hashed = (planned.ts, planned.agent, cents, chart.label(debit), chart.label(credit))
         hash = link_hash(prev_hash, adjustment_body(*hashed))
-        adjustments.append(
-            (seq, write.decision, *hashed, debit, credit, planned.month, request, prev_hash, hash)
-        )
+        adjustments.append((seq, write.decision, *hashed, debit, credit, planned.month, request, prev_hash, hash))
         moves += [move._asdict() | {"request": request, "adjustment": seq} for move in planned.moves]
         balances.add(planned.ts, debit, credit, cents)
         prev_hash = hash

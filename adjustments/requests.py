@@ -98,9 +98,7 @@ def standing_moves(tenant: Tenant) -> QuerySet[Move]:
     """The moves of reclassifications that have not been reversed."""
     reversals = posted_reversals(tenant)
     return (
-        Move.of(tenant)
-        .exclude(request__in=reversals.values("seq"))
-        .exclude(request__in=reversals.values("reverses"))
+        Move.of(tenant).exclude(request__in=reversals.values("seq")).exclude(request__in=reversals.values("reverses"))
     )
 
 
@@ -110,9 +108,7 @@ def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
     span = (min(seqs, default=0), max(seqs, default=0))
     outcomes = {outcome.request: outcome for outcome in Outcome.of(tenant).filter(request__range=span)}
     reversed_by = dict(posted_reversals(tenant).filter(reverses__range=span).values_list("reverses", "seq"))
-    return [
-        Standing(request, outcomes.get(request.seq), reversed_by.get(request.seq)) for request in requests
-    ]
+    return [Standing(request, outcomes.get(request.seq), reversed_by.get(request.seq)) for request in requests]
 
 
 def find_standing(tenant: Tenant, seq: int) -> Standing:

@@ -57,24 +57,18 @@ def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str
     return _submit(tenant, actor, {"reverses": request}, reason, key, request, plan)
 
 
-def approve(
-    tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None
-) -> Standing:
+def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None) -> Standing:
     """Post a waiting request exactly as it was made. `digest` is the content that the approver saw."""
     actor.require(Power.APPROVE)
     with recording(tenant, actor, "request.approve") as write:
         standing, chart = _waiting(write, request), Chart(tenant)
         if digest is not None and digest != standing.digest:
-            raise Refused(
-                "That is not the content of this request. Look at it again.", code="content_differs"
-            )
+            raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
         own = actor.person == standing.request.person
         if not tenant.single_person:
             _require_person(actor)
             if own:
-                raise Forbidden(
-                    "Nobody approves their own request. Ask another approver.", code="own_request"
-                )
+                raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
         if standing.request.reverses is None:
             check_still_there(tenant, chart, standing.plan)
         else:
@@ -123,9 +117,7 @@ def _submit(
             _require_person(actor)
         if key and (earlier := Request.of(tenant).filter(key=key).first()):
             if (earlier.terms, earlier.reason) != (terms, reason):
-                raise Refused(
-                    f"This key was used for request {earlier.seq}, which differs.", code="key_reused"
-                )
+                raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
             return find_standing(tenant, earlier.seq)
         plan = make_plan()
         with recording(tenant, actor, kind.value) as write:
@@ -183,10 +175,7 @@ def _check_reversible(tenant: Tenant, request: int) -> None:
     if standing.status != POSTED:
         raise Refused(f"Request {request} is {standing.status}, so there is nothing to reverse.")
     brought_there = Move.of(tenant).filter(
-        request=request,
-        position=OuterRef("position"),
-        to_account=OuterRef("from_account"),
-        seq__lt=OuterRef("seq"),
+        request=request, position=OuterRef("position"), to_account=OuterRef("from_account"), seq__lt=OuterRef("seq")
     )
     if later := standing_moves(tenant).filter(Exists(brought_there)).order_by("-seq").first():
         raise Refused(

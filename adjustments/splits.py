@@ -77,9 +77,7 @@ def target_totals(total_cents: int, targets: Sequence[Target]) -> list[int]:
     if percents and amounts:
         raise InvalidInput("Split by percentages or by amounts, not by both.")
     if takes_rest > 1:
-        raise InvalidInput(
-            "Give each target a percentage or an amount. One may go without, and takes the rest."
-        )
+        raise InvalidInput("Give each target a percentage or an amount. One may go without, and takes the rest.")
     if amounts:
         rest = total_cents - sum(amounts)
         if any(cents * total_cents <= 0 for cents in amounts):

@@ -26,9 +26,7 @@ class Chart:
     """A tenant's accounts, found the way people refer to them."""
 
     def __init__(self, tenant: Tenant) -> None:
-        self.accounts = {
-            account.code: account for account in sorted(Account.of(tenant), key=lambda a: a.code)
-        }
+        self.accounts = {account.code: account for account in sorted(Account.of(tenant), key=lambda a: a.code)}
 
     def find(self, text: str) -> Account | None:
         """By code, by label (`6000 · AI Services`, `6000 AI Services`) or by a name that only one has."""
@@ -68,9 +66,7 @@ def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: 
     actor.require(Power.MANAGE)
     code = code.strip()
     if not _CODE.fullmatch(code):
-        raise InvalidInput(
-            f"An account code is up to 20 letters, digits, dots or dashes, not {quoted(code)}."
-        )
+        raise InvalidInput(f"An account code is up to 20 letters, digits, dots or dashes, not {quoted(code)}.")
     if type not in Account.Type.values:
         raise InvalidInput(f"An account's type is one of {', '.join(Account.Type.values)}.")
     with recording(tenant, actor, "account.create") as write:

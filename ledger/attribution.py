@@ -9,14 +9,7 @@ from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import MAX_NAME_CHARS, required_text, storable
 from veritally.decisions.services import recording
 from veritally.formats.providers import canonical_provider
-from veritally.policies.rules import (
-    MATCH_FIELDS,
-    Rule,
-    current_rules,
-    current_version,
-    first_match,
-    publish_rules,
-)
+from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, current_version, first_match, publish_rules
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
@@ -36,9 +29,7 @@ def attribute(
 
 def clean_rule(chart: Chart, rule: Rule) -> Rule:
     if unknown := rule.match.keys() - set(MATCH_FIELDS):
-        raise InvalidInput(
-            f"A rule matches on {', '.join(MATCH_FIELDS)}, not on {', '.join(sorted(unknown))}."
-        )
+        raise InvalidInput(f"A rule matches on {', '.join(MATCH_FIELDS)}, not on {', '.join(sorted(unknown))}.")
     match = {name: storable(rule.match[name]) for name in MATCH_FIELDS if name in rule.match}
     if any(len(pattern) > 2 * MAX_NAME_CHARS for pattern in match.values()):
         raise InvalidInput(f"A rule's pattern is at most {2 * MAX_NAME_CHARS:,} characters.")

@@ -72,18 +72,7 @@ class Position(Record):
 class Entry(Record):
     book = "ledger"
     chained = True
-    BODY = (
-        "seq",
-        "ts",
-        "source",
-        "model",
-        "agent",
-        "principal",
-        "policy",
-        "amount_cents",
-        "gl",
-        "attributed",
-    )
+    BODY = ("seq", "ts", "source", "model", "agent", "principal", "policy", "amount_cents", "gl", "attributed")
     committed = (
         "seq", "decision", "ts", "source", "model", "agent", "principal", "policy", "amount_cents", "gl",
         "attributed", "account", "provider", "position", "usage_day", "prev_hash", "hash",
@@ -126,6 +115,4 @@ class DailyBalance(TenantOwned):
     credit_cents = models.BigIntegerField()
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["tenant", "day", "account"], name="one_balance_per_day")
-        ]
+        constraints = [models.UniqueConstraint(fields=["tenant", "day", "account"], name="one_balance_per_day")]

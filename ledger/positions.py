@@ -58,14 +58,8 @@ class OpenPositions:
     def look_up(self, wanted: Iterable[Dimensions]) -> None:
         """Fetch whichever of these positions exist, in one query."""
         chain_id = self._write.tenant.chain_id
-        keys = {
-            each: int(fingerprint(chain_id, *each)[:13], 16)
-            for each in wanted
-            if each not in self._by_dimensions
-        }
-        self._keep(
-            engine.rows_by_key(Position, self._write.tenant, _COLUMNS, "key", list(set(keys.values())))
-        )
+        keys = {each: int(fingerprint(chain_id, *each)[:13], 16) for each in wanted if each not in self._by_dimensions}
+        self._keep(engine.rows_by_key(Position, self._write.tenant, _COLUMNS, "key", list(set(keys.values()))))
         self._absent = keys
 
     def open(self, dimensions: Dimensions) -> OpenPosition:
@@ -94,9 +88,7 @@ class OpenPositions:
             for p in islice(new, 10_000)
         ]:
             self._write.append(Position, rows)
-        if changed := [
-            (p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed
-        ]:
+        if changed := [(p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed]:
             with connection.cursor() as cursor:
                 cursor.executemany(
                     f"UPDATE {Position._meta.db_table} SET exact_nanos = %s, posted_cents = %s, last_posted = %s "

@@ -20,9 +20,7 @@ EDITABLE = ("name", "currency", "time_zone", "single_person", "approval_threshol
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
 
 
-def create_tenant(
-    actor: Actor, *, slug: str, name: str = "", is_demo: bool = False, **settings: Any
-) -> Tenant:
+def create_tenant(actor: Actor, *, slug: str, name: str = "", is_demo: bool = False, **settings: Any) -> Tenant:
     slug = slug.strip().lower()
     if not _SLUG.fullmatch(slug):
         raise InvalidInput(f"A tenant's slug is up to 50 letters, digits or dashes, not {quoted(slug)}.")

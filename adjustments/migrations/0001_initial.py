@@ -8,20 +8,13 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="Adjustment",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("ts", models.DateField(verbose_name="date")),
@@ -52,23 +45,14 @@ class Migration(migrations.Migration):
                     models.Index(fields=["tenant", "ts", "seq"], name="adjustment_by_date"),
                     models.Index(fields=["tenant", "request"], name="adjustment_by_request"),
                 ],
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_adjustment_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_adjustment_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Move",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("request", models.BigIntegerField()),
@@ -100,23 +84,14 @@ class Migration(migrations.Migration):
                     models.Index(fields=["tenant", "position"], name="move_by_position"),
                     models.Index(fields=["tenant", "adjustment"], name="move_by_adjustment"),
                 ],
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_move_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_move_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Outcome",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("request", models.BigIntegerField()),
@@ -149,35 +124,21 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
                 "indexes": [models.Index(fields=["tenant", "request"], name="outcome_by_request")],
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_outcome_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_outcome_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Request",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 (
                     "kind",
-                    models.TextField(
-                        choices=[("reclassification", "Reclassification"), ("reversal", "Reversal")]
-                    ),
+                    models.TextField(choices=[("reclassification", "Reclassification"), ("reversal", "Reversal")]),
                 ),
-                (
-                    "key",
-                    models.TextField(db_index=True, help_text="The caller's idempotency key.", null=True),
-                ),
+                ("key", models.TextField(db_index=True, help_text="The caller's idempotency key.", null=True)),
                 ("asked", models.TextField(help_text="JSON: the selection and the targets as given.")),
                 ("plan", models.TextField(help_text="JSON: the moves that they came to.")),
                 ("amount_cents", models.BigIntegerField()),
@@ -199,12 +160,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_request_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="adjustments_request_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
     ]

@@ -10,20 +10,13 @@ import veritally.chains.models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="Account",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("code", models.CharField(max_length=20)),
                 ("name", models.CharField(max_length=100)),
                 (
@@ -41,24 +34,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "code"), name="one_account_per_code")
-                ],
-            },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            options={"constraints": [models.UniqueConstraint(fields=("tenant", "code"), name="one_account_per_code")]},
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="DailyBalance",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("day", models.DateField()),
                 ("account", models.TextField()),
                 ("debit_cents", models.BigIntegerField()),
@@ -73,21 +55,14 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("tenant", "day", "account"), name="one_balance_per_day")
-                ],
+                ]
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Entry",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("ts", models.DateField(verbose_name="date")),
@@ -99,9 +74,7 @@ class Migration(migrations.Migration):
                 ("amount_cents", models.BigIntegerField()),
                 (
                     "gl",
-                    models.TextField(
-                        help_text="The account's label when the entry was posted.", verbose_name="debit"
-                    ),
+                    models.TextField(help_text="The account's label when the entry was posted.", verbose_name="debit"),
                 ),
                 ("attributed", models.BooleanField()),
                 ("account", models.TextField()),
@@ -127,26 +100,17 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["tenant", "ts", "seq"], name="entry_by_date")],
                 "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ledger_entry_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Position",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 (
                     "key",
-                    models.BigIntegerField(
-                        db_index=True, help_text="A hash of the dimensions, to find the row by."
-                    ),
+                    models.BigIntegerField(db_index=True, help_text="A hash of the dimensions, to find the row by."),
                 ),
                 ("month", models.CharField(max_length=7)),
                 ("source", models.TextField()),
@@ -173,12 +137,8 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
                 "indexes": [models.Index(fields=["tenant", "month"], name="position_by_month")],
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="ledger_position_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ledger_position_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
     ]

@@ -30,25 +30,19 @@ class WithFigures(ChangeList):
 
         @cache
         def figures(tenant: Tenant) -> tuple[dict[str, Balance], Status]:
-            return {balance.code: balance for balance in trial_balance(tenant, Filters())}, chain_status(
-                tenant
-            )
+            return {balance.code: balance for balance in trial_balance(tenant, Filters())}, chain_status(tenant)
 
         for row in self.result_list:
             row.balances, row.status = figures(row if isinstance(row, Tenant) else row.tenant)
 
 
 def _money(cents: int) -> str:
-    return format_html(
-        '<div style="text-align:right;white-space:nowrap">{}</div>', cents_text(cents, grouped=True)
-    )
+    return format_html('<div style="text-align:right;white-space:nowrap">{}</div>', cents_text(cents, grouped=True))
 
 
 def _badge(status: Status) -> str:
     colour = _COLOURS.get(status.state, "#8a6100")
-    return format_html(
-        '<b style="color:{}">{}</b> {}', colour, status.state.value.capitalize(), status.summary
-    )
+    return format_html('<b style="color:{}">{}</b> {}', colour, status.state.value.capitalize(), status.summary)
 
 
 class FiguresAdmin(ServiceAdmin):
@@ -95,9 +89,7 @@ class TenantAdmin(FiguresAdmin):
     def verify(self, request: HttpRequest, tenants: QuerySet[Tenant]) -> None:
         for tenant in tenants:
             status = verify_now(tenant)
-            self.message_user(
-                request, f"{tenant}: {status}", "success" if status.state == State.VERIFIED else "error"
-            )
+            self.message_user(request, f"{tenant}: {status}", "success" if status.state == State.VERIFIED else "error")
 
 
 def _closing(balances: Iterable[Balance], code: str) -> int:

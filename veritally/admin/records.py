@@ -30,9 +30,5 @@ for model, columns in (
     (PolicyVersion, ["decision"]),
 ):
     admin.site.register(
-        model,
-        ReadOnlyAdmin,
-        list_display=["seq", "tenant", *columns],
-        list_select_related=["tenant"],
-        ordering=["-id"],
+        model, ReadOnlyAdmin, list_display=["seq", "tenant", *columns], list_select_related=["tenant"], ordering=["-id"]
     )

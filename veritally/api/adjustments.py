@@ -38,9 +38,7 @@ def _submitted(standing: Standing) -> Response:
 class AdjustmentsView(TenantView):
     post_needs = Power.PREPARE
 
-    @extend_schema(
-        parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Adjustment))
-    )
+    @extend_schema(parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Adjustment)))
     def get(self, request: HttpRequest) -> Response:
         """Adjustments in chain order, with the fields that were hashed."""
         query = inputs.FilteredPageQuery.read(request.query_params)
@@ -61,9 +59,7 @@ class AdjustmentsView(TenantView):
             day=body.get("date"),
         )
         key = request.headers.get(_KEY.name)
-        return _submitted(
-            services.reclassify(self.tenant, self.actor, asked=asked, reason=body["reason"], key=key)
-        )
+        return _submitted(services.reclassify(self.tenant, self.actor, asked=asked, reason=body["reason"], key=key))
 
 
 class RequestsView(TenantView):

@@ -22,24 +22,17 @@ from veritally.tenants.models import Tenant
 
 def _chain_row(row: Entry) -> Fragment:
     return Fragment(
-        with_fields(
-            row.body, prev_hash=row.prev_hash, hash=row.hash, provider=row.provider, decision=row.decision
-        )
+        with_fields(row.body, prev_hash=row.prev_hash, hash=row.hash, provider=row.provider, decision=row.decision)
     )
 
 
 class EntriesView(TenantView):
-    @extend_schema(
-        parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Entry))
-    )
+    @extend_schema(parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Entry)))
     def get(self, request: Request) -> Response:
         """Ledger entries in chain order, with the fields that were hashed."""
         query = inputs.FilteredPageQuery.read(request.query_params)
         return page(
-            request,
-            query,
-            entries_matching(self.tenant, parse_filters(query)),
-            lambda rows: map(_chain_row, rows),
+            request, query, entries_matching(self.tenant, parse_filters(query)), lambda rows: map(_chain_row, rows)
         )
 
 

@@ -22,9 +22,7 @@ def exception_response(error: Exception, context: dict[str, Any]) -> Response | 
         error = explain(error, in_detail=False)
     elif isinstance(error, exceptions.ValidationError):
         field, cause = next(_causes(error.detail, ""))
-        error = InvalidInput(
-            f'Field "{field}": {cause}' if field else cause, column=field or None, cause=cause
-        )
+        error = InvalidInput(f'Field "{field}": {cause}' if field else cause, column=field or None, cause=cause)
     if isinstance(error, VeritallyError):
         return Response(error.as_json(), status=error.http_status)
     response = exception_handler(error, context)

@@ -8,9 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 
-def page(
-    request: Request, query: dict[str, Any], rows: QuerySet[Any], present: Callable[[list[Any]], Any]
-) -> Response:
+def page(request: Request, query: dict[str, Any], rows: QuerySet[Any], present: Callable[[list[Any]], Any]) -> Response:
     found = list(rows.filter(seq__gt=query["after"]).order_by("seq")[: query["limit"] + 1])
     shown, following = found[: query["limit"]], None
     if len(found) > len(shown):

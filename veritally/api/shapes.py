@@ -15,9 +15,7 @@ def _number(**kwargs: Any) -> s.DecimalField:
 
 
 class Error(s.Serializer):
-    error = inline_serializer(
-        "ErrorBody", {"code": s.CharField(), "message": s.CharField(), "details": s.DictField()}
-    )
+    error = inline_serializer("ErrorBody", {"code": s.CharField(), "message": s.CharField(), "details": s.DictField()})
 
 
 class UsageItem(s.Serializer):

@@ -17,38 +17,29 @@ from veritally.ingest.models import Usage
 from veritally.reports.filters import parse_filters
 from veritally.tenants.roles import Power
 
-_ONE_OR_MANY = PolymorphicProxySerializer(
-    "Usage", [shapes.UsageItem(), shapes.UsageItem(many=True)], None, many=False
-)
+_ONE_OR_MANY = PolymorphicProxySerializer("Usage", [shapes.UsageItem(), shapes.UsageItem(many=True)], None, many=False)
 
 
 class UsageView(TenantView):
     post_needs = Power.SEND_USAGE
 
-    @extend_schema(
-        parameters=[inputs.FeedQuery], request=_ONE_OR_MANY, responses=shapes.answers(shapes.UsageResult)
-    )
+    @extend_schema(parameters=[inputs.FeedQuery], request=_ONE_OR_MANY, responses=shapes.answers(shapes.UsageResult))
     def post(self, request: Request) -> Response:
         """Book one call or an array of them, all or none. The answer comes after they are committed."""
         feed = inputs.FeedQuery.read(request.query_params).get("feed")
         body = request.data if request.stream else None
         return Response(record_usage(self.tenant, self.actor, body=body, feed=feed).as_json())
 
-    @extend_schema(
-        parameters=[inputs.UsagePageQuery], responses=shapes.answers(shapes.page_of(shapes.UsageRow))
-    )
+    @extend_schema(parameters=[inputs.UsagePageQuery], responses=shapes.answers(shapes.page_of(shapes.UsageRow)))
     def get(self, request: Request) -> Response:
         """Exact usage as stored. A restatement or a reversal is a row of its own, holding the difference."""
         query = inputs.UsagePageQuery.read(request.query_params)
-        return page(
-            request, query, Usage.of(self.tenant).filter(parse_filters(query).period("day")), self._present
-        )
+        return page(request, query, Usage.of(self.tenant).filter(parse_filters(query).period("day")), self._present)
 
     def _present(self, rows: list[Usage]) -> Iterator[dict[str, Any]]:
         positions = Position.of(self.tenant).filter(seq__in={row.position for row in rows})
         dimensions = {
-            p.pop("seq"): p
-            for p in positions.values("seq", "provider", "model", "agent", "principal", "account")
+            p.pop("seq"): p for p in positions.values("seq", "provider", "model", "agent", "principal", "account")
         }
         for row in rows:
             yield {

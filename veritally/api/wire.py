@@ -31,10 +31,7 @@ class ExactJsonRenderer(BaseRenderer):
     media_type, format, charset = "application/json", "json", None
 
     def render(
-        self,
-        data: Any,
-        accepted_media_type: str | None = None,
-        renderer_context: Mapping[str, Any] | None = None,
+        self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
     ) -> bytes:
         return orjson.dumps(data)
 

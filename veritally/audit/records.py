@@ -55,9 +55,7 @@ class BookReader:
             pass
         self._pages.close()
 
-    def _walked(
-        self, pages: Iterator[list[engine.Row]], walk: Walk | None
-    ) -> Generator[list[engine.Row], None, None]:
+    def _walked(self, pages: Iterator[list[engine.Row]], walk: Walk | None) -> Generator[list[engine.Row], None, None]:
         if walk is None:
             yield from pages
             return

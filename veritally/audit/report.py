@@ -27,9 +27,7 @@ class Report:
 
     def all_problems(self) -> list[Problem]:
         broken = [
-            Problem(
-                "broken_chain", f"{name} {walk.first_broken_seq} {walk.cause}.", chain, walk.first_broken_seq
-            )
+            Problem("broken_chain", f"{name} {walk.first_broken_seq} {walk.cause}.", chain, walk.first_broken_seq)
             for chain, name in ROW_NAMES.items()
             if (walk := self.walks[chain]).first_broken_seq is not None
         ]

@@ -59,9 +59,7 @@ class Status:
         if self.state == State.STALE:
             return f"The last check, {when}, is out of date. It covered the first {through}."
         in_full = (
-            ""
-            if self.check.walked_at == self.check.checked_at
-            else f" Last full walk {_minute(self.check.walked_at)}."
+            "" if self.check.walked_at == self.check.checked_at else f" Last full walk {_minute(self.check.walked_at)}."
         )
         return f"All {through} checked {when}.{in_full}"
 

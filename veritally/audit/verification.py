@@ -56,9 +56,7 @@ class _Verification:
         for reader in self._readers.values():
             reader.finish()
         for book in SPEND_CHAINS:
-            report.walks[book].expect_end(
-                self._readers[book].seq if trusted else head_seq(report.books, book)
-            )
+            report.walks[book].expect_end(self._readers[book].seq if trusted else head_seq(report.books, book))
         self._blame_decisions()
         if trusted:
             report.problems += self._uncommitted(surplus)
@@ -68,9 +66,7 @@ class _Verification:
             self._check_state()
             report.problems += summary_problems(self._tenant)
         if tables := unguarded_tables():
-            message = (
-                f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
-            )
+            message = f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
             report.problems.append(Problem("missing_guard", message))
         return report
 
@@ -86,9 +82,7 @@ class _Verification:
                     fields, faithful = dict.fromkeys(DECISION_FIELDS) | {"prevHash": walk.hash}, False
                 if faithful and fields["chainId"] != self._tenant.chain_id:
                     walk.fail(seq, "belongs to another tenant's chain")
-                if not walk.step(
-                    seq, fields["prevHash"], row_hash, decision_hash(body) if faithful else None
-                ):
+                if not walk.step(seq, fields["prevHash"], row_hash, decision_hash(body) if faithful else None):
                     return
                 yield fields
 
@@ -96,9 +90,7 @@ class _Verification:
         try:
             for book, commit in outputs["commits"].items():
                 if not self._readers[book].matches(commit):
-                    self._mismatches.setdefault(
-                        book, (seq, {name: commit[name] for name in ("first", "last")})
-                    )
+                    self._mismatches.setdefault(book, (seq, {name: commit[name] for name in ("first", "last")}))
             self._state |= {key: (value, seq) for key, value in outputs["state"].items()}
         except MALFORMED:
             self._decisions.fail(seq, "is not in a form that this version of Veritally writes")
@@ -111,19 +103,13 @@ class _Verification:
             if not (book in SPEND_CHAINS and self._report.walks[book].first_broken_seq is not None)
         ]
         for seq, book, commit in blamed:
-            span = (
-                commit["first"]
-                if commit["first"] == commit["last"]
-                else f"{commit['first']} to {commit['last']}"
-            )
+            span = commit["first"] if commit["first"] == commit["last"] else f"{commit['first']} to {commit['last']}"
             self._decisions.fail(seq, f"committed records that were since changed or removed ({book} {span})")
 
     def _uncommitted(self, surplus: list[BookReader]) -> Iterator[Problem]:
         for reader in surplus:
             if not reader.model.chained and reader.model.book not in self._mismatches:
-                message = (
-                    f"No decision row commits the {reader.model.book} records after number {reader.seq}."
-                )
+                message = f"No decision row commits the {reader.model.book} records after number {reader.seq}."
                 yield Problem("uncommitted_record", message)
 
     def _wrong_heads(self) -> Iterator[Problem]:
@@ -139,9 +125,7 @@ class _Verification:
             current |= account.state()
         for key, (value, seq) in self._state.items():
             if key not in current or current.pop(key) != value:
-                self._decisions.fail(
-                    seq, f"recorded {printable(key)}, which was since changed outside Veritally"
-                )
+                self._decisions.fail(seq, f"recorded {printable(key)}, which was since changed outside Veritally")
         if self._decisions.first_broken_seq is None:
             for key in current:
                 self._report.problems.append(

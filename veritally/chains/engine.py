@@ -25,9 +25,7 @@ def is_sqlite() -> bool:
     return connection.vendor == "sqlite"
 
 
-def insert_rows(
-    model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]
-) -> None:
+def insert_rows(model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]) -> None:
     target = f"{model._meta.db_table} (tenant_id, {', '.join(map(connection.ops.quote_name, columns))})"
     tenant_id = int(tenant.pk)
     with connection.cursor() as cursor:
@@ -137,8 +135,7 @@ def explain(error: DatabaseError, *, in_detail: bool) -> Unavailable:
     """A database failure as a user's message. The detail may name hosts, so it is for operators only."""
     if _is_busy(error):
         return Unavailable(
-            f"Another write held the books for over {settings.LOCK_WAIT_SECONDS} seconds. Try again.",
-            code="busy",
+            f"Another write held the books for over {settings.LOCK_WAIT_SECONDS} seconds. Try again.", code="busy"
         )
     return Unavailable(f"The database failed{f': {error}'.strip() if in_detail else '.'}")
 

@@ -38,9 +38,7 @@ def _sqlite_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
 
 def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
     table = model._meta.db_table
-    columns = (
-        f" OF {', '.join(map(connection.ops.quote_name, _fixed_columns(model)))}" if model.running else ""
-    )
+    columns = f" OF {', '.join(map(connection.ops.quote_name, _fixed_columns(model)))}" if model.running else ""
     yield (
         f"{_PREFIX}{table}",
         f"CREATE TRIGGER {_PREFIX}{table} BEFORE DELETE OR UPDATE{columns} OR TRUNCATE ON {table} "
@@ -51,9 +49,7 @@ def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
 def _expected() -> dict[str, tuple[str, str]]:
     """Each trigger's table and definition, by name."""
     triggers = _sqlite_triggers if is_sqlite() else _postgresql_triggers
-    return {
-        name: (model._meta.db_table, sql) for model in append_only_models() for name, sql in triggers(model)
-    }
+    return {name: (model._meta.db_table, sql) for model in append_only_models() for name, sql in triggers(model)}
 
 
 def _installed() -> dict[str, tuple[str, str]]:
@@ -73,9 +69,7 @@ def _installed() -> dict[str, tuple[str, str]]:
 
 def unguarded_tables() -> list[str]:
     installed = {name: sql.replace('"', "") for name, (_, sql) in _installed().items()}
-    return sorted(
-        {table for name, (table, sql) in _expected().items() if installed.get(name) != sql.replace('"', "")}
-    )
+    return sorted({table for name, (table, sql) in _expected().items() if installed.get(name) != sql.replace('"', "")})
 
 
 def remove_guards() -> None:
@@ -91,8 +85,7 @@ def install_guards() -> None:
         remove_guards()
         if not is_sqlite():
             cursor.execute(
-                f"CREATE OR REPLACE FUNCTION {_FUNCTION}() RETURNS trigger LANGUAGE plpgsql "
-                f"AS $${_FUNCTION_BODY}$$"
+                f"CREATE OR REPLACE FUNCTION {_FUNCTION}() RETURNS trigger LANGUAGE plpgsql AS $${_FUNCTION_BODY}$$"
             )
         tables = connection.introspection.table_names(cursor)
         for table, sql in _expected().values():

@@ -68,9 +68,7 @@ class Writer:
         engine.insert_rows(model, self.tenant, model.committed + model.running, rows)
         run = self._runs.setdefault(model.book, _Run(first))
         run.digest.update([row[:width] for row in rows] if model.running else rows)
-        self.books[model.book] = {"seq": rows[-1][0]} | (
-            {"hash": rows[-1][width - 1]} if model.chained else {}
-        )
+        self.books[model.book] = {"seq": rows[-1][0]} | ({"hash": rows[-1][width - 1]} if model.chained else {})
 
     def add(self, model: type[Record], records: Sequence[dict[str, Any]]) -> int:
         """Append records given by column name, and return the first one's seq."""

@@ -37,12 +37,8 @@ def _show(context: Context, standing: Standing) -> None:
 
 @click.command()
 @click.option("--from", "source", metavar="CODE", required=True, help="The account that the spend is on.")
-@click.option(
-    "--to", "targets", metavar="CODE[=60%|=12.50]", required=True, multiple=True, help="Repeat it to split."
-)
-@click.option(
-    "--month", "months", metavar="YYYY-MM", multiple=True, help="The usage month. [default: every month]"
-)
+@click.option("--to", "targets", metavar="CODE[=60%|=12.50]", required=True, multiple=True, help="Repeat it to split.")
+@click.option("--month", "months", metavar="YYYY-MM", multiple=True, help="The usage month. [default: every month]")
 @dimension_options
 @click.option("--amount", help="How much to move. [default: all that remains]")
 @click.option("--date", "day", metavar="DAY", help="[default: the month's last day, or today if earlier]")

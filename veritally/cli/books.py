@@ -48,11 +48,7 @@ def balances(context: Context, **options: str | None) -> None:
             "Closing": "closing",
         }
     rows = [
-        (
-            account.code,
-            account.name,
-            *(cents_text(getattr(account, name), grouped=True) for name in figures.values()),
-        )
+        (account.code, account.name, *(cents_text(getattr(account, name), grouped=True) for name in figures.values()))
         for account in [*accounts, total_of(accounts)]
     ]
     title = [
@@ -77,9 +73,7 @@ def verify(context: Context) -> None:
 
 @click.command()
 @click.argument("kind", type=click.Choice(KINDS, case_sensitive=False))
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-)
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @filter_options
 @command()
 def export(context: Context, kind: str, output: Path, **options: str | None) -> None:
@@ -87,9 +81,7 @@ def export(context: Context, kind: str, output: Path, **options: str | None) -> 
     tenant, filters = context.tenant, parse_filters(options)
     if not output.parent.is_dir():
         raise InvalidInput(f"There is no folder {output.parent}.")
-    provenance = Provenance(
-        context.actor.label, str(chain_status(tenant, patient=True)) if kind == "xlsx" else ""
-    )
+    provenance = Provenance(context.actor.label, str(chain_status(tenant, patient=True)) if kind == "xlsx" else "")
     if str(output) == "-":
         write_export(tenant, kind, filters, provenance, sys.stdout.buffer)
         return

@@ -32,10 +32,7 @@ def list_accounts(context: Context) -> None:
 @click.argument("code")
 @click.argument("name")
 @click.option(
-    "--type",
-    type=click.Choice(Account.Type.values, case_sensitive=False),
-    default="expense",
-    show_default=True,
+    "--type", type=click.Choice(Account.Type.values, case_sensitive=False), default="expense", show_default=True
 )
 @command(writes=True)
 def create(context: Context, code: str, name: str, type: str) -> None:
@@ -56,10 +53,7 @@ def rename(context: Context, code: str, name: str) -> None:
 
 def _show_rules(context: Context) -> None:
     rules, version = current_rules(context.tenant), current_version(context.tenant)
-    rows = [
-        (place, rule.name, rule.account, *map(rule.match.get, MATCH_FIELDS))
-        for place, rule in enumerate(rules, 1)
-    ]
+    rows = [(place, rule.name, rule.account, *map(rule.match.get, MATCH_FIELDS)) for place, rule in enumerate(rules, 1)]
     context.answer(
         {"version": version, "rules": list(map(asdict, rules))},
         f"Policy version {version}. The first rule that matches decides, for spend booked from now on.\n",

@@ -54,10 +54,7 @@ def command(*, tenant: bool = True, writes: bool = False, json: bool = True) -> 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def run(
-            tenant_slug: str = DEFAULT_SLUG,
-            as_email: str | None = None,
-            as_json: bool = False,
-            **options: Any,
+            tenant_slug: str = DEFAULT_SLUG, as_email: str | None = None, as_json: bool = False, **options: Any
         ) -> None:
             context = Context(tenant_slug, as_email, as_json)
             try:
@@ -70,20 +67,14 @@ def command(*, tenant: bool = True, writes: bool = False, json: bool = True) -> 
             except BrokenPipeError:
                 raise
             except OSError as error:
-                _fail(
-                    context, Unavailable(f"{error.filename or 'The system says'}: {error.strerror or error}.")
-                )
+                _fail(context, Unavailable(f"{error.filename or 'The system says'}: {error.strerror or error}."))
 
         if json:
             run = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run)
         if writes:
-            run = click.option(
-                "--as", "as_email", metavar="EMAIL", help="Act as this member, with their role."
-            )(run)
+            run = click.option("--as", "as_email", metavar="EMAIL", help="Act as this member, with their role.")(run)
         if tenant:
-            run = click.option(
-                "--tenant", "tenant_slug", metavar="SLUG", default=DEFAULT_SLUG, show_default=True
-            )(run)
+            run = click.option("--tenant", "tenant_slug", metavar="SLUG", default=DEFAULT_SLUG, show_default=True)(run)
         return run
 
     return decorate
@@ -107,7 +98,5 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, numbers: Seq
 
 def dimension_options(function: Command) -> Command:
     for name in ("provider", "model", "principal", "agent"):
-        function = click.option(f"--{name}", help=f'Only this {name}\'s spend; "" for spend without one.')(
-            function
-        )
+        function = click.option(f"--{name}", help=f'Only this {name}\'s spend; "" for spend without one.')(function)
     return function

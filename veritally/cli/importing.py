@@ -57,8 +57,7 @@ def _described(result: ImportResult, currency: str) -> Iterator[str]:
     )
     yield from (f"  Skipped {count:,}: {reason}" for reason, count in result.skipped_reasons.items())
     yield from (
-        f"  Held {count:,}: {reason}. See `veritally held list`"
-        for reason, count in result.held_reasons.items()
+        f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
     )
     yield from (f"  {note}" for note in result.notes)
 
@@ -66,14 +65,10 @@ def _described(result: ImportResult, currency: str) -> Iterator[str]:
 @click.command("import")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="[default: detected]")
-@click.option(
-    "--feed", metavar="NAME", help="The source within which rows are matched. [default: the format's]"
-)
+@click.option("--feed", metavar="NAME", help="The source within which rows are matched. [default: the format's]")
 @overlap_option
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles an amount such as 1,234.")
-@click.option(
-    "--date-order", type=click.Choice([DAY_FIRST, MONTH_FIRST]), help="Settles a date such as 01/02/2026."
-)
+@click.option("--date-order", type=click.Choice([DAY_FIRST, MONTH_FIRST]), help="Settles a date such as 01/02/2026.")
 @click.option("--encoding", help="For a file that is not UTF-8, such as cp1252 or utf-16.")
 @click.option("--dry-run", is_flag=True, help="Show what would be booked, and store nothing.")
 @command(writes=True)
@@ -115,15 +110,7 @@ def list_imports(context: Context) -> None:
         for i in Import.of(context.tenant).order_by("seq")
     ]
     rows = [
-        (
-            r["import"],
-            r["at"][:10],
-            r["name"],
-            r["feed"],
-            r["rows"],
-            r["posted_total"],
-            "undone" * r["undone"],
-        )
+        (r["import"], r["at"][:10], r["name"], r["feed"], r["rows"], r["posted_total"], "undone" * r["undone"])
         for r in records
     ]
     headers = ["Import", "Date", "Name", "Feed", "Rows", "Posted", ""]
@@ -137,9 +124,7 @@ def list_imports(context: Context) -> None:
 def undo(context: Context, number: int, reason: str) -> None:
     """Reverse an import with new entries, so that its file can be imported again."""
     result = undo_import(context.tenant, context.actor, seq=number, reason=reason)
-    context.answer(
-        result.as_json(), f"Undid import {number}, posting {cents_text(result.posted_cents, grouped=True)}."
-    )
+    context.answer(result.as_json(), f"Undid import {number}, posting {cents_text(result.posted_cents, grouped=True)}.")
 
 
 @click.group()

@@ -29,11 +29,7 @@ def _listing(context: Context, name: str, records: list[dict[str, Any]]) -> None
 def _show_tenants(context: Context, *tenants: Tenant) -> None:
     records = [
         {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person")}
-        | {
-            "approval_threshold": None
-            if t.approval_threshold_cents is None
-            else cents_text(t.approval_threshold_cents)
-        }
+        | {"approval_threshold": None if t.approval_threshold_cents is None else cents_text(t.approval_threshold_cents)}
         | {"chain_id": t.chain_id}
         for t in tenants
     ]
@@ -67,9 +63,7 @@ def list_tenants(context: Context) -> None:
 @click.option("--name")
 @click.option("--currency", help="Only until the tenant has usage.")
 @click.option("--time-zone", help="Only until the tenant has usage.")
-@click.option(
-    "--single-person/--two-person", default=None, help="Whether reclassifications post without approval."
-)
+@click.option("--single-person/--two-person", default=None, help="Whether reclassifications post without approval.")
 @click.option("--approval-threshold", metavar="AMOUNT", help="Smaller requests need no approval; 0 for none.")
 @command(writes=True)
 def set_tenant(context: Context, approval_threshold: str | None, **options: Any) -> None:
@@ -126,9 +120,7 @@ def reset_password(context: Context, email: str, password_stdin: bool) -> None:
         raise NotFound(f"There is no user {email}.")
     password, shown = _password(password_stdin)
     members.set_password(person, password)
-    context.answer(
-        {"email": person.email, **shown}, f"Password: {password}" if shown else "The password is changed."
-    )
+    context.answer({"email": person.email, **shown}, f"Password: {password}" if shown else "The password is changed.")
 
 
 @user.command("list")
@@ -156,9 +148,7 @@ def key() -> None:
 @key.command("create")
 @click.option("--role", type=click.Choice(Role.values, case_sensitive=False), required=True)
 @click.option("--name", default="", help="What it is for.")
-@click.option(
-    "--owner", metavar="EMAIL", help="The member who answers for it. Two-person approval needs one."
-)
+@click.option("--owner", metavar="EMAIL", help="The member who answers for it. Two-person approval needs one.")
 @command(writes=True)
 def create_key(context: Context, role: str, name: str, owner: str | None) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
@@ -174,9 +164,7 @@ def list_keys(context: Context) -> None:
     """List the active keys."""
     active = ApiKey.of(context.tenant).filter(revoked_at=None).select_related("owner").order_by("pk")
     _listing(
-        context,
-        "keys",
-        [{"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person} for k in active],
+        context, "keys", [{"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person} for k in active]
     )
 
 

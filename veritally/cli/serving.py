@@ -18,9 +18,7 @@ from veritally.tenants.roles import COMMAND_LINE
 
 
 def address_options(function: Command) -> Command:
-    function = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)(
-        function
-    )
+    function = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)(function)
     return click.option("--host", default="127.0.0.1", show_default=True)(function)
 
 
@@ -30,9 +28,7 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        hint = (
-            "Choose another with --port." if error.errno == errno.EADDRINUSE else "Check --host and --port."
-        )
+        hint = "Choose another with --port." if error.errno == errno.EADDRINUSE else "Check --host and --port."
         raise Refused(f"Cannot listen on {host} port {port}: {error.strerror}. {hint}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     name = "localhost" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host

@@ -36,9 +36,7 @@ class Recording(Writer):
 
 
 @contextmanager
-def recording(
-    tenant: Tenant, actor: Actor, action: str, *, only_if_written: bool = False
-) -> Iterator[Recording]:
+def recording(tenant: Tenant, actor: Actor, action: str, *, only_if_written: bool = False) -> Iterator[Recording]:
     """Take the tenant lock, and commit the block's writes together with their decision row, or neither."""
     with tenant_lock(tenant):
         write = Recording(tenant, actor)
@@ -61,8 +59,7 @@ def _append_decision(write: Recording, action: str) -> None:
             "sources": write.sources,
             "outputs": {
                 "heads": {
-                    book: {"seq": head_seq(books, book), "hash": head_hash(books, book)}
-                    for book in SPEND_CHAINS
+                    book: {"seq": head_seq(books, book), "hash": head_hash(books, book)} for book in SPEND_CHAINS
                 },
                 "commits": write.commits(),
                 "state": write.state,

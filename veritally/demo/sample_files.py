@@ -27,11 +27,7 @@ _OPENROUTER = (
 def write_sample_files(folder: Path, days: Sequence[date]) -> list[Path]:
     """One file per provider for these days. The same day always has the same spend."""
     paths = []
-    for name, rows in (
-        ("openai_cost", _openai),
-        ("anthropic_cost", _anthropic),
-        ("openrouter_activity", _openrouter),
-    ):
+    for name, rows in (("openai_cost", _openai), ("anthropic_cost", _anthropic), ("openrouter_activity", _openrouter)):
         records = [record for day in days for record in rows(day, random.Random(f"{name} {day}"))]
         paths.append(folder / f"sample_{name}_{days[0]:%Y-%m}.csv")
         with paths[-1].open("w", encoding="utf-8", newline="") as file:
@@ -44,9 +40,7 @@ def write_sample_files(folder: Path, days: Sequence[date]) -> list[Path]:
 def _dollars(rng: random.Random, day: date, weekday_dollars: int, percent: int, places: int) -> Decimal:
     """A share of a day's spend: quieter at weekends, and growing through each half-year."""
     busy = (35 if day.weekday() >= 5 else 100) * (100 + 7 * (day.month % 6))
-    return round(
-        Decimal(weekday_dollars * percent * busy * rng.randint(700_000, 1_300_000)).scaleb(-12), places
-    )
+    return round(Decimal(weekday_dollars * percent * busy * rng.randint(700_000, 1_300_000)).scaleb(-12), places)
 
 
 def _openai(day: date, rng: random.Random) -> Iterator[dict[str, Any]]:

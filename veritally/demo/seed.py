@@ -51,9 +51,7 @@ def seed_demo() -> Tenant:
     months = [add_months(month_of(yesterday), back) for back in (-2, -1, 0)]
     with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:
         for month in months:
-            days = [
-                first_day(month).replace(day=day + 1) for day in range(min(last_day(month), yesterday).day)
-            ]
+            days = [first_day(month).replace(day=day + 1) for day in range(min(last_day(month), yesterday).day)]
             import_files(tenant, _SEEDER, files=[(p.name, p) for p in write_sample_files(Path(folder), days)])
 
     for agent, targets, through, reason in (

@@ -19,15 +19,7 @@ def _reader(columns: Columns) -> RowReader:
     read_date, read_cost = columns.moment("usage_date_utc"), columns.amount("cost_usd")
     model, workspace, key, token_type, cost_type, usage_type, context_window = (
         columns.text(name, blank="--")
-        for name in (
-            "model",
-            "workspace",
-            "api_key",
-            "token_type",
-            "cost_type",
-            "usage_type",
-            "context_window",
-        )
+        for name in ("model", "workspace", "api_key", "token_type", "cost_type", "usage_type", "context_window")
     )
 
     def read(line: int, cells: Cells) -> Charge:

@@ -148,9 +148,7 @@ class Columns:
         order = self.conventions.date_order
         return self._reader(names, lambda cell: dates.parse_moment(cell, order, settle))
 
-    def _reader(
-        self, names: Sequence[str], parse: Callable[[str], T], strip: bool = True
-    ) -> Reader[T | None]:
+    def _reader(self, names: Sequence[str], parse: Callable[[str], T], strip: bool = True) -> Reader[T | None]:
         index = self.find(*names)
         if index is None:
             return lambda cells: None
@@ -171,9 +169,7 @@ class Columns:
         if text.isprintable():
             return text
         if not self._typed and _UNDECODED.search(text):
-            raise ValueError(
-                'is not in the encoding expected. Save the file as "CSV UTF-8", or give --encoding'
-            )
+            raise ValueError('is not in the encoding expected. Save the file as "CSV UTF-8", or give --encoding')
         return storable(text)
 
     def _survey(self, names: Sequence[str], proof: Callable[[str], str | None]) -> set[str]:

@@ -32,10 +32,7 @@ class CsvFile:
         while not header[-1].strip():
             header.pop()
         self._columns = Columns(
-            header,
-            conventions,
-            lambda: (cells for _, cells in self._records()),
-            comma_separated=self._separator == ",",
+            header, conventions, lambda: (cells for _, cells in self._records()), comma_separated=self._separator == ","
         )
         try:
             self._read = self.format.reader(self._columns)
@@ -48,16 +45,12 @@ class CsvFile:
         notes = []
         if self._header_line > 1:
             notes.append(f"{counted(self._header_line - 1, 'line')} above the header passed over.")
-        unused = [
-            title for index, title in enumerate(self._columns.header) if index not in self._columns.used
-        ]
+        unused = [title for index, title in enumerate(self._columns.header) if index not in self._columns.used]
         if self.format is generic.FORMAT and any(unused):
             notes.append(f"Columns not used: {', '.join(quoted(title) for title in unused[:20] if title)}.")
         return notes
 
-    def rows(
-        self, on_progress: Callable[[int], None] = lambda bytes_read: None
-    ) -> Iterator[Charge | Skipped]:
+    def rows(self, on_progress: Callable[[int], None] = lambda bytes_read: None) -> Iterator[Charge | Skipped]:
         """Every row below the header, except those with nothing in them."""
         read, width = self._read, len(self._columns.header)
         for line, cells in self._records(on_progress):
@@ -147,9 +140,7 @@ def _lines(file: TextIO) -> Iterator[str]:
                 raise TooLarge(f"Line {number} is longer than {MAX_LINE_CHARS:,} characters.", line=number)
             yield text
     except UnicodeError:
-        raise InvalidInput(
-            f"The file is not {file.encoding} text after line {number}.", line=number
-        ) from None
+        raise InvalidInput(f"The file is not {file.encoding} text after line {number}.", line=number) from None
 
 
 def _refusal(line: int, error: CellError) -> InvalidInput:

@@ -16,9 +16,7 @@ _CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR
 _CURRENCY = re.compile("|".join(map(re.escape, ["US$", *_SYMBOLS, *sorted(_CODES)])))
 _EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)
 _SHAPES = {
-    mark: re.compile(
-        rf"(?=.*[0-9])([0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+)(?:[{mark}]([0-9]*))?"
-    )
+    mark: re.compile(rf"(?=.*[0-9])([0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+)(?:[{mark}]([0-9]*))?")
     for mark, group in ((".", ","), (",", "."))
 }
 
@@ -35,8 +33,7 @@ def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
         return {}, None
     # Full-width forms only: a superscript or a fraction is not a digit.
     text = "".join(
-        unicodedata.normalize("NFKC", char) if "！" <= char <= "～" or char.isspace() else char
-        for char in text
+        unicodedata.normalize("NFKC", char) if "！" <= char <= "～" or char.isspace() else char for char in text
     )
     text = text.replace("−", "-").upper()
     named = _CURRENCY.search(text)

@@ -57,9 +57,7 @@ class Booking:
             return error.message
         return Dimensions(month, USAGE_SOURCE, provider, account, agent, principal, model, policy)
 
-    def _book_batch(
-        self, day: str, batch: list[Charge], nanos_by_position: defaultdict[OpenPosition, int]
-    ) -> None:
+    def _book_batch(self, day: str, batch: list[Charge], nanos_by_position: defaultdict[OpenPosition, int]) -> None:
         write, result, positions = self._write, self._result, self._posting.positions
         feed, currency, month = self._feed, write.tenant.currency, day[:7]
         known = known_rows(write.tenant, feed, {charge.identity for charge in batch if charge.identity})
@@ -100,9 +98,7 @@ class Booking:
                     known[identity] = Known(day, position.seq, nanos, tokens_in or 0, tokens_out or 0)
                 result.accepted += charge.rows
             if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
-                raise TooLarge(
-                    f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}."
-                )
+                raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
             nanos_by_position[position] += nanos
             rows.append(
                 (

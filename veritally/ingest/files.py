@@ -75,9 +75,7 @@ def import_files(
         results = []
         with transaction.atomic(), tenant_lock(tenant):
             if read_as != (tenant.currency, tenant.time_zone):
-                raise Refused(
-                    "The tenant's currency or time zone changed during the import. Import it again."
-                )
+                raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             for file in read:
                 with _naming(file.name):
                     results.append(_book(tenant, actor, file, options.overlap, progress))
@@ -96,9 +94,7 @@ def _naming(name: str) -> Iterator[None]:
         raise type(error)(message, code=error.code, file=storable(name), **error.details) from None
 
 
-def _read(
-    tenant: Tenant, name: str, path: Path, options: ImportOptions, staged: Staged, progress: Progress
-) -> _File:
+def _read(tenant: Tenant, name: str, path: Path, options: ImportOptions, staged: Staged, progress: Progress) -> _File:
     if not path.is_file():
         raise InvalidInput("This is not a regular file." if path.exists() else "There is no such file.")
     if options.format and options.format not in FORMATS:
@@ -108,9 +104,7 @@ def _read(
         "".encode(codecs.lookup(encoding).name)
     except (LookupError, ValueError):
         raise InvalidInput(f"{quoted(encoding)} is not an encoding such as cp1252 or utf-16.") from None
-    conventions = Conventions(
-        tenant.currency, tenant.zone, options.decimal_mark, options.date_order, encoding
-    )
+    conventions = Conventions(tenant.currency, tenant.zone, options.decimal_mark, options.date_order, encoding)
     table = CsvFile(path, conventions, FORMATS.get(options.format or ""))
     feed = feed_name(options.feed or table.format.feed)
     with path.open("rb") as file:
@@ -121,9 +115,7 @@ def _read(
     return _File(name, sha256, table.format.name, feed, table.notes, staged)
 
 
-def _book(
-    tenant: Tenant, actor: Actor, file: _File, given: Choice | None, progress: Progress
-) -> ImportResult:
+def _book(tenant: Tenant, actor: Actor, file: _File, given: Choice | None, progress: Progress) -> ImportResult:
     staged, days = file.staged, file.staged.days
     source = {"file": file.name, "format": file.format, "feed": file.feed}
     source |= {"first_day": days[0], "last_day": days[-1]} if days else {"first_day": None, "last_day": None}

@@ -36,21 +36,11 @@ def _retry_feed(tenant: Tenant, actor: Actor, feed: str, given: Choice | None) -
         overlap = resolve_overlap(tenant, feed, staged, given, other_feeds_only=True)
         with recording(tenant, actor, "held.retry") as write:
             result = book_import(
-                write,
-                feed,
-                staged,
-                overlap,
-                lambda holds: still_held.update(hold.charge.line for hold in holds),
+                write, feed, staged, overlap, lambda holds: still_held.update(hold.charge.line for hold in holds)
             )
             settle_rows(write, sorted(tried - still_held), Settlement.Kind.BOOKED)
             record_import(
-                write,
-                result,
-                kind=Import.Kind.RETRY,
-                name="Held rows",
-                feed=feed,
-                days=staged.days,
-                overlap=overlap,
+                write, result, kind=Import.Kind.RETRY, name="Held rows", feed=feed, days=staged.days, overlap=overlap
             )
         if still_held == tried:
             transaction.set_rollback(True)

@@ -48,9 +48,7 @@ class Overlap:
     @property
     def choice(self) -> Choice | None:
         """The one that decides what happens to the file."""
-        return next(
-            (c for c in (Choice.CHECK, Choice.REPLACE, Choice.POST) if c in self.choices.values()), None
-        )
+        return next((c for c in (Choice.CHECK, Choice.REPLACE, Choice.POST) if c in self.choices.values()), None)
 
     def to_replace(self) -> list[Spot]:
         return [spot for spot in self.spots if self.choices[spot.feed] == Choice.REPLACE]
@@ -61,8 +59,7 @@ def resolve_overlap(
 ) -> Overlap:
     """What overlaps and what to do about it. Refuses if that takes a choice that nobody has made."""
     spots = sorted(
-        set(_spots(tenant, feed, staged)),
-        key=lambda spot: (spot.day, spot.feed, spot.provider or "", spot.cause),
+        set(_spots(tenant, feed, staged)), key=lambda spot: (spot.day, spot.feed, spot.provider or "", spot.cause)
     )
     spots = [spot for spot in spots if not (other_feeds_only and spot.feed == feed)]
     remembered = _remembered(tenant, feed) if spots and not given else {}
@@ -78,9 +75,7 @@ def _spots(tenant: Tenant, feed: str, staged: Staged) -> Iterator[Spot]:
     if not providers:
         return
     # Held rows count too: they would be booked later, on top of this file.
-    held = open_held_rows(tenant).filter(
-        feed=feed, identity=None, day__range=(min(providers), max(providers))
-    )
+    held = open_held_rows(tenant).filter(feed=feed, identity=None, day__range=(min(providers), max(providers)))
     held_days = {day.isoformat() for day in held.values_list("day", flat=True).distinct()}
     for day in sorted(providers):
         if day in held_days:
@@ -117,9 +112,7 @@ def _spend_on(tenant: Tenant, day: str) -> list[tuple[str, str, bool, bool]]:
 
 def _lacks_a_bucket(tenant: Tenant, feed: str, day: str, staged: Staged) -> bool:
     booked = defaultdict[str | None, int](int)
-    for identity, nanos in (
-        Usage.of(tenant).filter(feed=feed, day=day, bucket=True).values_list("identity", "nanos")
-    ):
+    for identity, nanos in Usage.of(tenant).filter(feed=feed, day=day, bucket=True).values_list("identity", "nanos"):
         booked[identity] += nanos
     in_file = {charge.identity for batch in staged.batches(day) for charge in batch}
     return any(nanos and identity not in in_file for identity, nanos in booked.items())
@@ -144,8 +137,7 @@ def _refusal(spots: list[Spot]) -> Refused:
     for spot in spots:
         days_by_cause[spot.feed, spot.cause].add(spot.day)
     found = [
-        f"On {_span(days)}, the feed {quoted(feed)} already {cause}."
-        for (feed, cause), days in days_by_cause.items()
+        f"On {_span(days)}, the feed {quoted(feed)} already {cause}." for (feed, cause), days in days_by_cause.items()
     ]
     return Refused(
         f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well (--overlap post), "

@@ -30,9 +30,7 @@ def undo_import(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Impor
         result = ImportResult()
         with posting_in(write) as posting:
             for day in days:
-                negate_day(
-                    posting, day, Usage.of(tenant).filter(day=day, decision=undone.decision), leaving=set()
-                )
+                negate_day(posting, day, Usage.of(tenant).filter(day=day, decision=undone.decision), leaving=set())
             posting.sweep(posting.provider_months)
         result.add_totals(posting)
         write.inputs = {"import": seq}
@@ -48,9 +46,7 @@ def _refuse_if_built_upon(tenant: Tenant, undone: Import, days: list[str]) -> No
         return
     # Its own feed, and those whose days it replaced, which the undo brings back.
     feeds = {undone.feed, *_replaced_feeds(undone)}
-    for later in (
-        standing_imports(tenant).filter(seq__gt=undone.seq).exclude(overlap=Choice.CHECK).order_by("-seq")
-    ):
+    for later in standing_imports(tenant).filter(seq__gt=undone.seq).exclude(overlap=Choice.CHECK).order_by("-seq"):
         if feeds & {later.feed, *_replaced_feeds(later)} and set(days) & set(json.loads(later.days)):
             raise Refused(
                 f"Import {later.seq}, {quoted(later.name)}, came later and covers the same days. Undo it first.",
@@ -58,9 +54,7 @@ def _refuse_if_built_upon(tenant: Tenant, undone: Import, days: list[str]) -> No
             )
     # Live usage cannot be undone, so it stands in the way only where it builds on this import's rows.
     live = (
-        Usage.of(tenant)
-        .filter(decision__gt=undone.decision)
-        .exclude(decision__in=Import.of(tenant).values("decision"))
+        Usage.of(tenant).filter(decision__gt=undone.decision).exclude(decision__in=Import.of(tenant).values("decision"))
     )
     for day in days:
         own = Usage.of(tenant).filter(day=day, decision=undone.decision)

@@ -21,9 +21,7 @@ def check_first_admin_token(token: str) -> None:
     try:
         signing.loads(token, salt=_SALT, max_age=timedelta(days=1))
     except signing.BadSignature:
-        raise NotFound(
-            "This link is not valid, or has expired. Start `veritally serve` again for a new one."
-        ) from None
+        raise NotFound("This link is not valid, or has expired. Start `veritally serve` again for a new one.") from None
     if first_admin_token() is None:
         raise NotFound("The first admin has been created, so this link is used up.")
 

@@ -24,9 +24,7 @@ class Rule:
     """A pattern for each field that must match. A rule with none matches all spend."""
 
     def matches(self, values: Mapping[str, Any]) -> bool:
-        return all(
-            _compiled(pattern).match((values[name] or "").casefold()) for name, pattern in self.match.items()
-        )
+        return all(_compiled(pattern).match((values[name] or "").casefold()) for name, pattern in self.match.items())
 
 
 def literal(text: str) -> str:

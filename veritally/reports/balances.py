@@ -66,16 +66,11 @@ def trial_balance(tenant: Tenant, filters: Filters) -> list[Balance]:
 
 
 def balances_json(tenant: Tenant, filters: Filters) -> dict[str, Any]:
-    return {
-        "currency": tenant.currency,
-        "accounts": [balance.as_json() for balance in trial_balance(tenant, filters)],
-    }
+    return {"currency": tenant.currency, "accounts": [balance.as_json() for balance in trial_balance(tenant, filters)]}
 
 
 def total_of(balances: Iterable[Balance]) -> Balance:
-    opening, debit, credit = map(
-        sum, zip((0, 0, 0), *((b.opening, b.debit, b.credit) for b in balances), strict=True)
-    )
+    opening, debit, credit = map(sum, zip((0, 0, 0), *((b.opening, b.debit, b.credit) for b in balances), strict=True))
     return Balance("", "Total", "", opening, debit, credit)
 
 
@@ -86,9 +81,7 @@ def _sides(tenant: Tenant, filters: Filters) -> dict[str, list[int]]:
         days = DailyBalance.of(tenant).filter(filters.period("day")).values_list("account")
         return {account: sums for account, *sums in days.annotate(Sum("debit_cents"), Sum("credit_cents"))}
     entries = Entry.of(tenant).filter(filters.period(), **filters.scope).values_list("account")
-    moves = (
-        Move.of(tenant).filter(filters.period(), **filters.scope).values_list("to_account", "from_account")
-    )
+    moves = Move.of(tenant).filter(filters.period(), **filters.scope).values_list("to_account", "from_account")
     pairs = [(account, CLEARING, cents) for account, cents in entries.annotate(Sum("amount_cents"))]
     for debited, credited, cents in [*pairs, *moves.annotate(Sum("amount_cents"))]:
         sides[debited][0] += cents

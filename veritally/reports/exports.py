@@ -14,9 +14,7 @@ from veritally.tenants.models import Tenant
 KINDS = (*CHAINS, "csv", "xlsx")
 
 
-def write_export(
-    tenant: Tenant, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]
-) -> None:
+def write_export(tenant: Tenant, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
     with engine.snapshot():
         if kind == "xlsx":
             write_workbook(tenant, filters, provenance, file)

@@ -118,9 +118,7 @@ def beyond(place: Place, chain: int, *, backwards: bool = False) -> Q:
     """One chain's rows that come after a place, or before it."""
     past = "lt" if backwards else "gt"
     if chain == place.chain:
-        return Q(**{f"ts__{past}e": place.ts}) & (
-            Q(**{f"ts__{past}": place.ts}) | Q(**{f"seq__{past}": place.seq})
-        )
+        return Q(**{f"ts__{past}e": place.ts}) & (Q(**{f"ts__{past}": place.ts}) | Q(**{f"seq__{past}": place.seq}))
     same_day_counts = (chain < place.chain) == backwards
     return Q(**{f"ts__{past}{'e' * same_day_counts}": place.ts})
 

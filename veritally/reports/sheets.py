@@ -17,12 +17,7 @@ from veritally.reports.table import Column, Kind, Table
 MAX_SHEET_ROWS = 1_048_576
 FIRST_DATA_ROW = 3
 
-_NUMBER_FORMATS = {
-    Kind.TEXT: "@",
-    Kind.DATE: "yyyy-mm-dd",
-    Kind.COUNT: "0",
-    Kind.MONEY: "#,##0.00_);(#,##0.00)",
-}
+_NUMBER_FORMATS = {Kind.TEXT: "@", Kind.DATE: "yyyy-mm-dd", Kind.COUNT: "0", Kind.MONEY: "#,##0.00_);(#,##0.00)"}
 # What XML cannot carry is spelled _xHHHH_, so text that already looks like that is escaped too.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -35,9 +30,7 @@ class Formula:
 
 
 class Sheet:
-    def __init__(
-        self, workbook: Workbook, title: str, columns: Sequence[Column], index: int | None = None
-    ) -> None:
+    def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], index: int | None = None) -> None:
         self.title, self.columns, self.rows = title, columns, 0
         self.worksheet: Any = workbook.create_sheet(title, index)
         self.worksheet.page_setup.orientation = "landscape"
@@ -51,9 +44,7 @@ class Sheet:
     def append(self, values: Iterable[Any]) -> None:
         self._append(map(_filled, self._cells, self.columns, values))
 
-    def append_styled(
-        self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, *, bold: bool = False
-    ) -> None:
+    def append_styled(self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, *, bold: bool = False) -> None:
         columns = self.columns if kinds is None else [Column("", kind) for kind in kinds]
         cells = [self._cell(column.kind) for column in columns]
         for cell in cells:
@@ -65,9 +56,7 @@ class Sheet:
         for cell, column in zip(filter(None, cells), self.columns, strict=True):
             cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
             cell.fill = PatternFill("solid", fgColor="17324D")
-            cell.alignment = Alignment(
-                horizontal="right" if column.kind in (Kind.MONEY, Kind.COUNT) else "left"
-            )
+            cell.alignment = Alignment(horizontal="right" if column.kind in (Kind.MONEY, Kind.COUNT) else "left")
         self._append(cells)
 
     def data_range(self, title: str) -> str:

@@ -56,9 +56,7 @@ def spend_by(tenant: Tenant, filters: Filters, grouping: str) -> list[Spend]:
         Spend(key, label(key), month, posted.get((key, month), 0), moved.get((key, month), 0))
         for key, month in posted.keys() | moved.keys()
     ]
-    return sorted(
-        (row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.month)
-    )
+    return sorted((row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.month))
 
 
 def _moved(tenant: Tenant, filters: Filters, grouping: str) -> Iterator[tuple[str | None, date, int]]:

@@ -29,9 +29,7 @@ class Provenance:
     verification: str
 
 
-def write_report(
-    tenant: Tenant, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]
-) -> None:
+def write_report(tenant: Tenant, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]) -> None:
     workbook = Workbook(write_only=True)
     write_table(workbook, table, unsummed=["Balance"])
     _write_about(workbook, tenant, filters, provenance)
@@ -74,9 +72,7 @@ def write_workbook(tenant: Tenant, filters: Filters, provenance: Provenance, fil
         ),
     ]  # fmt: skip
     _write_checks(
-        workbook,
-        checks,
-        ("Detail has every line", lines, written.lines, _over(detail_sheets, "COUNT", "Net")),
+        workbook, checks, ("Detail has every line", lines, written.lines, _over(detail_sheets, "COUNT", "Net"))
     )
     workbook.save(file)
 
@@ -98,9 +94,7 @@ class _Written:
 
     def difference_from(self, balances: Iterable[Balance]) -> int:
         sides = ((balance, *self._by_account.get(balance.code, (0, 0))) for balance in balances)
-        return sum(
-            abs(balance.debit - debit) + abs(balance.credit - credit) for balance, debit, credit in sides
-        )
+        return sum(abs(balance.debit - debit) + abs(balance.credit - credit) for balance, debit, credit in sides)
 
 
 def _over(sheets: Sequence[Sheet], function: str, title: str) -> str:
@@ -128,14 +122,8 @@ def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenanc
         ("Last decision row", str(head_seq(books, "decisions"))),
         ("Decisions head hash", head_hash(books, "decisions")),
         ("Chain id", tenant.chain_id),
-        (
-            "Reading it",
-            "Amounts are stored values. Totals and columns marked live calculate once editing is enabled.",
-        ),
-        (
-            "Signs",
-            "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit.",
-        ),
+        ("Reading it", "Amounts are stored values. Totals and columns marked live calculate once editing is enabled."),
+        ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
     ):
         sheet.append(row)
 
@@ -169,11 +157,7 @@ def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Se
 def _write_checks(
     workbook: Workbook, amounts: list[tuple[str, int, int, str]], line_count: tuple[str, int, int, str]
 ) -> None:
-    columns = [
-        Column("Check", width=54),
-        *money_columns("Ledger figure", "As exported"),
-        Column("Held at export"),
-    ]
+    columns = [Column("Check", width=54), *money_columns("Ledger figure", "As exported"), Column("Held at export")]
     columns += [Column("Workbook now (live)", Kind.MONEY, 22), Column("Holds now (live)", width=18)]
     sheet = Sheet(workbook, "Checks", columns)
     sheet.append_header()
@@ -182,6 +166,5 @@ def _write_checks(
         kind, number = Kind.COUNT if check is line_count else Kind.MONEY, sheet.rows + 1
         values = [name, expected, exported, "yes" if expected == exported else "NO", Formula(formula)]
         sheet.append_styled(
-            [*values, Formula(f"ROUND(B{number}-E{number},2)=0")],
-            [Kind.TEXT, kind, kind, Kind.TEXT, kind, Kind.TEXT],
+            [*values, Formula(f"ROUND(B{number}-E{number},2)=0")], [Kind.TEXT, kind, kind, Kind.TEXT, kind, Kind.TEXT]
         )

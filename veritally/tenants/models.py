@@ -17,15 +17,7 @@ def new_chain_id() -> str:
 
 
 class Tenant(models.Model):
-    SETTINGS = (
-        "slug",
-        "name",
-        "currency",
-        "time_zone",
-        "single_person",
-        "approval_threshold_cents",
-        "is_demo",
-    )
+    SETTINGS = ("slug", "name", "currency", "time_zone", "single_person", "approval_threshold_cents", "is_demo")
 
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=200)
@@ -88,9 +80,7 @@ class User(AbstractBaseUser):
 
     email = models.EmailField(unique=True)
     is_active = models.BooleanField(default=True)
-    is_operator = models.BooleanField(
-        default=False, help_text="Runs this installation and sees every tenant."
-    )
+    is_operator = models.BooleanField(default=False, help_text="Runs this installation and sees every tenant.")
 
     objects: ClassVar[UserManager] = UserManager()
 

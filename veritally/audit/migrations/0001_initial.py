@@ -8,27 +8,17 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="LastCheck",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("report", models.JSONField(help_text="The body of GET /v1/verify.")),
                 ("books", models.JSONField(help_text="Where each book ended.")),
                 ("checked_at", models.DateTimeField()),
-                (
-                    "walked_at",
-                    models.DateTimeField(help_text="When everything was last checked from the start."),
-                ),
+                ("walked_at", models.DateTimeField(help_text="When everything was last checked from the start.")),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -36,13 +26,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant",), name="one_last_check_per_tenant")
-                ],
-            },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
-        ),
+            options={"constraints": [models.UniqueConstraint(fields=("tenant",), name="one_last_check_per_tenant")]},
+            managers=[("all_tenants", django.db.models.manager.Manager())],
+        )
     ]

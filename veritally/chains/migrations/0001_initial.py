@@ -8,20 +8,13 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="Heads",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("books", models.JSONField(default=dict)),
                 (
                     "tenant",
@@ -30,11 +23,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [models.UniqueConstraint(fields=("tenant",), name="one_heads_row_per_tenant")],
-            },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
-        ),
+            options={"constraints": [models.UniqueConstraint(fields=("tenant",), name="one_heads_row_per_tenant")]},
+            managers=[("all_tenants", django.db.models.manager.Manager())],
+        )
     ]

@@ -8,26 +8,17 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="Decision",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 (
                     "body",
-                    models.TextField(
-                        help_text="The 14 hashed fields in RFC 8785 form. Text, as jsonb alters numbers."
-                    ),
+                    models.TextField(help_text="The 14 hashed fields in RFC 8785 form. Text, as jsonb alters numbers."),
                 ),
                 ("row_hash", models.CharField(max_length=64)),
                 ("action", models.TextField()),
@@ -46,12 +37,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="decisions_decision_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="decisions_decision_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
-        ),
+            managers=[("all_tenants", django.db.models.manager.Manager())],
+        )
     ]

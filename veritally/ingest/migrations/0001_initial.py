@@ -10,20 +10,13 @@ import veritally.chains.models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="HeldRow",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("feed", models.TextField()),
@@ -56,10 +49,7 @@ class Migration(migrations.Migration):
                 ("output_tokens", models.BigIntegerField(null=True)),
                 ("item", models.TextField(null=True)),
                 ("rows", models.BigIntegerField()),
-                (
-                    "detail",
-                    models.TextField(help_text="JSON for facts that only some sources have.", null=True),
-                ),
+                ("detail", models.TextField(help_text="JSON for facts that only some sources have.", null=True)),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -75,19 +65,12 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_heldrow_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Import",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("kind", models.TextField(choices=[("file", "File"), ("retry", "Retry"), ("undo", "Undo")])),
@@ -99,15 +82,11 @@ class Migration(migrations.Migration):
                 ("overlap", models.TextField(help_text="The choice made about an overlap.", null=True)),
                 (
                     "overlapped",
-                    models.TextField(
-                        help_text="JSON: each other feed that it overlapped, with the choice made."
-                    ),
+                    models.TextField(help_text="JSON: each other feed that it overlapped, with the choice made."),
                 ),
                 (
                     "undoes",
-                    models.BigIntegerField(
-                        help_text="The decision of the import that this one undoes.", null=True
-                    ),
+                    models.BigIntegerField(help_text="The decision of the import that this one undoes.", null=True),
                 ),
                 ("result", models.TextField(help_text="JSON: the counts and totals.")),
                 ("made_by", models.TextField()),
@@ -127,19 +106,12 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_import_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="ReferenceTotal",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("feed", models.TextField()),
@@ -149,9 +121,7 @@ class Migration(migrations.Migration):
                 ("currency", models.CharField(max_length=3)),
                 (
                     "nanos",
-                    veritally.chains.models.NanosField(
-                        help_text="None for the rows that have no price.", null=True
-                    ),
+                    veritally.chains.models.NanosField(help_text="None for the rows that have no price.", null=True),
                 ),
                 ("rows", models.BigIntegerField()),
                 (
@@ -167,23 +137,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_referencetotal_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_referencetotal_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Settlement",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("held", models.BigIntegerField()),
@@ -207,23 +168,14 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
                 "indexes": [models.Index(fields=["tenant", "held"], name="settlement_by_held_row")],
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_settlement_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_settlement_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Usage",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("feed", models.TextField()),
@@ -242,9 +194,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "original",
-                    models.BigIntegerField(
-                        help_text="The row that this one reverses or reinstates.", null=True
-                    ),
+                    models.BigIntegerField(help_text="The row that this one reverses or reinstates.", null=True),
                 ),
                 ("position", models.BigIntegerField()),
                 ("day", models.DateField()),
@@ -253,10 +203,7 @@ class Migration(migrations.Migration):
                 ("input_tokens", models.BigIntegerField(null=True)),
                 ("output_tokens", models.BigIntegerField(null=True)),
                 ("item", models.TextField(null=True)),
-                (
-                    "detail",
-                    models.TextField(help_text="JSON for facts that only some sources have.", null=True),
-                ),
+                ("detail", models.TextField(help_text="JSON for facts that only some sources have.", null=True)),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -278,8 +225,6 @@ class Migration(migrations.Migration):
                 ],
                 "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="ingest_usage_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
     ]

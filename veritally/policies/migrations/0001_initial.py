@@ -8,20 +8,13 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("tenants", "0001_initial"),
-    ]
+    dependencies = [("tenants", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="PolicyVersion",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("seq", models.BigIntegerField()),
                 ("decision", models.BigIntegerField()),
                 ("document", models.TextField(help_text='JSON: {"rules": [...]}')),
@@ -38,12 +31,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "seq"), name="policies_policyversion_seq")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant", "seq"), name="policies_policyversion_seq")],
             },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
-        ),
+            managers=[("all_tenants", django.db.models.manager.Manager())],
+        )
     ]

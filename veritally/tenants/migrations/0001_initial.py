@@ -18,45 +18,28 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="User",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("password", models.CharField(max_length=128, verbose_name="password")),
                 ("last_login", models.DateTimeField(blank=True, null=True, verbose_name="last login")),
                 ("email", models.EmailField(max_length=254, unique=True)),
                 ("is_active", models.BooleanField(default=True)),
                 (
                     "is_operator",
-                    models.BooleanField(
-                        default=False, help_text="Runs this installation and sees every tenant."
-                    ),
+                    models.BooleanField(default=False, help_text="Runs this installation and sees every tenant."),
                 ),
             ],
-            options={
-                "ordering": ["email"],
-            },
+            options={"ordering": ["email"]},
         ),
         migrations.CreateModel(
             name="Tenant",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("slug", models.SlugField(unique=True)),
                 ("name", models.CharField(max_length=200)),
                 (
                     "chain_id",
                     models.CharField(
-                        default=veritally.tenants.models.new_chain_id,
-                        editable=False,
-                        max_length=36,
-                        unique=True,
+                        default=veritally.tenants.models.new_chain_id, editable=False, max_length=36, unique=True
                     ),
                 ),
                 ("currency", models.CharField(default="USD", max_length=3)),
@@ -65,19 +48,12 @@ class Migration(migrations.Migration):
                 ("approval_threshold_cents", models.BigIntegerField(blank=True, null=True)),
                 ("is_demo", models.BooleanField(default=False)),
             ],
-            options={
-                "ordering": ["slug"],
-            },
+            options={"ordering": ["slug"]},
         ),
         migrations.CreateModel(
             name="ApiKey",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=200)),
                 (
                     "role",
@@ -112,22 +88,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "API key",
-            },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            options={"verbose_name": "API key"},
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
         migrations.CreateModel(
             name="Membership",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "role",
                     models.CharField(
@@ -143,9 +110,7 @@ class Migration(migrations.Migration):
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
                     ),
                 ),
                 (
@@ -155,13 +120,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("tenant", "user"), name="one_role_per_member")
-                ],
-            },
-            managers=[
-                ("all_tenants", django.db.models.manager.Manager()),
-            ],
+            options={"constraints": [models.UniqueConstraint(fields=("tenant", "user"), name="one_role_per_member")]},
+            managers=[("all_tenants", django.db.models.manager.Manager())],
         ),
     ]
