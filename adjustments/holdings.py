@@ -10,6 +10,7 @@ from django.db.models import Max, Q, Sum
 
 from adjustments.models import Move
 from ledger.models import Position
+from veritally.core.days import parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
 from veritally.formats.providers import canonical_provider
@@ -47,6 +48,8 @@ def cleaned_scope(scope: Scope) -> Scope:
     if unknown := scope.keys() - set(DIMENSIONS):
         raise InvalidInput(f"Spend is selected by {', '.join(DIMENSIONS)}, not by {', '.join(sorted(unknown))}.")
     values = {name: storable(value) if value else None for name, value in scope.items()}
+    if "month" in values:
+        values["month"] = parse_month(values["month"] or "")
     return values | ({"provider": canonical_provider(values["provider"])} if "provider" in values else {})
 
 

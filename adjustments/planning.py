@@ -1,6 +1,6 @@
 """Working out, position by position, what a reclassification or a reversal would move."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,7 +12,9 @@ from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, p
 from ledger.accounts import Chart
 from veritally.core.days import month_end_or_today, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
+from veritally.core.hashing import fingerprint
 from veritally.core.money import apportion, cents_text
+from veritally.core.text import required_text
 from veritally.tenants.models import Tenant
 
 
@@ -22,6 +24,8 @@ class Reclassification:
     targets: tuple[Target, ...]
     amount_cents: int | None = None
     day: date | None = None
+    rule_name: str | None = None
+    """Also send such spend to the target from now on, under this name."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -32,6 +36,7 @@ class Reclassification:
             "to": list(map(str, self.targets)),
             "amount": None if self.amount_cents is None else cents_text(self.amount_cents),
             "date": self.day and self.day.isoformat(),
+            "rule": self.rule_name,
         }
 
 
@@ -59,6 +64,7 @@ def parse_reclassification(
     position: int | None = None,
     amount: str | None = None,
     day: str | None = None,
+    rule_name: str | None = None,
 ) -> Reclassification:
     """A request from the text that any interface is given."""
     return Reclassification(
@@ -66,7 +72,18 @@ def parse_reclassification(
         tuple(map(parse_target, targets)),
         None if amount is None else parse_cents(amount),
         None if day is None else parse_day(day),
+        None if rule_name is None else required_text(rule_name, "rule's name", 200),
     )
+
+
+def from_json(terms: dict[str, Any]) -> Reclassification:
+    """The inverse of `as_json`."""
+    selection = {name: terms[name] for name in ("months", "scopes", "position", "amount")}
+    return parse_reclassification(terms["from"], terms["to"], **selection, day=terms["date"], rule_name=terms["rule"])
+
+
+def plan_digest(plan: Sequence[PlannedMove]) -> str:
+    return fingerprint(*map(tuple, plan))
 
 
 def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
@@ -82,6 +99,8 @@ def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
         raise InvalidInput(f"The spend is on {source.label} already. To leave some there, give an amount.")
     if len(set(codes)) < len(codes):
         raise InvalidInput("Name each target account once.")
+    if asked.rule_name and len(codes) > 1:
+        raise InvalidInput("A rule sends spend to one account, so a split cannot become a rule.")
     selection = replace(
         asked.selection,
         account=source.code,
@@ -102,7 +121,7 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
     totals = target_totals(total, asked.targets)
     if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
         raise InvalidInput("There is nothing to split: the amount is zero.")
-    if total != available and not (total * available > 0 and abs(total) < abs(available)):
+    if not _within(total, available):
         raise Refused(
             f"Cannot move {cents_text(total, grouped=True)}: {cents_text(available, grouped=True)} remains "
             f"on {chart.label(source)} for that selection.",
@@ -170,22 +189,20 @@ def plan_reversal(tenant: Tenant, request: int) -> list[PlannedMove]:
     ]  # fmt: skip
 
 
-def check_still_there(tenant: Tenant, chart: Chart, plan: Sequence[PlannedMove]) -> None:
-    """Refuse a plan that would now take more from any position than it has."""
-    taken = defaultdict[tuple[str, int], int](int)
+def check_still_there(tenant: Tenant, chart: Chart, selection: Selection, plan: Sequence[PlannedMove]) -> None:
+    """Refuse a plan that would now take more than remains, from any position or from the selection."""
+    taken = Counter[int]()
     for move in plan:
-        taken[move.from_account, move.position] += move.amount_cents
-    months = tuple({move.month for move in plan})
-    remaining = {
-        (account, holding.position): holding.cents
-        for account in {account for account, _ in taken}
-        for holding in holdings(tenant, Selection(account, months))
-    }
-    for key, cents in taken.items():
-        there = remaining.get(key, 0)
-        if not min(0, there) <= cents <= max(0, there):
-            raise Refused(
-                f"Some of this spend is no longer on {chart.label(key[0])}: it has been moved or refunded "
-                "since the request was made. Reject the request, and make a new one for what remains.",
-                code="more_than_remains",
-            )
+        taken[move.position] += move.amount_cents
+    remaining = Counter({holding.position: holding.cents for holding in holdings(tenant, selection)})
+    pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
+    if not all(_within(cents, there) for cents, there in pairs):
+        raise Refused(
+            f"Some of this spend is no longer on {chart.label(selection.account)}: it has been moved or refunded "
+            "since the request was made. Reject the request, and make a new one for what remains.",
+            code="more_than_remains",
+        )
+
+
+def _within(cents: int, there: int) -> bool:
+    return min(0, there) <= cents <= max(0, there)

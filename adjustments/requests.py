@@ -10,10 +10,12 @@ from typing import Any
 from django.db.models import QuerySet
 
 from adjustments.models import Move, Outcome, Request
-from adjustments.planning import PlannedMove
+from adjustments.planning import PlannedMove, from_json
 from adjustments.posting import PlannedAdjustment, as_adjustments
+from adjustments.rules import rules_asked
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
+from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant
 
 PENDING, POSTED, REVERSED = "pending", "posted", "reversed"
@@ -48,6 +50,10 @@ class Standing:
         return as_adjustments(self.plan)
 
     @property
+    def rules(self) -> list[Rule]:
+        return [] if self.request.reverses else rules_asked(from_json(self.request.terms))
+
+    @property
     def digest(self) -> str:
         """Stands for the exact content, to which an approval binds."""
         request = self.request
@@ -71,6 +77,7 @@ class Standing:
             "reverses": request.reverses,
             "reversed_by": self.reversed_by,
             "digest": self.digest,
+            "asked": request.terms,
             "adjustments": [
                 {
                     "date": planned.ts,

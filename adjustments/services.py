@@ -12,11 +12,14 @@ from adjustments.planning import (
     Reclassification,
     check_still_there,
     cleaned,
+    from_json,
+    plan_digest,
     plan_reclassification,
     plan_reversal,
 )
 from adjustments.posting import post_moves
 from adjustments.requests import PENDING, POSTED, Standing, find_standing, pending, standing_moves
+from adjustments.rules import publish_rules_asked
 from ledger.accounts import Chart
 from veritally.chains import engine
 from veritally.chains.writer import tenant_lock
@@ -28,21 +31,35 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
 
-def preview(tenant: Tenant, asked: Reclassification) -> list[PlannedMove]:
+def preview(tenant: Tenant, asked: Reclassification) -> tuple[Reclassification, list[PlannedMove]]:
+    """The request as it would be stored, and what it would move."""
     with engine.snapshot():
         chart = Chart(tenant)
-        return plan_reclassification(tenant, chart, cleaned(chart, asked))
+        asked = cleaned(chart, asked)
+        return asked, plan_reclassification(tenant, chart, asked)
 
 
 def reclassify(
-    tenant: Tenant, actor: Actor, *, asked: Reclassification, reason: str, key: str | None = None
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    asked: Reclassification,
+    reason: str,
+    key: str | None = None,
+    previewed: str | None = None,
 ) -> Standing:
-    """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request."""
-    chart = Chart(tenant)
-    asked = cleaned(chart, asked)
-    return _submit(
-        tenant, actor, asked.as_json(), reason, key, None, lambda: plan_reclassification(tenant, chart, asked)
-    )
+    """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request.
+
+    `previewed` is the `plan_digest` that the user saw. Any other plan is refused.
+    """
+
+    def plan() -> list[PlannedMove]:
+        _, moves = preview(tenant, asked)
+        if previewed not in (None, plan_digest(moves)):
+            raise Refused("The journal is no longer the one you previewed. Check it again.", code="preview_differs")
+        return moves
+
+    return _submit(tenant, actor, cleaned(Chart(tenant), asked).as_json(), reason, key, None, plan)
 
 
 def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> Standing:
@@ -61,7 +78,7 @@ def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", di
     """Post a waiting request exactly as it was made. `digest` is the content that the approver saw."""
     actor.require(Power.APPROVE)
     with recording(tenant, actor, "request.approve") as write:
-        standing, chart = _waiting(write, request), Chart(tenant)
+        standing = _waiting(write, request)
         if digest is not None and digest != standing.digest:
             raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
         own = actor.person == standing.request.person
@@ -70,10 +87,10 @@ def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", di
             if own:
                 raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
         if standing.request.reverses is None:
-            check_still_there(tenant, chart, standing.plan)
+            check_still_there(tenant, Chart(tenant), from_json(standing.request.terms).selection, standing.plan)
         else:
             _check_reversible(tenant, standing.request.reverses)
-        post_moves(write, chart, request, standing.plan)
+        _post(write, request, standing.request.terms, standing.plan)
         _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
     return find_standing(tenant, request)
 
@@ -91,12 +108,13 @@ def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> Stand
     return find_standing(tenant, request)
 
 
-def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove]) -> Outcome.Kind | None:
-    """Why this plan needs no second person, if it does not. Refunds count towards its size."""
+def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bool) -> Outcome.Kind | None:
+    """Why this plan needs no second person, if it does not. Refunds count towards its size; a rule has no limit."""
     if tenant.single_person:
         return Outcome.Kind.SELF_APPROVED
     size_cents = sum(abs(move.amount_cents) for move in plan)
-    return Outcome.Kind.BELOW_THRESHOLD if size_cents < (tenant.approval_threshold_cents or 0) else None
+    small = size_cents < (tenant.approval_threshold_cents or 0) and not makes_rule
+    return Outcome.Kind.BELOW_THRESHOLD if small else None
 
 
 def _submit(
@@ -137,11 +155,17 @@ def _submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            if outcome := posts_at_once(tenant, plan):
-                post_moves(write, Chart(tenant), seq, plan)
+            if outcome := posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule"))):
+                _post(write, seq, terms, plan)
                 _conclude(write, seq, outcome, "")
             write.reason = reason
         return find_standing(tenant, seq)
+
+
+def _post(write: Recording, request: int, terms: dict[str, Any], plan: Sequence[PlannedMove]) -> None:
+    post_moves(write, Chart(write.tenant), request, plan)
+    if terms.get("rule"):
+        publish_rules_asked(write, from_json(terms))
 
 
 def _require_person(actor: Actor) -> None:

@@ -1,5 +1,6 @@
 """Opening a tenant's books, and changing its settings."""
 
+import functools
 import re
 import zoneinfo
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 
 from ledger.accounts import open_standard_accounts
-from veritally.chains.writer import head_seq
+from veritally.chains.writer import read_heads
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text, storable
 from veritally.decisions.services import recording
@@ -54,8 +55,7 @@ def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
     settings = _cleaned(settings)
     with recording(tenant, actor, "tenant.change", only_if_written=True) as write:
         changes = {name: value for name, value in settings.items() if value != getattr(tenant, name)}
-        has_usage = head_seq(write.books, "usage") or head_seq(write.books, "held")
-        if has_usage and changes.keys() & {"currency", "time_zone"}:
+        if changes.keys() & {"currency", "time_zone"} and has_usage(tenant):
             raise Refused("The currency and the time zone are fixed once a tenant has usage.")
         if changes:
             Tenant.objects.filter(pk=tenant.pk).update(**changes)
@@ -63,6 +63,15 @@ def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
             write.inputs = {"changed": sorted(changes)}
             # Only what changed, so that an edit made behind our back is not adopted along with it.
             write.state = {key: value for key, value in tenant.state().items() if key.split()[1] in changes}
+
+
+def has_usage(tenant: Tenant) -> bool:
+    return bool(read_heads(tenant).keys() & {"usage", "held", "references"})
+
+
+@functools.cache
+def time_zones() -> list[str]:
+    return sorted(zoneinfo.available_timezones() - {"localtime"})
 
 
 def _cleaned(settings: dict[str, Any]) -> dict[str, Any]:
@@ -76,7 +85,7 @@ def _cleaned(settings: dict[str, Any]) -> dict[str, Any]:
         if not re.fullmatch("[A-Z]{3}", settings["currency"]):
             raise InvalidInput(f"{quoted(settings['currency'])} is not a currency code such as USD.")
     if "time_zone" in settings:
-        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones() if zone != "localtime"}
+        zones = {zone.lower(): zone for zone in time_zones()}
         if (zone := zones.get(settings["time_zone"].strip().lower())) is None:
             raise InvalidInput(f"{quoted(settings['time_zone'])} is not a time zone such as Europe/Paris.")
         settings["time_zone"] = zone

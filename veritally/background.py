@@ -1,15 +1,24 @@
-"""Running the Celery tasks inside the server, when there is no broker."""
+"""Running the Celery tasks: through the broker if there is one, and otherwise in this process."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
 from django.utils.module_loading import import_string
 
 logger = logging.getLogger(__name__)
+
+
+def run_soon(task: Any, *arguments: str) -> None:
+    """If this is lost, a scheduled task finds the work in the database."""
+    if settings.CELERY_BROKER_URL:
+        _in_thread(_run, task.delay, *arguments)  # A broker that is down must not hold up a page.
+    else:
+        _in_thread(_run, task, *arguments)
 
 
 def start_in_process() -> None:

@@ -2,7 +2,9 @@
 
 from ledger import posting
 from veritally.audit.status import chain_status
+from veritally.background import run_soon
 from veritally.celery import app
+from veritally.ingest import uploads
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import SCHEDULE
 
@@ -18,3 +20,16 @@ def sweep_rounding() -> None:
 def check_chains() -> None:
     for tenant in Tenant.objects.all():
         chain_status(tenant, rewalk=False, patient=True)
+
+
+@app.task
+def work_on_upload(upload_id: str) -> None:
+    uploads.work_on(upload_id)
+
+
+@app.task
+def resume_uploads() -> None:
+    """Pick up what a lost message or a killed worker left."""
+    for upload_id in uploads.unfinished_uploads():
+        run_soon(work_on_upload, str(upload_id))
+    uploads.clear_old_uploads()

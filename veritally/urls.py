@@ -8,3 +8,8 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("veritally.web.urls")),
 ]
+
+handler400 = "veritally.web.failures.bad_request"
+handler403 = "veritally.web.failures.forbidden"
+handler404 = "veritally.web.failures.not_found"
+handler500 = "veritally.web.failures.server_error"

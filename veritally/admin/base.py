@@ -37,8 +37,7 @@ class TenantFilter(admin.SimpleListFilter):
 
 class ReadOnlyAdmin(admin.ModelAdmin):
     tenant_path = "tenant"
-    list_filter: Any = [TenantFilter]
-    actions: Any = None
+    list_filter = [TenantFilter]
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 

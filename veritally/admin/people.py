@@ -14,7 +14,7 @@ from veritally.tenants.models import ApiKey, Membership, User
 class UserAdmin(ReadOnlyAdmin):
     """Users span tenants, so only operators see them."""
 
-    list_display = fields = ["email", "is_active", "is_operator", "last_login"]
+    list_display = fields = ("email", "is_active", "is_operator", "last_login")
     readonly_fields = ["email", "last_login"]
     list_filter = ["is_operator", "is_active"]
     search_fields = ["email"]
@@ -37,5 +37,5 @@ class MembershipAdmin(ReadOnlyAdmin):
 
 @admin.register(ApiKey)
 class ApiKeyAdmin(ReadOnlyAdmin):
-    list_display = fields = ["name", "prefix", "tenant", "role", "owner", "created_at", "revoked_at"]
+    list_display = fields = ("name", "prefix", "tenant", "role", "owner", "created_at", "revoked_at")
     list_select_related = ["owner", "tenant"]

@@ -1,20 +1,25 @@
 """The admin site."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
+from django.shortcuts import redirect
+from django.utils.module_loading import import_string
 
 
 class Site(admin.AdminSite):
     site_header = site_title = "Veritally admin"
     index_title = "Books and access"
 
+    def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        return redirect("password")
+
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         """There is one sign-in page, so that its rate limit covers the admin too."""
         if request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied
-        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+        view: Callable[[HttpRequest], HttpResponse] = import_string("veritally.web.signing_in.sign_in")
+        return view(request)

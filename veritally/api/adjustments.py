@@ -57,6 +57,7 @@ class AdjustmentsView(TenantView):
             scopes=[scope],
             amount=body.get("amount"),
             day=body.get("date"),
+            rule_name=body.get("rule"),
         )
         key = request.headers.get(_KEY.name)
         return _submitted(services.reclassify(self.tenant, self.actor, asked=asked, reason=body["reason"], key=key))

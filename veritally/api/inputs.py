@@ -16,7 +16,8 @@ class Text(s.CharField):
     """Text exactly as sent, or a number as it was written."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{"required": False, "trim_whitespace": False, "allow_blank": True} | kwargs)
+        kwargs.setdefault("required", False)
+        super().__init__(trim_whitespace=False, allow_blank=True, **kwargs)
 
     def to_internal_value(self, data: Any) -> str:
         return storable(super().to_internal_value(str(data) if isinstance(data, Decimal) else data))
@@ -89,6 +90,7 @@ class ReclassificationInput(Dimensions):
     month = Texts(required=False, help_text="Usage months as YYYY-MM. The default is every month.")
     amount = Text(allow_null=True, help_text="The default is all that remains.")
     date = Text(allow_null=True)
+    rule = Text(allow_null=True, help_text="A name. Also makes a rule that sends such spend to the target.")
 
 
 class ApprovalInput(Input):

@@ -38,8 +38,9 @@ class UsageView(TenantView):
 
     def _present(self, rows: list[Usage]) -> Iterator[dict[str, Any]]:
         positions = Position.of(self.tenant).filter(seq__in={row.position for row in rows})
+        names = ("provider", "model", "agent", "principal", "account")
         dimensions = {
-            p.pop("seq"): p for p in positions.values("seq", "provider", "model", "agent", "principal", "account")
+            seq: dict(zip(names, values, strict=True)) for seq, *values in positions.values_list("seq", *names)
         }
         for row in rows:
             yield {

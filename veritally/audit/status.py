@@ -79,7 +79,7 @@ class Status:
 
 def verify_now(tenant: Tenant) -> Status:
     """Walk everything from the start."""
-    return _check(tenant, None)
+    return _check(tenant, None, from_start=True)
 
 
 def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) -> Status:
@@ -92,7 +92,7 @@ def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) 
     recent = last is not None and timezone.now() - last.walked_at < FULL_WALK_VALID_FOR
     small = _cost(books) <= QUICK_RECORDS
     if (small and rewalk) or (not recent and (small or patient)):
-        return verify_now(tenant)
+        return _check(tenant, last, from_start=True, glance=True)
     if last is None:
         return Status(State.UNCHECKED, None)
     if not last.report["valid"]:
@@ -100,7 +100,7 @@ def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) 
     if recent and last.books == books:
         return Status(State.VERIFIED, last)
     if recent and (patient or _cost(books) - _cost(last.books) <= QUICK_RECORDS):
-        return _check(tenant, last)
+        return _check(tenant, last, from_start=False)
     return Status(State.STALE, last)
 
 
@@ -108,17 +108,21 @@ def _cost(books: Books) -> int:
     return sum(head_seq(books, book) * (_DECISION_WEIGHT if book == DECISIONS else 1) for book in books)
 
 
-def _check(tenant: Tenant, continuing: LastCheck | None) -> Status:
-    now = timezone.now()
+def _check(tenant: Tenant, last: LastCheck | None, *, from_start: bool, glance: bool = False) -> Status:
+    """A `glance` that finds what a check of the last minute found is not stored, to spare each page a write."""
+    now, continuing = timezone.now(), None if from_start else last
     report = verify(tenant, since=continuing.books if continuing else None)
     values = {"report": report.as_json(), "books": report.books, "checked_at": now}
     check = LastCheck(tenant=tenant, walked_at=continuing.walked_at if continuing else now, **values)
+    status = Status(State.VERIFIED if report.valid else State.BROKEN, check)
+    if glance and last and last.report == check.report and now - last.walked_at < timedelta(minutes=1):
+        return status
     with engine.unless_busy(), transaction.atomic():
         if continuing:  # Only on top of the check that it continues: a full walk may have failed meanwhile.
             LastCheck.of(tenant).filter(checked_at=continuing.checked_at).update(**values)
         else:
             LastCheck.all_tenants.update_or_create(tenant=tenant, defaults=values | {"walked_at": now})
-    return Status(State.VERIFIED if report.valid else State.BROKEN, check)
+    return status
 
 
 def _minute(moment: datetime) -> str:

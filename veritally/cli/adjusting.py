@@ -30,7 +30,9 @@ def _show(context: Context, standing: Standing) -> None:
         standing.as_json(),
         f"Request {request.seq}, a {request.kind} of {cents_text(request.amount_cents, grouped=True)} "
         f"{context.tenant.currency}, is {status}{f' ({standing.approval})' if standing.approval else ''}.",
-        printable(f"Reason: {request.reason}") + "\n",
+        printable(f"Reason: {request.reason}"),
+        *(printable(f"Rule from then on: {rule}") for rule in standing.rules),
+        "",
         table(["Date", "Usage month", "Agent", "Debit", "Credit", "Amount"], rows, numbers=["Amount"]),
     )
 
@@ -42,6 +44,7 @@ def _show(context: Context, standing: Standing) -> None:
 @dimension_options
 @click.option("--amount", help="How much to move. [default: all that remains]")
 @click.option("--date", "day", metavar="DAY", help="[default: the month's last day, or today if earlier]")
+@click.option("--rule", metavar="NAME", help="Also send such spend to the target from now on.")
 @click.option("--reason", required=True)
 @command(writes=True)
 def reclassify(
@@ -51,12 +54,15 @@ def reclassify(
     months: tuple[str, ...],
     amount: str | None,
     day: str | None,
+    rule: str | None,
     reason: str,
     **dimensions: str | None,
 ) -> None:
     """Move spend to other accounts with new chained entries."""
     scope = {name: value for name, value in dimensions.items() if value is not None}
-    asked = parse_reclassification(source, targets, months=months, scopes=[scope], amount=amount, day=day)
+    asked = parse_reclassification(
+        source, targets, months=months, scopes=[scope], amount=amount, day=day, rule_name=rule
+    )
     _show(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
 
 

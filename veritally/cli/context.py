@@ -38,7 +38,7 @@ class Context:
 
     def member(self, email: str) -> Actor:
         user = find_user(email)
-        actor = actor_in(self.tenant, user) if user and user.is_active else None
+        actor = actor_in(self.tenant, user) if user else None
         if actor is None:
             raise NotFound(f"{email} is not a member of {self.tenant.slug}.")
         return Actor(f"{actor.label} (command line)", actor.role, actor.person)

@@ -97,7 +97,7 @@ def imports() -> None:
 def list_imports(context: Context) -> None:
     """List the imports, oldest first."""
     undone = set(undone_decisions(context.tenant))
-    records = [
+    records: list[dict[str, Any]] = [
         {
             "import": i.seq,
             "name": i.name,

@@ -45,6 +45,12 @@ def add_months(month: str, months: int) -> str:
     return f"{year:04}-{index + 1:02}"
 
 
+def months_between(first: str, last: str) -> list[str]:
+    """Both included."""
+    count = (int(last[:4]) - int(first[:4])) * 12 + int(last[5:]) - int(first[5:]) + 1
+    return [add_months(first, number) for number in range(count)]
+
+
 def month_end_or_today(month: str, today: date) -> date:
     """The month's last day, or today if that is earlier, but never a day before the month."""
     return max(first_day(month), min(last_day(month), today))

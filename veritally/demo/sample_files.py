@@ -10,13 +10,18 @@ from typing import Any
 
 # A project or key, its model, and a weekday's spend in dollars.
 _OPENAI = (
-    ("Support assistant", "gpt-5-mini", 182), ("Support assistant", "gpt-5", 96), ("Search indexing", "text-embedding-3-small", 38),
-    ("Sales copilot", "gpt-5", 74), ("Marketing drafts", "gpt-4o", 21),
-)  # fmt: skip
+    ("Support assistant", "gpt-5-mini", 182),
+    ("Support assistant", "gpt-5", 96),
+    ("Search indexing", "text-embedding-3-small", 38),
+    ("Sales copilot", "gpt-5", 74),
+    ("Marketing drafts", "gpt-4o", 21),
+)
 _ANTHROPIC = (
-    ("Engineering", "code-review-bot", "Claude Sonnet 4.5", 143), ("Engineering", "test-writer", "Claude Haiku 4.5", 27),
-    ("Research", "research-agent", "Claude Opus 4.5", 118), ("Default", "contract-summaries", "Claude Sonnet 4.5", 33),
-)  # fmt: skip
+    ("Engineering", "code-review-bot", "Claude Sonnet 4.5", 143),
+    ("Engineering", "test-writer", "Claude Haiku 4.5", 27),
+    ("Research", "research-agent", "Claude Opus 4.5", 118),
+    ("Default", "contract-summaries", "Claude Sonnet 4.5", 33),
+)
 _OPENROUTER = (
     ("eval-harness", "ml-platform@example.com", "google/gemini-2.5-pro"),
     ("eval-harness", "ml-platform@example.com", "mistralai/mistral-large"),

@@ -169,7 +169,9 @@ class Columns:
         if text.isprintable():
             return text
         if not self._typed and _UNDECODED.search(text):
-            raise ValueError('is not in the encoding expected. Save the file as "CSV UTF-8", or give --encoding')
+            raise ValueError(
+                'is not in the encoding expected. Save the file as "CSV UTF-8", or choose its encoding (--encoding)'
+            )
         return storable(text)
 
     def _survey(self, names: Sequence[str], proof: Callable[[str], str | None]) -> set[str]:

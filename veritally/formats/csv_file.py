@@ -124,7 +124,7 @@ class CsvFile:
         found = (
             f"its columns are {titles}{', …' if len(cells) > 8 else ''}"
             if all(cell.isprintable() for cell in cells)
-            else 'it is not CSV text in the encoding expected. Save it as "CSV UTF-8", or give --encoding'
+            else 'it is not CSV text in UTF-8. Save it as "CSV UTF-8", or choose its encoding (--encoding)'
         )
         raise InvalidInput(
             f"Line {line}: no header was recognised: {found}. {SUPPORTED}", code="unknown_format", line=line

@@ -2,7 +2,7 @@
 
 import codecs
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -62,6 +62,7 @@ def import_files(
     options: ImportOptions = ImportOptions(),
     dry_run: bool = False,
     progress: Progress = lambda step, done, total: None,
+    before_commit: Callable[[list[ImportResult]], None] = lambda results: None,
 ) -> list[ImportResult]:
     """Import files, each given as its name and its path. A dry run does all the work and rolls it back."""
     actor.require(Power.PREPARE)
@@ -79,6 +80,7 @@ def import_files(
             for file in read:
                 with _naming(file.name):
                     results.append(_book(tenant, actor, file, options.overlap, progress))
+            before_commit(results)
             transaction.set_rollback(dry_run)
     for result in results if dry_run else ():
         result.source["import"] = None
@@ -117,7 +119,7 @@ def _read(tenant: Tenant, name: str, path: Path, options: ImportOptions, staged:
 
 def _book(tenant: Tenant, actor: Actor, file: _File, given: Choice | None, progress: Progress) -> ImportResult:
     staged, days = file.staged, file.staged.days
-    source = {"file": file.name, "format": file.format, "feed": file.feed}
+    source: dict[str, str | None] = {"file": file.name, "format": file.format, "feed": file.feed}
     source |= {"first_day": days[0], "last_day": days[-1]} if days else {"first_day": None, "last_day": None}
 
     earlier = standing_imports(tenant).filter(sha256=file.sha256)

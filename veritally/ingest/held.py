@@ -58,7 +58,7 @@ def dismiss_held(tenant: Tenant, actor: Actor, *, seqs: Sequence[int] | None, re
         if chosen - waiting:
             raise NotFound(f"Row {min(chosen - waiting)} is not in the held queue.")
         if not chosen:
-            raise InvalidInput("There are no held rows to dismiss.")
+            raise InvalidInput("No held rows were chosen.")
         settle_rows(write, sorted(chosen), Settlement.Kind.DISMISSED)
         write.result = {"dismissed": len(chosen)}
     return len(chosen)

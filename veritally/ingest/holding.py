@@ -34,8 +34,7 @@ def _fingerprint(feed: str, charge: Charge) -> str | None:
 
 def as_charge(row: HeldRow) -> Charge:
     """The charge again, with the held row's number as its line."""
-    values = {name: getattr(row, name) for name in Charge._fields}
-    return Charge(**values | {"line": row.seq, "day": row.day.isoformat()})
+    return Charge._make(getattr(row, name) for name in Charge._fields)._replace(line=row.seq, day=str(row.day))
 
 
 def settle_rows(write: Recording, seqs: Iterable[int], kind: Settlement.Kind) -> None:

@@ -1,11 +1,16 @@
 """Exact usage, the imports that brought it, and the rows that could not be booked."""
 
 import json
+import uuid
+from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from veritally.chains.models import NanosField, Record
+from veritally.tenants.models import TenantOwned, User
 
 
 class Usage(Record):
@@ -74,6 +79,10 @@ class Import(Record):
 
     class Meta(Record.Meta):
         pass
+
+    @property
+    def covered_days(self) -> list[str]:
+        return list(json.loads(self.days))
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -156,3 +165,31 @@ class ReferenceTotal(Record):
 
     class Meta(Record.Meta):
         pass
+
+
+class Upload(TenantOwned):
+    """Files dropped on the import page, on their way through preview to the books."""
+
+    class State(models.TextChoices):
+        PREVIEWING = "previewing"
+        READY = "ready"
+        NEEDS_ATTENTION = "needs attention"
+        BOOKING = "booking"
+        DONE = "done"
+        CANCELLED = "cancelled"
+
+    WORKING = (State.PREVIEWING, State.BOOKING)
+    WAITING = (State.READY, State.NEEDS_ATTENTION)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="Who last acted on it.")
+    state = models.CharField(max_length=16, choices=State.choices, default=State.PREVIEWING, db_index=True)
+    names = models.JSONField()
+    options = models.JSONField(default=dict)
+    results = models.JSONField(default=list)
+    error = models.JSONField(null=True)
+    changed_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.DATA_FOLDER, "uploads", self.id.hex)

@@ -120,7 +120,7 @@ def _lacks_a_bucket(tenant: Tenant, feed: str, day: str, staged: Staged) -> bool
 
 def _remembered(tenant: Tenant, feed: str) -> dict[str, Choice]:
     """The latest choice between this feed and each other. Posting both holds in either direction."""
-    choices = {}
+    choices: dict[str, Choice] = {}
     for earlier in standing_imports(tenant).exclude(overlapped="{}").order_by("seq"):
         overlapped = json.loads(earlier.overlapped)
         if earlier.feed == feed:

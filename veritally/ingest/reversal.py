@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -17,9 +18,9 @@ _COPIED = ("feed", "identity", "bucket", "position", "day", "at", "item", "detai
 _NEGATED = ("nanos", "input_tokens", "output_tokens")
 
 
-def reversed_seqs(tenant: Tenant, day: date | str) -> set[int]:
+def reversed_seqs(tenant: Tenant, day: date | str) -> set[Any]:
     """That day's original rows that are out of the books now."""
-    out: set[int] = set()
+    out: set[Any] = set()
     changes = Usage.of(tenant).filter(day=day, original__isnull=False)
     for original in changes.values_list("original", flat=True).iterator():
         out ^= {original}  # Reversals and reinstatements alternate.

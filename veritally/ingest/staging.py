@@ -25,7 +25,7 @@ class Staged:
         """Each day and provider that has spend."""
         self.unidentified_days: set[str] = set()
         """The days with spend that has no identity."""
-        self._file = SpooledTemporaryFile(max_size=1 << 22, dir=settings.DATA_FOLDER)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(max_size=1 << 22, dir=str(settings.DATA_FOLDER))  # noqa: SIM115
         self._extents: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
 
     def __enter__(self) -> Self:

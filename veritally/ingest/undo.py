@@ -25,7 +25,7 @@ def undo_import(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Impor
             if not Import.of(tenant).filter(seq=seq).exists():
                 raise NotFound(f"There is no import {seq}.")
             raise Refused(f"Import {seq} is already undone, or is itself an undo.", code="already_undone")
-        days = json.loads(undone.days)
+        days = undone.covered_days
         _refuse_if_built_upon(tenant, undone, days)
         result = ImportResult()
         with posting_in(write) as posting:
@@ -47,7 +47,7 @@ def _refuse_if_built_upon(tenant: Tenant, undone: Import, days: list[str]) -> No
     # Its own feed, and those whose days it replaced, which the undo brings back.
     feeds = {undone.feed, *_replaced_feeds(undone)}
     for later in standing_imports(tenant).filter(seq__gt=undone.seq).exclude(overlap=Choice.CHECK).order_by("-seq"):
-        if feeds & {later.feed, *_replaced_feeds(later)} and set(days) & set(json.loads(later.days)):
+        if feeds & {later.feed, *_replaced_feeds(later)} and set(days) & set(later.covered_days):
             raise Refused(
                 f"Import {later.seq}, {quoted(later.name)}, came later and covers the same days. Undo it first.",
                 code="later_import",

@@ -2,6 +2,7 @@
 
 import secrets
 
+from axes.utils import reset
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
@@ -11,7 +12,7 @@ from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
 from veritally.membership.keys import revoke_owned_keys
-from veritally.tenants.models import Membership, Tenant, User
+from veritally.tenants.models import Link, Membership, Tenant, User
 from veritally.tenants.roles import MEMBER_ROLES, Actor, Power, Role
 
 
@@ -22,6 +23,12 @@ def clean_email(email: str) -> str:
     except ValidationError:
         raise InvalidInput(f"{quoted(email)} is not an email address.") from None
     return email
+
+
+def clean_role(role: str) -> str:
+    if role not in MEMBER_ROLES:
+        raise InvalidInput(f"A member's role is one of {', '.join(MEMBER_ROLES)}, not {quoted(role)}.")
+    return str(role)
 
 
 def new_password() -> str:
@@ -35,6 +42,7 @@ def set_password(user: User, password: str) -> None:
         raise InvalidInput(" ".join(error.messages)) from None
     user.set_password(password)
     user.save()
+    reset(username=user.email)  # Lifts any lock-out.
 
 
 def create_user(*, email: str, password: str, operator: bool = False) -> User:
@@ -65,6 +73,8 @@ def tenants_of(user: User, *, role: str | None = None) -> QuerySet[Tenant]:
 
 
 def actor_in(tenant: Tenant, user: User) -> Actor | None:
+    if not user.is_active:
+        return None
     if user.is_operator:
         return Actor(user.email, Role.ADMIN, user.email)
     member = Membership.of(tenant).filter(user=user).first()
@@ -74,13 +84,13 @@ def actor_in(tenant: Tenant, user: User) -> Actor | None:
 def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str) -> Membership:
     """Make a user a member, or change their role. Keys of theirs that could do more are revoked."""
     actor.require(Power.MANAGE)
-    if role not in MEMBER_ROLES:
-        raise InvalidInput(f"A member's role is one of {', '.join(MEMBER_ROLES)}, not {quoted(role)}.")
+    role = clean_role(role)
     with recording(tenant, actor, "member.set") as write:
         if role != Role.ADMIN:
             _keep_an_admin(tenant, user)
+        Link.of(tenant).filter(email=user.email, role__isnull=False).delete()
         member, _ = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults={"role": role})
-        write.inputs = {"email": user.email, "role": str(role)}
+        write.inputs = {"email": user.email, "role": role}
         write.result = {"keys_revoked": revoke_owned_keys(tenant, user, beyond=role)}
     return member
 

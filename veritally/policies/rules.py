@@ -23,6 +23,14 @@ class Rule:
     match: dict[str, str]
     """A pattern for each field that must match. A rule with none matches all spend."""
 
+    def __str__(self) -> str:
+        return f"{self.name}: {self.condition} goes to {self.account}"
+
+    @property
+    def condition(self) -> str:
+        parts = [f'{name} "{pattern}"' if pattern else f"no {name}" for name, pattern in self.match.items()]
+        return f"spend with {' and '.join(parts)}" if parts else "all spend"
+
     def matches(self, values: Mapping[str, Any]) -> bool:
         return all(_compiled(pattern).match((values[name] or "").casefold()) for name, pattern in self.match.items())
 

@@ -13,6 +13,7 @@ from ledger.accounts import Chart
 from ledger.models import CLEARING, DailyBalance, Entry
 from veritally.chains import engine
 from veritally.core.errors import InvalidInput
+from veritally.core.hashing import gl_label
 from veritally.core.money import cents_text
 from veritally.core.text import quoted
 from veritally.reports.filters import Filters
@@ -30,6 +31,10 @@ class Balance:
     opening: int
     debit: int
     credit: int
+
+    @property
+    def label(self) -> str:
+        return gl_label(self.code, self.name)
 
     @property
     def movement(self) -> int:

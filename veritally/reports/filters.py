@@ -1,7 +1,7 @@
 """The one filter that pages, the API, commands and files all share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from django.db.models import Q
@@ -23,6 +23,15 @@ class Filters:
     account: str | None = None
     scope: Mapping[str, str | None] = field(default_factory=dict)
     search: str = ""
+    only: str | None = None
+    """`entries` or `adjustments`. Like `search`, it narrows the journal alone."""
+
+    @property
+    def of_balances(self) -> "Filters":
+        return replace(self, search="", only=None)
+
+    def within(self, start: date, end: date) -> "Filters":
+        return replace(self, start=max(start, self.start or start), end=min(end, self.end or end))
 
     def period(self, column: str = "ts") -> Q:
         bounds = {f"{column}__gte": self.start, f"{column}__lte": self.end}
@@ -38,7 +47,8 @@ class Filters:
     def narrowing_text(self) -> str:
         parts = [f"account {self.account}"] if self.account else []
         parts += [f"no {name}" if value is None else f"{name} {value}" for name, value in self.scope.items()]
-        return ", ".join(parts + ([f"search {self.search}"] if self.search else []))
+        parts += [f"{word} {value}" for word, value in (("search", self.search), ("only", self.only)) if value]
+        return ", ".join(parts)
 
 
 def parse_filters(values: Mapping[str, str | None]) -> Filters:
@@ -56,4 +66,5 @@ def parse_filters(values: Mapping[str, str | None]) -> Filters:
         storable(values.get("account") or "").strip() or None,
         cleaned_scope({name: values[name] for name in DIMENSIONS if values.get(name) is not None}),
         storable(values.get("q") or "").strip()[:200],
+        values["only"] if values.get("only") in ("entries", "adjustments") else None,
     )

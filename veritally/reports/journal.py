@@ -76,6 +76,8 @@ class Item(NamedTuple):
 
 def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
     entries = Entry.of(tenant).filter(filters.period(), **filters.scope)
+    if filters.only == "adjustments":
+        return entries.none()
     if filters.account not in (None, CLEARING):
         entries = entries.filter(account=filters.account)
     texts = ("agent", "principal", "model", "provider", "policy", "gl", "source")
@@ -85,6 +87,8 @@ def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
 def adjustments_matching(tenant: Tenant, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
     adjustments = Adjustment.of(tenant).filter(filters.period())
+    if filters.only == "entries":
+        adjustments = adjustments.none()
     if filters.account:
         adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
     if filters.search:
@@ -131,27 +135,31 @@ def journal(
     after: Place | None = None,
     limit: int | None = None,
 ) -> Iterator[Item]:
-    def ordered(rows: QuerySet[Any], chain: int, *columns: str) -> Iterator[tuple[Any, ...]]:
+    def ordered(rows: QuerySet[Any], chain: int) -> Iterator[Any]:
         rows = rows.filter(beyond(after, chain, backwards=newest_first)) if after else rows
         rows = rows.order_by(*(("-ts", "-seq") if newest_first else ("ts", "seq")))
-        return rows.values_list("ts", "seq", *columns)[:limit].iterator()
+        return rows.values_list(named=True)[:limit].iterator()
 
-    entries = (
-        Item(Place(ts, LEDGER, seq), cents, account, gl, CLEARING, CLEARING_GL, source, month_of(day), *rest, None, hash)
-        for ts, seq, cents, account, gl, source, day, hash, *rest in ordered(
-            entries_matching(tenant, filters), LEDGER, "amount_cents", "account", "gl", "source", "usage_day", "hash",
-            "agent", "principal", "model", "provider", "policy",
-        )
-    )  # fmt: skip
-    shared = [filters.scope.get(name) for name in ("principal", "model", "provider")]
+    entries = map(_entry_item, ordered(entries_matching(tenant, filters), LEDGER))
     adjustments = (
-        Item(Place(ts, ADJUSTMENTS, seq), *lines, "adjustment", month, agent, *shared, None, request, hash)
-        for ts, seq, month, agent, request, hash, *lines in ordered(
-            adjustments_matching(tenant, filters), ADJUSTMENTS, "month", "agent", "request", "hash", "matched_cents",
-            "debit_account", "debit_gl", "credit_account", "credit_gl",
-        )
-    )  # fmt: skip
+        _adjustment_item(row, filters) for row in ordered(adjustments_matching(tenant, filters), ADJUSTMENTS)
+    )
     return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
+
+
+def _entry_item(row: Entry) -> Item:
+    return Item(
+        Place(row.ts, LEDGER, row.seq), row.amount_cents, row.account, row.gl, CLEARING, CLEARING_GL, row.source,
+        month_of(row.usage_day), row.agent, row.principal, row.model, row.provider, row.policy, None, row.hash,
+    )  # fmt: skip
+
+
+def _adjustment_item(row: Any, filters: Filters) -> Item:
+    principal, model, provider = map(filters.scope.get, ("principal", "model", "provider"))
+    return Item(
+        Place(row.ts, ADJUSTMENTS, row.seq), row.matched_cents, row.debit_account, row.debit_gl, row.credit_account,
+        row.credit_gl, "adjustment", row.month, row.agent, principal, model, provider, None, row.request, row.hash,
+    )  # fmt: skip
 
 
 def count_lines(tenant: Tenant, filters: Filters) -> int:

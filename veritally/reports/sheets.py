@@ -93,7 +93,7 @@ def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
 
 def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = ()) -> list[Sheet]:
     """Write a table under totals that follow its filter. Past Excel's row limit it goes on to another sheet."""
-    sheets, rows = [], iter(table.rows)
+    sheets, rows = list[Sheet](), iter(table.rows)
     for number in count(1):
         first = next(rows, None)
         if first is None and sheets:

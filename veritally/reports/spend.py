@@ -1,7 +1,7 @@
 """Spend month by month along one dimension: as posted, reclassified, and net."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -18,14 +18,17 @@ from veritally.tenants.models import Tenant
 
 GROUPINGS = ("account", *DIMENSIONS)
 
+PeriodOf = Callable[[date], str]
+
 
 @dataclass(frozen=True)
 class Spend:
-    """Cents, by posting month, so that it ties to the trial balance."""
+    """Cents, by posting date, so that it ties to the trial balance."""
 
     key: str | None
     label: str
-    month: str
+    period: str
+    """A month, or a day."""
     posted: int
     reclassified: int
 
@@ -34,29 +37,32 @@ class Spend:
         return self.posted + self.reclassified
 
 
-def spend_by(tenant: Tenant, filters: Filters, grouping: str) -> list[Spend]:
-    """Ordered by label and month."""
+def spend_by(tenant: Tenant, filters: Filters, grouping: str, period_of: PeriodOf = month_of) -> list[Spend]:
+    """Ordered by label and period."""
     with engine.snapshot():
         chart = Chart(tenant)
-        moved = _by_month(_moved(tenant, filters, grouping))
+        moved = _totals(period_of, _moved(tenant, filters, grouping))
         if grouping == "account" and not filters.scope:
             codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
             days = DailyBalance.of(tenant).filter(filters.period("day"), account__in=codes)
-            net = _by_month(days.values_list("account", "day", F("debit_cents") - F("credit_cents")))
+            net = _totals(period_of, days.values_list("account", "day", F("debit_cents") - F("credit_cents")))
             posted = {key: cents - moved.get(key, 0) for key, cents in net.items()}
         else:
             entries = Entry.of(tenant).filter(filters.period(), **filters.scope)
             entries = entries.filter(account=filters.account) if filters.account else entries
-            posted = _by_month(entries.values_list(grouping, "ts").annotate(Sum("amount_cents")).iterator())
+            posted = _totals(period_of, entries.values_list(grouping, "ts").annotate(Sum("amount_cents")).iterator())
 
     def label(key: str | None) -> str:
         return f"(no {grouping})" if key is None else chart.label(key) if grouping == "account" else key
 
     rows = [
-        Spend(key, label(key), month, posted.get((key, month), 0), moved.get((key, month), 0))
-        for key, month in posted.keys() | moved.keys()
+        Spend(key, label(key), period, posted.get((key, period), 0), moved.get((key, period), 0))
+        for key, period in posted.keys() | moved.keys()
     ]
-    return sorted((row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.month))
+    return sorted(
+        (row for row in rows if row.posted or row.reclassified),
+        key=lambda row: (row.label, row.key is None, row.period),
+    )
 
 
 def _moved(tenant: Tenant, filters: Filters, grouping: str) -> Iterator[tuple[str | None, date, int]]:
@@ -67,11 +73,11 @@ def _moved(tenant: Tenant, filters: Filters, grouping: str) -> Iterator[tuple[st
         yield from ((key, day, sign * cents) for key, day, cents in groups.annotate(Sum("amount_cents")))
 
 
-def _by_month(days: Iterable[tuple[str | None, date, int]]) -> dict[tuple[str | None, str], int]:
-    months = defaultdict[tuple[str | None, str], int](int)
+def _totals(period_of: PeriodOf, days: Iterable[tuple[str | None, date, int]]) -> dict[tuple[str | None, str], int]:
+    totals = defaultdict[tuple[str | None, str], int](int)
     for key, day, cents in days:
-        months[key, month_of(day)] += cents
-    return months
+        totals[key, period_of(day)] += cents
+    return totals
 
 
 def spend_table(rows: Iterable[Spend], grouping: str) -> Table:
@@ -82,5 +88,5 @@ def spend_table(rows: Iterable[Spend], grouping: str) -> Table:
             Column("Month", width=10),
             *money_columns("As posted", "Reclassified", "Net"),
         ],
-        [(row.label, row.month, row.posted, row.reclassified, row.net) for row in rows],
+        [(row.label, row.period, row.posted, row.reclassified, row.net) for row in rows],
     )

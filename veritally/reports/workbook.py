@@ -37,7 +37,7 @@ def write_report(tenant: Tenant, filters: Filters, provenance: Provenance, table
 
 
 def write_workbook(tenant: Tenant, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
-    workbook, filters = Workbook(write_only=True), replace(filters, search="")
+    workbook, filters = Workbook(write_only=True), filters.of_balances
     with engine.snapshot():
         _write_about(workbook, tenant, filters, provenance)
         balances, spend = trial_balance(tenant, filters), spend_by(tenant, filters, "account")
@@ -122,7 +122,7 @@ def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenanc
         ("Last decision row", str(head_seq(books, "decisions"))),
         ("Decisions head hash", head_hash(books, "decisions")),
         ("Chain id", tenant.chain_id),
-        ("Reading it", "Amounts are stored values. Totals and columns marked live calculate once editing is enabled."),
+        ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
         ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
     ):
         sheet.append(row)

@@ -128,3 +128,13 @@ class ApiKey(TenantOwned):
     @property
     def actor(self) -> Actor:
         return Actor(f"key {self}", self.role, self.owner.email if self.owner else None)
+
+
+class Link(TenantOwned):
+    """A one-time invitation or password reset. Like a key, it is kept only as a hash."""
+
+    email = models.EmailField()
+    role = models.CharField(max_length=16, null=True, help_text="The role offered. None for a password reset.")
+    digest = models.CharField(max_length=64, unique=True)
+    issuer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    expires_at = models.DateTimeField()

@@ -1,0 +1,169 @@
+"""Imports from the browser: upload, preview, confirm. The state is in the database, so work can be resumed."""
+
+import json
+import logging
+import shutil
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.utils import timezone
+from filelock import FileLock, Timeout
+
+from veritally.chains.engine import explain
+from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
+from veritally.core.text import storable
+from veritally.ingest.files import ImportOptions, import_files
+from veritally.ingest.models import Upload
+from veritally.ingest.overlap import Choice
+from veritally.ingest.result import ImportResult
+from veritally.membership.members import actor_in
+from veritally.tenants.models import Tenant, User
+from veritally.tenants.roles import Actor, Power
+
+MAX_FILES = 50
+MAX_UPLOAD_BYTES = 2 << 30
+MAX_OPEN_UPLOADS = 50
+KEPT_FOR = timedelta(hours=24)
+
+logger = logging.getLogger(__name__)
+
+
+def start_upload(tenant: Tenant, actor: Actor, *, user: User, files: Sequence[tuple[str, Iterable[bytes]]]) -> Upload:
+    """Keep the files, each given as its name and its chunks, for `work_on` to preview."""
+    actor.require(Power.PREPARE)
+    if not files:
+        raise InvalidInput("Choose at least one file.")
+    if len(files) > MAX_FILES:
+        raise TooLarge(f"Import at most {MAX_FILES} files at once.")
+    if Upload.of(tenant).filter(state__in=Upload.WORKING + Upload.WAITING).count() >= MAX_OPEN_UPLOADS:
+        raise Refused(f"{MAX_OPEN_UPLOADS} uploads are unfinished. Book or discard some first.")
+    upload = Upload(tenant=tenant, user=user, names=[storable(name) for name, _ in files])
+    upload.folder.parent.mkdir(mode=0o700, exist_ok=True)
+    upload.folder.mkdir(mode=0o700)
+    for number, (_, chunks) in enumerate(files):
+        with (upload.folder / str(number)).open("wb") as file:
+            file.writelines(chunks)
+    upload.save()
+    return upload
+
+
+def preview_again(upload: Upload, actor: Actor, *, user: User, options: ImportOptions) -> None:
+    actor.require(Power.PREPARE)
+    _move(upload, Upload.WAITING, state=Upload.State.PREVIEWING, user=user, options=asdict(options), error=None)
+
+
+def confirm(upload: Upload, actor: Actor, *, user: User) -> None:
+    """A second click finds the upload no longer ready, and does nothing."""
+    actor.require(Power.PREPARE)
+    _move(upload, [Upload.State.READY], state=Upload.State.BOOKING, user=user)
+
+
+def discard(upload: Upload, actor: Actor) -> None:
+    actor.require(Power.PREPARE)
+    if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED):
+        shutil.rmtree(upload.folder, ignore_errors=True)
+
+
+def work_on(upload_id: str) -> None:
+    """Preview or book an upload, unless another worker is at it. A killed worker's lock dies with it."""
+    upload = Upload.all_tenants.select_related("tenant").get(pk=upload_id)
+    if upload.state not in Upload.WORKING:
+        return
+    with suppress(Timeout), FileLock(upload.folder / "lock", blocking=False):
+        upload.refresh_from_db()
+        if upload.state in Upload.WORKING:
+            _work(upload)
+    if Upload.all_tenants.filter(pk=upload.pk, state=Upload.State.DONE).exists():
+        shutil.rmtree(upload.folder, ignore_errors=True)
+
+
+def _work(upload: Upload) -> None:
+    working, dry_run = [upload.state], upload.state == Upload.State.PREVIEWING
+
+    def finish(results: list[ImportResult], state: Upload.State) -> None:
+        _move(upload, working, state=state, results=[result.as_json() for result in results])
+
+    try:
+        actor = actor_in(upload.tenant, upload.user)
+        if actor is None:
+            raise Forbidden(f"{upload.user.email} is no longer a member.")
+        overlap = upload.options.get("overlap")
+        results = import_files(
+            upload.tenant,
+            actor,
+            files=[(name, upload.folder / str(number)) for number, name in enumerate(upload.names)],
+            options=ImportOptions(**upload.options | {"overlap": overlap and Choice(overlap)}),
+            dry_run=dry_run,
+            progress=_ProgressFile(upload.folder / "progress"),
+            # In the import's own transaction, so that it is booked and done, or neither.
+            before_commit=lambda results: finish(results, Upload.State.DONE),
+        )
+        if dry_run:
+            finish(results, Upload.State.READY)
+    except Exception as error:
+        _move(upload, working, state=Upload.State.NEEDS_ATTENTION, error=_explained(error).as_json()["error"])
+    finally:
+        (upload.folder / "progress").unlink(missing_ok=True)
+
+
+def _explained(error: Exception) -> VeritallyError:
+    if isinstance(error, VeritallyError):
+        return error
+    logger.error("An import failed", exc_info=error)
+    if isinstance(error, DatabaseError):
+        return explain(error, in_detail=False)
+    return Unavailable("The import failed, and nothing was booked. The server's log says why.")
+
+
+def _move(upload: Upload, states: Iterable[str], **changes: Any) -> bool:
+    return bool(Upload.all_tenants.filter(pk=upload.pk, state__in=states).update(changed_at=timezone.now(), **changes))
+
+
+@dataclass
+class _ProgressFile:
+    """Progress cannot go in the database, where the import's own transaction would hide it."""
+
+    path: Path
+    written_at: float = 0
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        if time.monotonic() - self.written_at > 0.25:
+            self.written_at = time.monotonic()
+            self.path.write_text(json.dumps({"step": step, "percent": 100 * done // max(total, 1)}), "ascii")
+
+
+def progress_of(upload: Upload) -> dict[str, Any]:
+    try:
+        return dict(json.loads((upload.folder / "progress").read_bytes()))
+    except (OSError, ValueError):  # Not started, or being rewritten.
+        return {"step": "Working", "percent": None}
+
+
+def unfinished_uploads() -> list[UUID]:
+    return list(Upload.all_tenants.filter(state__in=Upload.WORKING).values_list("pk", flat=True))
+
+
+def clear_old_uploads() -> None:
+    """Discard previews that nobody confirmed, and delete every file that no open upload needs."""
+    for upload in Upload.all_tenants.filter(state__in=Upload.WAITING, changed_at__lt=timezone.now() - KEPT_FOR):
+        _move(upload, Upload.WAITING, state=Upload.State.CANCELLED)
+    folders = [path for path in Path(settings.DATA_FOLDER, "uploads").glob("*") if _is_old(path)]
+    needed = {upload.folder for upload in Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING)}
+    for folder in set(folders) - needed:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_old(folder: Path) -> bool:
+    """Whether it is past the time that an upload could take between saving its files and saving its row."""
+    try:
+        return time.time() - folder.stat().st_mtime > 2 * settings.LOCK_WAIT_SECONDS
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,56 @@
+"""What is waiting on an account to be reclassified, largest first."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from adjustments.holdings import Holding, Selection, holdings
+from ledger.models import UNALLOCATED
+from veritally.core.days import month_of
+from veritally.reports.filters import DIMENSIONS, Filters
+from veritally.reports.table import Column, Kind, Table
+from veritally.tenants.models import Tenant
+
+
+@dataclass(frozen=True)
+class Waiting:
+    month: str
+    values: dict[str, list[str | None]]
+    """The distinct values of each dimension."""
+    cents: int
+
+    def describe(self, dimension: str) -> str | None:
+        values = self.values[dimension]
+        return values[0] if len(values) == 1 else f"{len(values)} {dimension}s"
+
+
+def queue_selection(filters: Filters, months_in_use: Iterable[str]) -> Selection | None:
+    """The filter as a selection of whole usage months, or None if its period has none."""
+    first, last = month_of(filters.start) if filters.start else "", month_of(filters.end) if filters.end else "9"
+    months = tuple(month for month in months_in_use if first <= month <= last) if filters.start or filters.end else None
+    return None if months == () else Selection(filters.account or UNALLOCATED, months or (), (filters.scope,))
+
+
+def queue(tenant: Tenant, selection: Selection | None, grouping: str) -> list[Waiting]:
+    """Net of reclassifications, by usage month and one dimension. Refunds rank by their size."""
+    groups: defaultdict[tuple[str, str | None], list[Holding]] = defaultdict(list)
+    for holding in holdings(tenant, selection) if selection else ():
+        groups[holding.month, getattr(holding, grouping)].append(holding)
+    rows = [
+        Waiting(
+            month,
+            {name: list(dict.fromkeys(getattr(holding, name) for holding in held)) for name in DIMENSIONS},
+            sum(holding.cents for holding in held),
+        )
+        for (month, _), held in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (-abs(row.cents), row.month))
+
+
+def queue_table(rows: Iterable[Waiting]) -> Table:
+    columns = [Column("Usage month"), *(Column(name.capitalize(), width=26) for name in DIMENSIONS)]
+    return Table(
+        "Waiting",
+        [*columns, Column("Remaining", Kind.MONEY)],
+        [(row.month, *map(row.describe, DIMENSIONS), row.cents) for row in rows],
+    )

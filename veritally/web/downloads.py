@@ -1,0 +1,78 @@
+"""Reports as files. Each is written to disk first, so that no read stays open on a slow connection."""
+
+from collections.abc import AsyncIterator, Callable
+from tempfile import TemporaryFile
+from typing import IO
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.http import FileResponse
+from django.utils.text import slugify
+
+from veritally.chains import engine
+from veritally.core.errors import InvalidInput
+from veritally.reports.csv_writer import write_csv
+from veritally.reports.exports import write_export
+from veritally.reports.filters import Filters
+from veritally.reports.table import Table
+from veritally.reports.workbook import Provenance, write_report
+from veritally.web.query import whole_month
+from veritally.web.visit import Visit, page
+
+_TYPES = {"csv": "text/csv; charset=utf-8", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
+
+
+class StreamedFile(FileResponse):
+    """Under ASGI, Django's own FileResponse reads the whole file into memory."""
+
+    block_size = 1 << 18
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        blocks = iter(self)
+        while block := await sync_to_async(lambda: next(blocks, b""), thread_sensitive=False)():
+            yield block
+
+
+def _respond(visit: Visit, filters: Filters, title: str, kind: str, write: Callable[[IO[bytes]], None]) -> FileResponse:
+    file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
+    try:
+        write(file)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    name = slugify(f"{visit.tenant.slug} {title} {whole_month(filters) or filters.period_text}")
+    return StreamedFile(file, as_attachment=True, filename=f"{name}.{kind}", content_type=_TYPES[kind])
+
+
+def wants_download(visit: Visit) -> bool:
+    return "download" in visit.request.GET
+
+
+def download(visit: Visit, filters: Filters, title: str, make_table: Callable[[], Table]) -> FileResponse:
+    """The report on screen, whole, in the format that `?download=` names."""
+    kind = visit.request.GET["download"]
+    if kind not in _TYPES:
+        raise InvalidInput("A report downloads as xlsx or csv.")
+    provenance = Provenance(visit.actor.label, str(visit.status))
+
+    def write(file: IO[bytes]) -> None:
+        with engine.snapshot():
+            if kind == "csv":
+                write_csv(make_table(), file)
+            else:
+                write_report(visit.tenant, filters, provenance, make_table(), file)
+
+    return _respond(visit, filters, title, kind, write)
+
+
+def download_links(visit: Visit, route: str, filters: Filters, **more: str) -> dict[str, str]:
+    return {kind: visit.url(route, filters=filters, **more, download=kind) for kind in _TYPES}
+
+
+@page()
+def workbook(visit: Visit) -> FileResponse:
+    filters, provenance = visit.filters.of_balances, Provenance(visit.actor.label, str(visit.status))
+    return _respond(
+        visit, filters, "workbook", "xlsx", lambda file: write_export(visit.tenant, "xlsx", filters, provenance, file)
+    )

@@ -1,0 +1,55 @@
+"""From a figure to the page that shows what makes it up."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Any
+
+from veritally.core.days import first_day, last_day
+from veritally.reports.balances import Balance
+from veritally.reports.filters import Filters
+from veritally.reports.spend import Spend
+from veritally.web.charts import stacked_columns
+from veritally.web.visit import Visit
+
+
+def in_period(filters: Filters, period: str) -> Filters:
+    """Narrowed to a month or a day."""
+    if len(period) == 7:
+        return filters.within(first_day(period), last_day(period))
+    return filters.within(date.fromisoformat(period), date.fromisoformat(period))
+
+
+def with_key(filters: Filters, grouping: str, key: str | None) -> Filters:
+    if grouping == "account":
+        return replace(filters, account=key)
+    return replace(filters, scope={**filters.scope, grouping: key})
+
+
+def spend_chart(
+    visit: Visit,
+    filters: Filters,
+    rows: Sequence[Spend],
+    grouping: str,
+    amount: Callable[[Spend], int] = lambda row: row.net,
+) -> dict[str, Any] | None:
+    def link(row: Spend | None, period: str) -> str:
+        narrowed = in_period(filters, period)
+        return visit.url("journal", filters=with_key(narrowed, grouping, row.key) if row else narrowed)
+
+    return stacked_columns(rows, link, amount)
+
+
+def linked_balances(visit: Visit, filters: Filters, balances: Iterable[Balance]) -> list[dict[str, Any]]:
+    """Each balance with its account's ledger for the period, and for the time before it."""
+    before = filters.start and replace(
+        filters, start=None, end=max(filters.start - timedelta(days=1), date(2000, 1, 1))
+    )
+    return [
+        {
+            "balance": balance,
+            "url": visit.url("ledger", filters=replace(filters, account=balance.code)),
+            "opening_url": before and visit.url("ledger", filters=replace(before, account=balance.code)),
+        }
+        for balance in balances
+    ]

@@ -1,0 +1,85 @@
+"""The home page of a tenant."""
+
+from dataclasses import replace
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from ledger.models import UNALLOCATED
+from veritally.audit.status import State, verify_now
+from veritally.chains import engine
+from veritally.core.days import add_months, first_day, last_day, month_of
+from veritally.ingest.history import open_held_rows
+from veritally.reports.balances import total_of, trial_balance
+from veritally.reports.choices import months_in_use
+from veritally.reports.filters import Filters
+from veritally.reports.spend import spend_by
+from veritally.tenants.roles import Power
+from veritally.web.charts import ranked_bars
+from veritally.web.drilling import in_period, linked_balances, spend_chart, with_key
+from veritally.web.filter_bar import filter_bar
+from veritally.web.visit import Visit, page
+
+TOP = 6
+
+
+@page()
+def overview(visit: Visit) -> HttpResponse:
+    tenant, months, held = visit.tenant, months_in_use(visit.tenant), open_held_rows(visit.tenant).count()
+    if not months:
+        return visit.render("pages/welcome.html", "overview", held=held)
+    chosen = visit.filters.end or visit.filters.start
+    month = month_of(chosen) if chosen else months[-1]
+    previous = add_months(month, -1)
+    year = replace(
+        visit.filters.of_balances, start=first_day(max(add_months(month, -11), "2000-01")), end=last_day(month)
+    )
+    filters = in_period(year, month)
+
+    with engine.snapshot():
+        trend, balances = spend_by(tenant, year, "account"), trial_balance(tenant, filters)
+        unallocated = trial_balance(tenant, Filters(account=UNALLOCATED))[0].closing
+        tops = {name: spend_by(tenant, filters, name) for name in ("agent", "model")}
+    now, before = (sum(row.net for row in trend if row.period == period) for period in (month, previous))
+    return visit.render(
+        "pages/overview.html",
+        "overview",
+        bar=filter_bar(visit, filters, months_only=True),
+        month=month,
+        previous=previous,
+        unfinished=last_day(month) >= tenant.today(),
+        now=now,
+        before=before,
+        change=now - before,
+        change_size=abs(now - before),
+        change_percent=(200 * abs(now - before) + before) // (2 * before) if before > 0 else None,
+        now_url=visit.url("spend", filters=filters),
+        before_url=visit.url("spend", filters=in_period(year, max(previous, "2000-01"))),
+        chart=spend_chart(visit, year, trend, "account"),
+        tops=[
+            (
+                name,
+                ranked_bars(
+                    ((r.label, r.net, visit.url("journal", filters=with_key(filters, name, r.key))) for r in rows), TOP
+                ),
+                visit.url("spend", filters=filters, by=name),
+            )
+            for name, rows in tops.items()
+        ],
+        unallocated=unallocated,
+        held=held,
+        balances=linked_balances(visit, filters, (b for b in balances if b.opening or b.debit or b.credit)),
+        total=total_of(balances),
+        journal_url=visit.url("journal", filters=filters),
+        workbook_url=visit.url("workbook", filters=filters),
+    )
+
+
+@page(get=None, post=Power.READ)
+def verify(visit: Visit) -> HttpResponse:
+    status = verify_now(visit.tenant)
+    if status.state == State.VERIFIED:
+        messages.success(visit.request, str(status))
+    back = visit.field("back")
+    return HttpResponseRedirect(back if url_has_allowed_host_and_scheme(back, None) else visit.url("overview"))

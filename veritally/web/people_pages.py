@@ -1,0 +1,103 @@
+"""The pages for members, API keys and the tenant's settings."""
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from adjustments.splits import parse_cents
+from ledger import tenancy
+from veritally.core.errors import VeritallyError
+from veritally.core.money import cents_text
+from veritally.membership import keys, links, members
+from veritally.tenants.models import ApiKey, Membership
+from veritally.tenants.roles import MEMBER_ROLES, Power, Role
+from veritally.web.visit import Visit, page
+
+manage = page(get=Power.MANAGE, post=Power.MANAGE)
+
+
+@manage
+def members_page(visit: Visit) -> HttpResponse:
+    tenant, actor, email, role = visit.tenant, visit.actor, visit.field("email"), visit.field("role")
+    error, secret, action = None, None, visit.field("action")
+    try:
+        if action == "invite":
+            secret = links.invite(tenant, actor, email=email, role=role)
+        elif action == "reset":
+            secret = links.offer_reset(tenant, actor, email=email)
+        elif visit.posted:
+            if action == "withdraw":
+                links.withdraw_links(tenant, actor, email=email)
+            elif action == "remove":
+                members.remove_member(tenant, actor, email=email)
+            else:
+                members.set_role(tenant, actor, user=members.find_member(tenant, email).user, role=role)
+            # An admin who changed their own role may no longer open this page.
+            return redirect("home") if email == visit.user.email else visit.redirect("members", saying="Saved.")
+    except VeritallyError as refusal:
+        error = refusal
+    return visit.render(
+        "pages/members.html",
+        "members",
+        error=error,
+        link=secret and visit.request.build_absolute_uri(reverse("link", args=[secret])),
+        members=Membership.of(tenant).select_related("user").order_by("user__email"),
+        open_links=links.open_links(tenant),
+        roles=MEMBER_ROLES,
+        typed=visit.request.POST,
+    )
+
+
+@manage
+def keys_page(visit: Visit) -> HttpResponse:
+    tenant, error, secret = visit.tenant, None, None
+    try:
+        if visit.field("action") == "revoke":
+            keys.revoke_key(tenant, visit.actor, prefix=visit.field("prefix"))
+            return visit.redirect("keys", saying="The key is revoked.")
+        if visit.posted:
+            secret = keys.create_key(tenant, visit.actor, role=visit.field("role"), name=visit.field("name"))
+    except VeritallyError as refusal:
+        error = refusal
+    return visit.render(
+        "pages/keys.html",
+        "keys",
+        error=error,
+        secret=secret,
+        keys=ApiKey.of(tenant).filter(revoked_at=None).select_related("owner").order_by("pk"),
+        roles=[Role.INGEST, *MEMBER_ROLES],
+    )
+
+
+@manage
+def settings_page(visit: Visit) -> HttpResponse:
+    tenant, error = visit.tenant, None
+    threshold = tenant.approval_threshold_cents
+    shown = {
+        "name": tenant.name,
+        "currency": tenant.currency,
+        "time_zone": tenant.time_zone,
+        "approval": "single" if tenant.single_person else "second",
+        "threshold": cents_text(threshold) if threshold else "",
+    }
+    if visit.posted:
+        shown |= {name: visit.field(name) for name in shown if name in visit.request.POST}
+        try:
+            tenancy.change_settings(
+                tenant,
+                visit.actor,
+                **{name: shown[name] for name in ("name", "currency", "time_zone")},
+                single_person=shown["approval"] == "single",
+                approval_threshold_cents=parse_cents(shown["threshold"].strip() or "0") or None,
+            )
+            return visit.redirect("settings", saying="The settings are saved.")
+        except VeritallyError as refusal:
+            error = refusal
+    return visit.render(
+        "pages/settings.html",
+        "settings",
+        error=error,
+        shown=shown,
+        zones=tenancy.time_zones(),
+        fixed=tenancy.has_usage(tenant),
+    )

@@ -1,0 +1,38 @@
+"""The filter as it is kept in a page's address."""
+
+from collections.abc import Mapping
+
+from veritally.core.days import first_day, last_day, month_of
+from veritally.reports.filters import DIMENSIONS, Filters, parse_filters
+
+NONE = "(none)"
+
+
+def to_parameter(value: str | None) -> str:
+    """In a form an empty field means "any", so an unknown value needs a word, and that word an escape."""
+    return NONE if value is None else f"\\{value}" if value.lstrip("\\") == NONE else value
+
+
+def from_parameter(text: str) -> str:
+    """The value, or "" for an unknown one."""
+    return "" if text == NONE else text[1:] if text.lstrip("\\") == NONE else text
+
+
+def read_filters(parameters: Mapping[str, object]) -> Filters:
+    values = {name: text for name in parameters if (text := str(parameters[name]))}
+    if "from" in values or "to" in values:
+        values.pop("month", None)
+    return parse_filters(values | {name: from_parameter(values[name]) for name in DIMENSIONS if name in values})
+
+
+def whole_month(filters: Filters) -> str | None:
+    month = month_of(filters.start) if filters.start else None
+    return month if month and (filters.start, filters.end) == (first_day(month), last_day(month)) else None
+
+
+def parameters_of(filters: Filters) -> dict[str, str]:
+    month = whole_month(filters)
+    values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
+    values |= {"account": filters.account, "q": filters.search, "only": filters.only}
+    values |= {name: to_parameter(value) for name, value in filters.scope.items()}
+    return {name: str(value) for name, value in values.items() if value}

@@ -1,0 +1,109 @@
+"""The trial balance, the account ledger and the journal."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from django.http.response import HttpResponseBase
+
+from ledger.models import CLEARING
+from veritally.chains import engine
+from veritally.core.days import month_of
+from veritally.reports import journal as journals
+from veritally.reports.account_ledger import account_ledger_table, account_lines
+from veritally.reports.balances import total_of, trial_balance, trial_balance_table
+from veritally.reports.filters import Filters
+from veritally.reports.spend import Spend, spend_by
+from veritally.web.charts import ranked_bars
+from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.drilling import linked_balances, spend_chart
+from veritally.web.filter_bar import filter_bar
+from veritally.web.visit import Visit, page
+
+PAGE_ROWS = 100
+
+_AMOUNTS = {"entries": "posted", "adjustments": "reclassified", None: "net"}
+
+
+@page()
+def trial_balance_page(visit: Visit) -> HttpResponseBase:
+    filters = visit.filters.of_balances
+    balances = trial_balance(visit.tenant, filters)
+    if wants_download(visit):
+        return download(visit, filters, "trial balance", lambda: trial_balance_table(balances))
+    rows = linked_balances(visit, filters, balances)
+    expenses = [row for row in rows if row["balance"].type == "expense"]
+    return visit.render(
+        "pages/trial_balance.html",
+        "trial-balance",
+        bar=filter_bar(visit, filters),
+        downloads=download_links(visit, "trial-balance", filters),
+        bars=ranked_bars(((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses), 8),
+        balances=rows,
+        total=total_of(balances),
+        journal_url=visit.url("journal"),
+        workbook_url=visit.url("workbook"),
+    )
+
+
+def _after(visit: Visit) -> journals.Place | None:
+    return journals.Place.parse(text) if (text := visit.request.GET.get("after")) else None
+
+
+def _activity(visit: Visit, filters: Filters) -> tuple[dict[str, Any] | None, int]:
+    """A chart of the spend that the filter selects, by day within a month, and its total."""
+    filters = replace(filters, account=None) if filters.account == CLEARING else filters
+    short = filters.start and filters.end and (filters.end - filters.start).days < 31
+    rows = spend_by(visit.tenant, filters, "account", date.isoformat if short else month_of)
+
+    def amount(row: Spend) -> int:
+        return int(getattr(row, _AMOUNTS[filters.only]))
+
+    return spend_chart(visit, filters, rows, "account", amount), sum(map(amount, rows))
+
+
+@page()
+def ledger(visit: Visit) -> HttpResponseBase:
+    tenant, filters, after = visit.tenant, visit.filters.of_balances, _after(visit)
+    if filters.account is None:
+        expenses = [balance for balance in trial_balance(tenant, filters) if balance.type == "expense"]
+        filters = replace(filters, account=max(expenses, key=lambda balance: abs(balance.movement)).code)
+    if wants_download(visit):
+        return download(visit, filters, f"ledger {filters.account}", lambda: account_ledger_table(tenant, filters))
+    with engine.snapshot():
+        balance = trial_balance(tenant, filters)[0]
+        brought_forward, found = account_lines(tenant, filters, after=after, limit=PAGE_ROWS + 1)
+        lines = list(found)
+    return visit.render(
+        "pages/ledger.html",
+        "ledger",
+        bar=filter_bar(visit, filters) | {"needs_account": True},
+        downloads=download_links(visit, "ledger", filters),
+        chart=_activity(visit, filters)[0],
+        balance=balance,
+        brought_forward=brought_forward,
+        lines=lines[:PAGE_ROWS],
+        first_url=after and visit.url("ledger", filters=filters),
+        next_url=lines[PAGE_ROWS:] and visit.url("ledger", filters=filters, after=lines[PAGE_ROWS - 1].item.place),
+    )
+
+
+@page()
+def journal(visit: Visit) -> HttpResponseBase:
+    tenant, filters, after = visit.tenant, visit.filters, _after(visit)
+    if wants_download(visit):
+        return download(visit, filters, "journal", lambda: journals.detail_table(tenant, filters, newest_first=True))
+    with engine.snapshot():
+        items = list(journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1))
+        chart, total = (None, None) if filters.search else _activity(visit, filters)
+    return visit.render(
+        "pages/journal.html",
+        "journal",
+        bar=filter_bar(visit, filters) | {"searchable": True},
+        downloads=download_links(visit, "journal", filters),
+        chart=chart,
+        total=total,
+        items=items[:PAGE_ROWS],
+        first_url=after and visit.url("journal", filters=filters),
+        next_url=items[PAGE_ROWS:] and visit.url("journal", filters=filters, after=items[PAGE_ROWS - 1].place),
+    )

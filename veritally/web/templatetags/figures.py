@@ -1,0 +1,53 @@
+"""How figures and dates look on a page."""
+
+import re
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from django import template
+
+from veritally.core.days import first_day
+from veritally.core.money import cents_text, nanos_text
+
+register = template.Library()
+
+
+@register.filter
+def money(cents: int | None) -> str:
+    """As accountants write it: a negative amount is in brackets."""
+    if cents is None:
+        return ""
+    return f"({cents_text(-cents, grouped=True)})" if cents < 0 else cents_text(cents, grouped=True)
+
+
+@register.filter
+def exact(nanos: int | None) -> str:
+    return "" if nanos is None else nanos_text(nanos)
+
+
+@register.filter
+def grouped(number: int | None) -> str:
+    return "" if number is None else f"{number:,}"
+
+
+@register.filter
+def month_name(month: str) -> str:
+    return f"{first_day(month):%b %Y}"
+
+
+@register.filter
+def day_name(day: date | str) -> str:
+    day = date.fromisoformat(day) if isinstance(day, str) else day
+    return f"{day.day} {day:%b %Y}"
+
+
+@register.filter
+def moment_in(moment: datetime | str, zone: ZoneInfo) -> str:
+    local = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
+    return f"{day_name(local.date())}, {local:%H:%M}"
+
+
+@register.filter
+def without_flags(message: str) -> str:
+    """A service's message names command-line flags in brackets. A page has its own controls instead."""
+    return re.sub(r" \(--[a-z-]+[^()]*\)", "", message)

@@ -1,0 +1,160 @@
+"""What every tenant page shares: who is visiting, what they may do, the filter, and the frame around the page."""
+
+import functools
+import re
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db import OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers
+
+from adjustments.requests import pending
+from veritally.audit.status import Status, chain_status
+from veritally.chains.engine import explain
+from veritally.core.errors import VeritallyError
+from veritally.core.text import storable
+from veritally.membership.members import actor_in, tenants_of
+from veritally.reports.filters import Filters
+from veritally.tenants.models import Tenant, User
+from veritally.tenants.roles import Actor, Power
+from veritally.web.failures import render_page
+from veritally.web.query import parameters_of, read_filters
+
+# A group's title, and its pages: route, label, and the power that it takes to open one.
+NAVIGATION = (
+    ("", [("overview", "Overview", Power.READ)]),
+    (
+        "Reports",
+        [
+            ("trial-balance", "Trial balance", Power.READ),
+            ("spend", "Spend", Power.READ),
+            ("ledger", "Account ledger", Power.READ),
+            ("journal", "Journal", Power.READ),
+        ],
+    ),
+    (
+        "Work",
+        [
+            ("import", "Import", Power.READ),
+            ("unallocated", "Unallocated", Power.READ),
+            ("requests", "Approvals", Power.READ),
+        ],
+    ),
+    (
+        "Set up",
+        [
+            ("accounts", "Accounts", Power.READ),
+            ("rules", "Rules", Power.READ),
+            ("members", "Members", Power.MANAGE),
+            ("keys", "API keys", Power.MANAGE),
+            ("settings", "Settings", Power.MANAGE),
+        ],
+    ),
+)
+
+
+@dataclass
+class Visit:
+    request: HttpRequest
+    user: User
+    tenant: Tenant
+    actor: Actor
+    filters: Filters
+
+    @functools.cached_property
+    def status(self) -> Status:
+        return chain_status(self.tenant)
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    def field(self, name: str) -> str:
+        """What was posted under this name."""
+        return storable(self.request.POST.get(name, ""))
+
+    def choice(self, name: str, options: Container[str], default: str) -> str:
+        """One of the page's own parameters."""
+        value = self.request.GET.get(name, "")
+        return value if value in options else default
+
+    def number(self, name: str) -> int | None:
+        """A seq or a place, from the form or the address."""
+        text = self.request.POST.get(name) or self.request.GET.get(name, "")
+        return int(text) if re.fullmatch("[0-9]{1,15}", text) else None
+
+    def url(self, route: str, *arguments: object, filters: Filters | None = None, **more: object) -> str:
+        """A page of this tenant. The filter follows the reader unless another is given."""
+        query = urlencode(parameters_of(filters or self.filters.of_balances) | more, errors="replace")
+        return reverse(route, args=[self.tenant.slug, *arguments]) + (f"?{query}" if query else "")
+
+    def redirect(self, route: str, *arguments: object, saying: str = "") -> HttpResponse:
+        if saying:
+            messages.success(self.request, saying)
+        return HttpResponseRedirect(self.url(route, *arguments))
+
+    def render(
+        self, template: str, section: str, *, error: VeritallyError | None = None, **context: Any
+    ) -> HttpResponse:
+        """The page within the frame. `section` is the route to mark in the sidebar."""
+        navigation = [
+            (title, [(route, label, self.url(route)) for route, label, power in pages if self.actor.can(power)])
+            for title, pages in NAVIGATION
+        ]
+        frame = {
+            "visit": self,
+            "tenant": self.tenant,
+            "filters": self.filters,
+            "section": section,
+            "navigation": navigation,
+            "tenants": tenants_of(self.user),
+            "waiting": pending(self.tenant).count(),
+            "can": {power.name.lower(): self.actor.can(power) for power in Power},
+            "error": error,
+        }
+        return render_page(self.request, template, frame | context, status=error.http_status if error else 200)
+
+
+View = Callable[..., HttpResponseBase]
+
+
+def page(*, get: Power | None = Power.READ, post: Power | None = None) -> Callable[[View], View]:
+    """Make a view of a tenant's page, with the power that each method takes. To outsiders it does not exist."""
+    needs = {"GET": get, "HEAD": get, "POST": post}
+    methods: Sequence[str] = [method for method, power in needs.items() if power]
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def run(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            if not isinstance(user := request.user, User):
+                return redirect_to_login(request.get_full_path() if request.method == "GET" else reverse("home"))
+            tenant = Tenant.objects.filter(slug=slug).first()
+            actor = tenant and actor_in(tenant, user)
+            if not (tenant and actor):
+                raise Http404
+            power = needs.get(request.method or "")
+            if power is None:
+                return HttpResponseNotAllowed(methods)
+            visit = Visit(request, user, tenant, actor, Filters())
+            try:
+                actor.require(power)
+                visit.filters = read_filters(request.GET)
+                response = view(visit, **arguments)
+            except VeritallyError as error:
+                response = visit.render("pages/refused.html", "", error=error)
+            except OperationalError as error:
+                failure = explain(error, in_detail=False)
+                response = render_page(request, "outside/failure.html", {"message": failure.message}, status=503)
+            add_never_cache_headers(response)
+            return response
+
+        return run
+
+    return decorate
