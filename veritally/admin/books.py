@@ -42,7 +42,11 @@ def _money(cents: int) -> str:
 
 def _badge(status: Status) -> str:
     colour = _COLOURS.get(status.state, "#8a6100")
-    return format_html('<b style="color:{}">{}</b> {}', colour, status.state.value.capitalize(), status.summary)
+    detail = status.summary
+    if status.check and status.state == State.VERIFIED:
+        detail = f"through entry {status.report['entries_checked']:,}, {status.check.checked_at:%d %b %H:%M} UTC"
+    badge = '<div style="min-width:19em" title="{}"><b style="color:{}">{}</b> {}</div>'
+    return format_html(badge, status.summary, colour, status.state.value.capitalize(), detail)
 
 
 class FiguresAdmin(ServiceAdmin):

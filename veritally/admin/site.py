@@ -12,6 +12,7 @@ from django.utils.module_loading import import_string
 
 class Site(admin.AdminSite):
     site_header = site_title = "Veritally admin"
+    enable_nav_sidebar = False
     index_title = "Books and access"
 
     def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:

@@ -97,6 +97,7 @@ def create_user(context: Context, email: str, role: str, operator: bool, passwor
     books, person, shown = context.tenant, members.find_user(email), dict[str, str]()
     if person and (operator or password_stdin):
         raise Refused(f"There is already a user {person.email}, so give only the role.")
+    existed = person is not None
     with transaction.atomic():
         if person is None:
             password, shown = _password(password_stdin)
@@ -104,7 +105,7 @@ def create_user(context: Context, email: str, role: str, operator: bool, passwor
         members.set_role(books, context.actor, user=person, role=role)
     context.answer(
         {"email": person.email, "role": role, **shown},
-        f"{person.email} has the {role} role in {books.slug}.",
+        f"{person.email}{' (an existing login)' * existed} has the {role} role in {books.slug}.",
         *(f"Password: {password}" for password in shown.values()),
     )
 

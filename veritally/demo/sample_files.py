@@ -43,8 +43,8 @@ def write_sample_files(folder: Path, days: Sequence[date]) -> list[Path]:
 
 
 def _dollars(rng: random.Random, day: date, weekday_dollars: int, percent: int, places: int) -> Decimal:
-    """A share of a day's spend: quieter at weekends, and growing through each half-year."""
-    busy = (35 if day.weekday() >= 5 else 100) * (100 + 7 * (day.month % 6))
+    """A share of a day's spend: quieter at weekends, and growing through the year."""
+    busy = (35 if day.weekday() >= 5 else 100) * (100 + 6 * day.month)
     return round(Decimal(weekday_dollars * percent * busy * rng.randint(700_000, 1_300_000)).scaleb(-12), places)
 
 

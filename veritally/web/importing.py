@@ -75,7 +75,10 @@ def upload_page(visit: Visit, id: UUID) -> HttpResponse:
         raise NotFound("There is no such upload.")
     if visit.posted:
         return _act(visit, upload)
-    context: dict[str, Any] = {"upload": upload, "progress": upload.state in Upload.WORKING and uploads.progress_of(upload)}
+    context: dict[str, Any] = {
+        "upload": upload,
+        "progress": upload.state in Upload.WORKING and uploads.progress_of(upload),
+    }
     if "HX-Request" in visit.request.headers:
         response = render_page(visit.request, "parts/progress.html", context)
         return response if context["progress"] else HttpResponse(headers={"HX-Refresh": "true"})

@@ -8,6 +8,8 @@ from django import template
 
 from veritally.core.days import first_day
 from veritally.core.money import cents_text, nanos_text
+from veritally.reports.filters import Filters
+from veritally.web.query import whole_month
 
 register = template.Library()
 
@@ -39,6 +41,13 @@ def month_name(month: str) -> str:
 def day_name(day: date | str) -> str:
     day = date.fromisoformat(day) if isinstance(day, str) else day
     return f"{day.day} {day:%b %Y}"
+
+
+@register.filter
+def period_name(filters: Filters) -> str:
+    if month := whole_month(filters):
+        return month_name(month)
+    return re.sub("[0-9-]{10}", lambda day: day_name(day[0]), filters.period_text)
 
 
 @register.filter
