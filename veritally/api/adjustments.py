@@ -42,7 +42,7 @@ class AdjustmentsView(TenantView):
     def get(self, request: HttpRequest) -> Response:
         """Adjustments in chain order, with the fields that were hashed."""
         query = inputs.FilteredPageQuery.read(request.query_params)
-        rows = adjustments_matching(self.tenant, parse_filters(query))
+        rows = adjustments_matching(self.tenant, parse_filters(self.tenant, query))
         return page(request, query, rows, lambda shown: map(_chain_row, shown))
 
     @extend_schema(parameters=[_KEY], request=inputs.ReclassificationInput, responses=_POSTED_OR_PENDING)

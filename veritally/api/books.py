@@ -32,7 +32,10 @@ class EntriesView(TenantView):
         """Ledger entries in chain order, with the fields that were hashed."""
         query = inputs.FilteredPageQuery.read(request.query_params)
         return page(
-            request, query, entries_matching(self.tenant, parse_filters(query)), lambda rows: map(_chain_row, rows)
+            request,
+            query,
+            entries_matching(self.tenant, parse_filters(self.tenant, query)),
+            lambda rows: map(_chain_row, rows),
         )
 
 
@@ -40,7 +43,7 @@ class BalancesView(TenantView):
     @extend_schema(parameters=[inputs.FilterQuery], responses=shapes.answers(shapes.Balances))
     def get(self, request: Request) -> Response:
         """The trial balance, beside the chains' status."""
-        balances = balances_json(self.tenant, parse_filters(inputs.FilterQuery.read(request.query_params)))
+        balances = balances_json(self.tenant, parse_filters(self.tenant, inputs.FilterQuery.read(request.query_params)))
         return Response(balances | {"verification": chain_status(self.tenant).as_json()})
 
 

@@ -34,7 +34,9 @@ class UsageView(TenantView):
     def get(self, request: Request) -> Response:
         """Exact usage as stored. A restatement or a reversal is a row of its own, holding the difference."""
         query = inputs.UsagePageQuery.read(request.query_params)
-        return page(request, query, Usage.of(self.tenant).filter(parse_filters(query).period("day")), self._present)
+        return page(
+            request, query, Usage.of(self.tenant).filter(parse_filters(self.tenant, query).period("day")), self._present
+        )
 
     def _present(self, rows: list[Usage]) -> Iterator[dict[str, Any]]:
         positions = Position.of(self.tenant).filter(seq__in={row.position for row in rows})

@@ -49,8 +49,8 @@ class _Verification:
         for fields in self._intact_decisions():
             if fields["action"].startswith(OWN_PREFIX):
                 self._follow(fields["seq"], fields["outputs"])
+        decisions.expect_end(max(1, decisions.seq, head_seq(report.books, DECISIONS)))
         # Once the decision chain is broken, nothing vouches for the rows after the break.
-        decisions.expect_end(max(1, head_seq(report.books, DECISIONS)))
         trusted = decisions.first_broken_seq is None
         surplus = [reader for reader in self._readers.values() if trusted and reader.has_more()]
         for reader in self._readers.values():

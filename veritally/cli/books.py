@@ -32,7 +32,7 @@ def filter_options(function: Command) -> Command:
 @command()
 def balances(context: Context, **options: str | None) -> None:
     """Show each account's balance beside the chains' status."""
-    tenant, filters = context.tenant, parse_filters(options)
+    tenant, filters = context.tenant, parse_filters(context.tenant, options)
     status = chain_status(tenant, patient=True)
     if context.wants_json:
         context.answer(balances_json(tenant, filters) | {"verification": status.as_json()})
@@ -78,7 +78,7 @@ def verify(context: Context) -> None:
 @command()
 def export(context: Context, kind: str, output: Path, **options: str | None) -> None:
     """Write a chain as JSON Lines, the journal as CSV, or the Excel workbook. `-o -` is standard output."""
-    tenant, filters = context.tenant, parse_filters(options)
+    tenant, filters = context.tenant, parse_filters(context.tenant, options)
     if not output.parent.is_dir():
         raise InvalidInput(f"There is no folder {output.parent}.")
     provenance = Provenance(context.actor.label, str(chain_status(tenant, patient=True)) if kind == "xlsx" else "")

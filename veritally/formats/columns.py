@@ -60,7 +60,7 @@ class Columns:
         self._keys = [column_key(title) for title in header]
         self._all_rows = all_rows
         self._typed = typed
-        self._comma_separated = comma_separated
+        self._point_by_default = comma_separated or typed
 
     def find(self, *names: str) -> int | None:
         """The index of the first of these columns that the table has."""
@@ -115,6 +115,8 @@ class Columns:
             proven = shown()
             if len(proven) == 1:
                 return next(iter(proven))
+            if self._typed:
+                raise ValueError("can be read in two ways. Write it like 1234.50")
             raise ValueError(
                 "can be read with a decimal point or a decimal comma, and the column's other values "
                 'do not settle it. Choose the decimal mark (--decimal-mark "." or ",")'
@@ -127,8 +129,8 @@ class Columns:
         def parse(cell: str) -> tuple[int, str | None]:
             if mark != "," and (plain := _PLAIN_AMOUNT.fullmatch(cell)):
                 return int(plain[1] + plain[2].ljust(9, "0")), None
-            # Where commas separate the cells, a point is a decimal point unless the column shows otherwise.
-            if self._comma_separated and "," not in cell:
+            # In JSON, or where commas separate the cells, a point is decimal unless the column shows otherwise.
+            if self._point_by_default and "," not in cell:
                 return numbers.parse_amount(cell, mark, lambda: settle() if shown() else ".")
             return numbers.parse_amount(cell, mark, settle)
 

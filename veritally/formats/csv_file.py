@@ -111,7 +111,8 @@ class CsvFile:
                 for separator in _SEPARATORS:
                     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
                     keys = {column_key(cell) for cell in cells[:1000]} - {""}
-                    if format := (chosen if chosen.claims(keys) else None) if chosen else detect(keys):
+                    format = (chosen if chosen.claims(keys) else None) if chosen else detect(keys)
+                    if format and "\x00" not in text:
                         return format, separator, line, cells
                     if len(keys) > len(widest[2]):
                         widest = (line, separator, cells)

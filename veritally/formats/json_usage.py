@@ -1,7 +1,6 @@
 """Usage sent as JSON objects with the generic table's fields."""
 
 import json
-from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -36,7 +35,7 @@ def read_usage(body: Any, conventions: Conventions) -> tuple[list[Charge], list[
     items = body if isinstance(body, list) else [body]
     if len(items) > MAX_ITEMS:
         raise TooLarge(f"A request takes at most {MAX_ITEMS:,} items; this one has {len(items):,}.")
-    columns = Columns(generic.FIELDS, replace(conventions, decimal_mark="."), lambda: iter(()), typed=True)
+    columns = Columns(generic.FIELDS, conventions, lambda: iter(()), typed=True)
     read = generic.FORMAT.reader(columns)
     charges, unused = [], set[str]()
     for number, item in enumerate(items, 1):

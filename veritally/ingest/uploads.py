@@ -26,7 +26,7 @@ from veritally.ingest.overlap import Choice
 from veritally.ingest.result import ImportResult
 from veritally.membership.members import actor_in
 from veritally.tenants.models import Tenant, User
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import SCHEDULE, Actor, Power
 
 MAX_FILES = 50
 MAX_UPLOAD_BYTES = 2 << 30
@@ -154,7 +154,7 @@ def unfinished_uploads() -> list[UUID]:
 def clear_old_uploads() -> None:
     """Discard previews that nobody confirmed, and delete every file that no open upload needs."""
     for upload in Upload.all_tenants.filter(state__in=Upload.WAITING, changed_at__lt=timezone.now() - KEPT_FOR):
-        _move(upload, Upload.WAITING, state=Upload.State.CANCELLED)
+        discard(upload, SCHEDULE)
     folders = [path for path in Path(settings.DATA_FOLDER, "uploads").glob("*") if _is_old(path)]
     needed = {upload.folder for upload in Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING)}
     for folder in set(folders) - needed:

@@ -12,10 +12,8 @@ from adjustments.models import Move
 from ledger.accounts import Chart
 from ledger.models import CLEARING, DailyBalance, Entry
 from veritally.chains import engine
-from veritally.core.errors import InvalidInput
 from veritally.core.hashing import gl_label
 from veritally.core.money import cents_text
-from veritally.core.text import quoted
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Table, money_columns
 from veritally.tenants.models import Tenant
@@ -56,17 +54,14 @@ def trial_balance(tenant: Tenant, filters: Filters) -> list[Balance]:
     """Every account, or just the one that the filter names."""
     with engine.snapshot():
         chart, during = Chart(tenant), _sides(tenant, filters)
-        if filters.account and filters.account not in chart.accounts:
-            raise InvalidInput(f"There is no account {quoted(filters.account)}.", code="unknown_account")
         before: dict[str, list[int]] = {}
         if filters.start:
             before = _sides(tenant, replace(filters, start=None, end=filters.start - timedelta(days=1)))
     balances = []
-    for code in sorted(chart.accounts.keys() | during.keys() | before.keys()):
+    for code in [filters.account] if filters.account else sorted({*chart.accounts, *during, *before}):
         account, (debit, credit) = chart.accounts.get(code), before.get(code, (0, 0))
-        if filters.account in (None, code):
-            name, type = (account.name, account.type) if account else ("Unknown account", "")
-            balances.append(Balance(code, name, type, debit - credit, *during.get(code, (0, 0))))
+        name, type = (account.name, account.type) if account else ("Unknown account", "")
+        balances.append(Balance(code, name, type, debit - credit, *during.get(code, (0, 0))))
     return balances
 
 

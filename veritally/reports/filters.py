@@ -7,9 +7,11 @@ from datetime import date
 from django.db.models import Q
 
 from adjustments.holdings import cleaned_scope
+from ledger.accounts import Chart
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
+from veritally.tenants.models import Tenant
 
 DIMENSIONS = ("agent", "principal", "model", "provider")
 
@@ -51,7 +53,7 @@ class Filters:
         return ", ".join(parts)
 
 
-def parse_filters(values: Mapping[str, str | None]) -> Filters:
+def parse_filters(tenant: Tenant, values: Mapping[str, str | None]) -> Filters:
     """Read `from`, `to`, `month`, `account`, `q` and the dimensions. An empty dimension means "unknown"."""
     start, end = (parse_day(text) if (text := values.get(name)) else None for name in ("from", "to"))
     if month := values.get("month"):
@@ -63,7 +65,7 @@ def parse_filters(values: Mapping[str, str | None]) -> Filters:
     return Filters(
         start,
         end,
-        storable(values.get("account") or "").strip() or None,
+        Chart(tenant).get(account).code if (account := values.get("account")) else None,
         cleaned_scope({name: values[name] for name in DIMENSIONS if values.get(name) is not None}),
         storable(values.get("q") or "").strip()[:200],
         values["only"] if values.get("only") in ("entries", "adjustments") else None,

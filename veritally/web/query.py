@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from veritally.core.days import first_day, last_day, month_of
 from veritally.reports.filters import DIMENSIONS, Filters, parse_filters
+from veritally.tenants.models import Tenant
 
 NONE = "(none)"
 
@@ -18,11 +19,11 @@ def from_parameter(text: str) -> str:
     return "" if text == NONE else text[1:] if text.lstrip("\\") == NONE else text
 
 
-def read_filters(parameters: Mapping[str, object]) -> Filters:
+def read_filters(tenant: Tenant, parameters: Mapping[str, object]) -> Filters:
     values = {name: text for name in parameters if (text := str(parameters[name]))}
     if "from" in values or "to" in values:
         values.pop("month", None)
-    return parse_filters(values | {name: from_parameter(values[name]) for name in DIMENSIONS if name in values})
+    return parse_filters(tenant, values | {name: from_parameter(values[name]) for name in DIMENSIONS if name in values})
 
 
 def whole_month(filters: Filters) -> str | None:

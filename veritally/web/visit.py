@@ -145,7 +145,7 @@ def page(*, get: Power | None = Power.READ, post: Power | None = None) -> Callab
             visit = Visit(request, user, tenant, actor, Filters())
             try:
                 actor.require(power)
-                visit.filters = read_filters(request.GET)
+                visit.filters = read_filters(tenant, request.GET)
                 response = view(visit, **arguments)
             except VeritallyError as error:
                 response = visit.render("pages/refused.html", "", error=error)

@@ -1,0 +1,146 @@
+"""A tenant's books as the tests drive them, in the words and amounts that a user would use."""
+
+import io
+import json
+import threading
+import uuid
+from collections import Counter
+from pathlib import Path
+
+from click.testing import CliRunner
+from django.conf import settings
+from django.db import connection
+from django.test import Client
+
+from adjustments import services
+from adjustments.planning import parse_reclassification
+from ledger.models import Entry
+from ledger.tenancy import change_settings, create_tenant
+from veritally.audit.verification import verify
+from veritally.cli.commands import veritally
+from veritally.core.money import cents_text
+from veritally.decisions.models import Decision
+from veritally.ingest.files import ImportOptions, import_files
+from veritally.ingest.live import record_usage
+from veritally.membership import keys, members
+from veritally.reports.balances import trial_balance
+from veritally.reports.exports import write_export
+from veritally.reports.filters import parse_filters
+from veritally.reports.workbook import Provenance
+from veritally.tenants.roles import COMMAND_LINE
+
+PASSWORD = "correct horse battery"
+
+
+def call(cost, day="2026-06-01", **fields):
+    return {"date": day, "cost": cost, "provider": "openai", "model": "gpt-4o", "agent": "bot"} | fields
+
+
+def run(*arguments, stdin=None):
+    """The command, in this process."""
+    return CliRunner().invoke(veritally, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+
+
+def run_json(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)
+
+
+def at_once(*actions):
+    """Run the actions in threads released together. Gives what each returned or raised."""
+    results, gate = [None] * len(actions), threading.Barrier(len(actions))
+
+    def perform(number):
+        gate.wait()
+        try:
+            results[number] = actions[number]()
+        except Exception as error:
+            results[number] = error
+        finally:
+            connection.close()
+
+    threads = [threading.Thread(target=perform, args=[number]) for number in range(len(actions))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return results
+
+
+def sql(statement, *parameters):
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters or None)
+        return cursor.fetchall() if cursor.description else None
+
+
+class Books:
+    def __init__(self, slug=None, **settings):
+        self.tenant = create_tenant(COMMAND_LINE, slug=slug or uuid.uuid4().hex, **settings)
+        self.base = f"/t/{self.tenant.slug}/"
+
+    def send(self, *calls, feed=None):
+        return record_usage(self.tenant, COMMAND_LINE, body=list(calls), feed=feed).as_json()
+
+    def file(self, content, name="usage.csv"):
+        if isinstance(content, Path):
+            return content
+        path = settings.DATA_FOLDER.parent / uuid.uuid4().hex / name
+        path.parent.mkdir()
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def load(self, content, *, dry_run=False, **options):
+        path = self.file(content)
+        files, options = [(path.name, path)], ImportOptions(**options)
+        return import_files(self.tenant, COMMAND_LINE, files=files, options=options, dry_run=dry_run)[0].as_json()
+
+    def reclassify(self, *targets, source="6900", by=COMMAND_LINE, key=None, **terms):
+        scope = {name: terms.pop(name) for name in ("agent", "principal", "model", "provider") if name in terms}
+        asked = parse_reclassification(source, targets, scopes=[scope], **terms)
+        return services.reclassify(self.tenant, by, asked=asked, reason="Because", key=key)
+
+    def reverse(self, request, by=COMMAND_LINE):
+        return services.reverse(self.tenant, by, request=request, reason="A mistake")
+
+    def require_approval(self, threshold_cents=None):
+        change_settings(self.tenant, COMMAND_LINE, single_person=False, approval_threshold_cents=threshold_cents)
+
+    def balances(self, **filters):
+        """The closing balances that are not zero."""
+        found = trial_balance(self.tenant, parse_filters(self.tenant, filters))
+        return {balance.code: cents_text(balance.closing) for balance in found if balance.closing}
+
+    def provider_months(self):
+        cents = Counter()
+        for entry in Entry.of(self.tenant):
+            cents[entry.provider, f"{entry.ts:%Y-%m}"] += entry.amount_cents
+        return {key: cents_text(total) for key, total in cents.items() if total}
+
+    def export(self, kind, **filters):
+        file = io.BytesIO()
+        write_export(self.tenant, kind, parse_filters(self.tenant, filters), Provenance("a test", "Verified."), file)
+        return file.getvalue()
+
+    def chain(self, kind):
+        return [json.loads(line, parse_float=str) for line in self.export(kind).split(b"\n") if line]
+
+    def verify(self):
+        return verify(self.tenant).as_json()
+
+    def decisions(self):
+        return Decision.of(self.tenant).count()
+
+    def member(self, role, email=None):
+        email = email or f"{role}@{self.tenant.slug}.example"
+        user = members.find_user(email) or members.create_user(email=email, password=PASSWORD)
+        return members.set_role(self.tenant, COMMAND_LINE, user=user, role=role)
+
+    def browser(self, role="admin", email=None):
+        client = Client()
+        client.force_login(self.member(role, email).user)
+        return client
+
+    def key(self, role="admin", owner=None):
+        return keys.create_key(self.tenant, COMMAND_LINE, role=role, owner=owner)
+
+    def api(self, role="admin", owner=None):
+        return Client(headers={"Authorization": f"Bearer {self.key(role, owner)}"})

@@ -1,0 +1,42 @@
+"""Reading pages and downloads as a user would."""
+
+import csv
+import io
+from decimal import Decimal
+
+import lxml.html
+import openpyxl
+
+
+def parsed(response):
+    assert response.status_code == 200, response.text
+    return lxml.html.fromstring(response.text)
+
+
+def figure(text):
+    text = text.strip().replace(",", "")
+    return -Decimal(text[1:-1]) if text.startswith("(") else Decimal(text)
+
+
+def table_rows(response, part="tbody"):
+    return [
+        [" ".join(cell.text_content().split()) for cell in row] for row in parsed(response).xpath(f"//main//{part}/tr")
+    ]
+
+
+def csv_rows(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+def sheet_rows(content, title, header_row=2):
+    header, *rows = openpyxl.load_workbook(io.BytesIO(content))[title].iter_rows(min_row=header_row, values_only=True)
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def form_data(response, selector, **changes):
+    """What a browser would post from the form, after these changes."""
+    [form] = lxml.html.fromstring(response.text).xpath(f"//form[{selector}]")
+    data = {}
+    for name, value in form.form_values():
+        data.setdefault(name, []).append(value)
+    return data | changes

@@ -1,0 +1,163 @@
+"""The main job in a real browser, by keyboard alone."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.books import PASSWORD, run
+from tests.outside import SAMPLES, TOOLS, serving
+from tests.pages import sheet_rows
+
+pytestmark = pytest.mark.needs("chromium")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def open_page():
+    """Opens a page in a session of its own. Any console error or request to another host fails the test."""
+    faults = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=TOOLS["chromium"], args=["--disable-background-networking"]
+        )
+
+        def opened(url):
+            page = browser.new_page()
+            page.on("console", lambda message: message.type == "error" and faults.append((page.url, message.text)))
+            page.on("pageerror", lambda error: faults.append((page.url, error)))
+            page.on(
+                "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
+            )
+            page.goto(url)
+            return page
+
+        yield opened
+        browser.close()
+    assert faults == []
+
+
+def tab_to(target):
+    expect(target).to_be_visible()
+    target.page.wait_for_load_state()
+    for _ in range(150):
+        if target.evaluate("element => element === document.activeElement"):
+            return target.page.keyboard
+        target.page.keyboard.press("Tab")
+    raise AssertionError(f"Tab never reaches {target}")
+
+
+def fill(page, **fields):
+    for name, text in fields.items():
+        tab_to(page.locator(f"main [name={name}]").last).type(text)
+
+
+def press(page, name, role="button"):
+    keyboard = tab_to(page.get_by_role(role, name=re.compile(f"^{name}")).first)
+    with page.expect_navigation():
+        keyboard.press("Enter")
+
+
+def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_page):
+    with serving() as server:
+        maker = open_page(re.search(r"\S+/setup/\S+", server.printed)[0])
+        fill(maker, email="maker@example.com", password=PASSWORD, again=PASSWORD)
+        press(maker, "Create admin")
+        press(maker, "Sign out")
+        fill(maker, username="maker@example.com", password=PASSWORD)
+        press(maker, "Sign in")
+
+        with maker.expect_file_chooser() as chooser:
+            tab_to(maker.locator("#files")).press("Space")
+        chooser.value.set_files(SAMPLES / "anthropic_cost.csv")
+        press(maker, "Preview")
+        press(maker, "Book 199.06 USD")
+        expect(maker.get_by_text("199.06 USD was added")).to_be_visible()
+
+        press(maker, "Settings", "link")
+        tab_to(maker.locator("[value=single]")).press("ArrowDown")
+        press(maker, "Save settings")
+        press(maker, "Members", "link")
+        fill(maker, email="checker@example.com", role="Approver")
+        press(maker, "Make an invitation link")
+        checker = open_page(maker.input_value("#secret"))
+        fill(checker, password=PASSWORD, again=PASSWORD)
+        press(checker, "Join")
+
+        press(maker, "Unallocated", "link")
+        tab_to(maker.get_by_label("Select every row shown")).press("Space")
+        press(maker, "Reclassify selected")
+        for number, (account, share) in enumerate([("6000", "60"), ("5100", "40")], 1):
+            tab_to(maker.get_by_label(f"Account {number}")).type(account)
+            tab_to(maker.get_by_label(f"Share {number}")).type(share)
+        fill(maker, reason="Shared by two teams")
+        with maker.expect_navigation():
+            maker.keyboard.press("Enter")
+        press(maker, "Send for approval")
+        expect(maker.get_by_role("button", name="Approve and post")).to_have_count(0)
+
+        press(checker, "Approvals", "link")
+        press(checker, "1 Shared by two teams", "link")
+        press(checker, "Approve and post")
+        press(checker, "See balances", "link")
+        for account, closing in (("6000", "119.44"), ("5100", "79.62"), ("6900", "0.00")):
+            expect(checker.get_by_role("row", name=account).get_by_role("cell").last).to_have_text(closing)
+        press(checker, "Verify now")
+        expect(checker.get_by_role("status")).to_contain_text("Verified.")
+        with checker.expect_download() as download:
+            tab_to(checker.get_by_role("link", name="Full workbook")).press("Enter")
+        rows = sheet_rows(download.value.path().read_bytes(), "Trial balance", 1)
+    assert {row["Account"]: row["Closing"] for row in rows if row["Closing"]} == {
+        "2000": -199.06,
+        "5100": 79.62,
+        "6000": 119.44,
+    }
+
+
+def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(database, open_page):
+    with serving("demo") as server:
+        page = open_page(server.url)
+        fill(
+            page,
+            username=re.search(r"Email: +(\S+)", server.printed)[1],
+            password=re.search(r"Password: (\S+)", server.printed)[1],
+        )
+        press(page, "Sign in")
+        expect(page.get_by_text("Sample data.")).to_be_visible()
+        page.get_by_role("link", name="Trial balance").click()
+        with page.expect_navigation():
+            page.locator("[name=provider]").select_option("anthropic")
+        page.get_by_role("link", name="Journal").click()
+        assert page.url == f"{server.url}/t/demo/journal?provider=anthropic"
+
+        long_name = "x" * 400
+        page.get_by_role("link", name="Import", exact=True).click()
+        dropped = page.evaluate_handle(
+            "text => { const data = new DataTransfer(); data.items.add(new File([text], 'dropped.csv')); return data }",
+            f"date,agent,cost\n2026-01-05,{long_name},99999.50\n",
+        )
+        page.dispatch_event("[data-drop]", "drop", {"dataTransfer": dropped})
+        page.get_by_role("button", name="Book 99,999.50 USD").dblclick()
+        expect(page.get_by_text("was added to the books")).to_be_visible()
+
+        addresses = page.locator("nav[aria-label=Pages] a").evaluate_all("links => links.map(link => link.href)")
+        addresses += [
+            f"{server.url}/t/demo/{route}"
+            for route in (
+                "?month=2026-01",
+                "spend?by=agent",
+                "journal/L1",
+                "journal/A1",
+                "requests/1",
+                "import/1",
+                "held",
+            )
+        ]
+        for width in (1440, 390):
+            page.set_viewport_size({"width": width, "height": 900})
+            for address in addresses:
+                page.goto(address)
+                assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        page.get_by_role("button", name="Menu").click()
+        expect(page.get_by_role("link", name="Trial balance")).to_be_visible()
+    assert run("imports", "list", "--tenant", "demo").stdout.count("dropped.csv") == 1
