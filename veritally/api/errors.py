@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import OperationalError
+from django.db import DatabaseError
 from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 
 
 def exception_response(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, OperationalError):
-        logger.error("The database failed: %s", error)
+    if isinstance(error, DatabaseError):
+        logger.error("The database failed", exc_info=error)
         error = explain(error, in_detail=False)
     elif isinstance(error, exceptions.ValidationError):
         field, cause = next(_causes(error.detail, ""))

@@ -4,8 +4,10 @@ Rows here are plain tuples that look the same on both: a date is ISO text, a boo
 and a NanosField is a decimal string.
 """
 
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -28,11 +30,16 @@ def is_sqlite() -> bool:
 def insert_rows(model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]) -> None:
     target = f"{model._meta.db_table} (tenant_id, {', '.join(map(connection.ops.quote_name, columns))})"
     tenant_id = int(tenant.pk)
-    with connection.cursor() as cursor:
+    with connection.cursor() as cursor, connection.wrap_database_errors:
         if is_sqlite():
-            cursor.executemany(f"INSERT INTO {target} VALUES ({tenant_id}{', %s' * len(columns)})", rows)
+            # A guard makes SQLite journal each statement, so many rows to a statement are twice as quick.
+            sqlite = connection.connection
+            size = min(500, sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns))
+            for some in (rows[start : start + size] for start in range(0, len(rows), size)):
+                values = ", ".join([f"({tenant_id}{', ?' * len(columns)})"] * len(some))
+                sqlite.execute(f"INSERT INTO {target} VALUES {values}", list(chain(*some)))
         else:
-            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row((tenant_id, *row))
 

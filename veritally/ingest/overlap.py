@@ -76,7 +76,13 @@ def _spots(tenant: Tenant, feed: str, staged: Staged) -> Iterator[Spot]:
         return
     # Held rows count too: they would be booked later, on top of this file.
     held = open_held_rows(tenant).filter(feed=feed, identity=None, day__range=(min(providers), max(providers)))
-    held_days = {day.isoformat() for day in held.values_list("day", flat=True).distinct()}
+    held_days = set(map(str, held.values_list("day", flat=True).distinct())) & staged.unidentified_days
+    from_files = held.filter(decision__in=Import.of(tenant).values("decision"))
+    held_days |= {
+        str(day)
+        for day, provider in from_files.values_list("day", "provider").distinct()
+        if provider in providers.get(str(day), ())
+    }
     for day in sorted(providers):
         if day in held_days:
             yield Spot(feed, day, None, Cause.NO_IDS)

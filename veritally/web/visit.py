@@ -1,6 +1,7 @@
 """What every tenant page shares: who is visiting, what they may do, the filter, and the frame around the page."""
 
 import functools
+import logging
 import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
-from django.db import OperationalError
+from django.db import DatabaseError
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.urls import reverse
@@ -26,6 +27,8 @@ from veritally.tenants.models import Tenant, User
 from veritally.tenants.roles import Actor, Power
 from veritally.web.failures import render_page
 from veritally.web.query import parameters_of, read_filters
+
+logger = logging.getLogger(__name__)
 
 # A group's title, and its pages: route, label, and the power that it takes to open one.
 NAVIGATION = (
@@ -149,7 +152,8 @@ def page(*, get: Power | None = Power.READ, post: Power | None = None) -> Callab
                 response = view(visit, **arguments)
             except VeritallyError as error:
                 response = visit.render("pages/refused.html", "", error=error)
-            except OperationalError as error:
+            except DatabaseError as error:
+                logger.exception("The database failed")
                 failure = explain(error, in_detail=False)
                 response = render_page(request, "outside/failure.html", {"message": failure.message}, status=503)
             add_never_cache_headers(response)
