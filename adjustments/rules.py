@@ -4,7 +4,8 @@ from adjustments.planning import Reclassification
 from ledger.attribution import MAX_RULES
 from veritally.core.errors import Refused
 from veritally.decisions.services import Recording
-from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, literal, publish_rules
+from veritally.core.patterns import literal
+from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, publish_rules
 
 
 def rules_asked(asked: Reclassification) -> list[Rule]:

@@ -55,7 +55,8 @@ def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
     settings = _cleaned(settings)
     with recording(tenant, actor, "tenant.change", only_if_written=True) as write:
         changes = {name: value for name, value in settings.items() if value != getattr(tenant, name)}
-        if changes.keys() & {"currency", "time_zone"} and has_usage(tenant):
+        booked = "usage" in write.books
+        if ("currency" in changes and booked) or ("time_zone" in changes and has_usage(tenant)):
             raise Refused("The currency and the time zone are fixed once a tenant has usage.")
         if changes:
             Tenant.objects.filter(pk=tenant.pk).update(**changes)

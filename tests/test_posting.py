@@ -14,8 +14,9 @@ from ledger.tenancy import change_settings
 from tests.books import Books, call
 from veritally import tasks
 from veritally.core.errors import InvalidInput, Refused
+from veritally.core.patterns import literal
 from veritally.ingest import staging
-from veritally.policies.rules import Rule, literal
+from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import COMMAND_LINE
 

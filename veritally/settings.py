@@ -18,6 +18,11 @@ def _listed(name: str) -> list[str]:
 PACKAGE = Path(__file__).parent
 DATA_FOLDER = home.data_folder()
 LOCK_WAIT_SECONDS = int(os.environ.get("VERITALLY_LOCK_WAIT_SECONDS") or 600)
+REQUESTS_PER_MINUTE = int(os.environ.get("VERITALLY_REQUESTS_PER_MINUTE") or 12_000)
+PULL_ADDRESSES = {
+    "openai": os.environ.get("VERITALLY_OPENAI_URL") or "https://api.openai.com",
+    "anthropic": os.environ.get("VERITALLY_ANTHROPIC_URL") or "https://api.anthropic.com",
+}
 
 DEBUG = False
 SECRET_KEY = os.environ.get("VERITALLY_SECRET_KEY") or home.secret_key(DATA_FOLDER)
@@ -55,9 +60,11 @@ INSTALLED_APPS = [
     "veritally.chains",
     "veritally.decisions",
     "veritally.policies",
+    "veritally.pricing",
     "ledger",
     "adjustments",
     "veritally.ingest",
+    "veritally.pulls",
     "veritally.audit",
     "veritally.web",
 ]
@@ -143,6 +150,7 @@ CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
 CELERY_BEAT_SCHEDULE = {
     "sweep rounding": {"task": "veritally.tasks.sweep_rounding", "schedule": 3600},
     "resume uploads": {"task": "veritally.tasks.resume_uploads", "schedule": 30},
+    "start pulls": {"task": "veritally.tasks.start_pulls", "schedule": 60},
     "check chains": {"task": "veritally.tasks.check_chains", "schedule": 60},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_FOLDER / "beat-schedule")
@@ -154,5 +162,5 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A refused request is the caller's news, and its path may hold a one-time link.
-    "loggers": {name: {"level": "ERROR"} for name in ("django.request", "django.security.csrf", "axes")},
+    "loggers": {name: {"level": "ERROR"} for name in ("django.request", "django.security.csrf", "axes", "urllib3")},
 }

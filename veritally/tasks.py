@@ -5,6 +5,7 @@ from veritally.audit.status import chain_status
 from veritally.background import run_soon
 from veritally.celery import app
 from veritally.ingest import uploads
+from veritally.pulls import services as pulls
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import SCHEDULE
 
@@ -33,3 +34,14 @@ def resume_uploads() -> None:
     for upload_id in uploads.unfinished_uploads():
         run_soon(work_on_upload, str(upload_id))
     uploads.clear_old_uploads()
+
+
+@app.task
+def start_pulls() -> None:
+    for pull_id in pulls.due_pulls():
+        run_soon(run_pull, str(pull_id))
+
+
+@app.task
+def run_pull(pull_id: str) -> None:
+    pulls.run_if_due(int(pull_id))

@@ -2,10 +2,11 @@
 
 import calendar
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 
 from veritally.core.errors import InvalidInput
-from veritally.core.text import quoted
+from veritally.core.text import counted, quoted
 
 FIRST_YEAR, LAST_YEAR = 2000, 2099
 
@@ -54,6 +55,10 @@ def months_between(first: str, last: str) -> list[str]:
 def month_end_or_today(month: str, today: date) -> date:
     """The month's last day, or today if that is earlier, but never a day before the month."""
     return max(first_day(month), min(last_day(month), today))
+
+
+def span_text(days: Collection[str]) -> str:
+    return min(days) if len(days) == 1 else f"{counted(len(days), 'day')} from {min(days)} to {max(days)}"
 
 
 def instant_text(moment: datetime) -> str:

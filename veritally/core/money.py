@@ -20,6 +20,12 @@ def to_nanos(amount: Decimal) -> int:
     return int(amount.quantize(_NANO, context=_CONTEXT).scaleb(9, _CONTEXT))
 
 
+def divide(number: int, by: int) -> int:
+    """Round half away from zero."""
+    whole = (2 * abs(number) + by) // (2 * by)
+    return -whole if number < 0 else whole
+
+
 def round_to_cents(nanos: int) -> int:
     """Round half away from zero."""
     cents = (abs(nanos) + NANOS_PER_CENT // 2) // NANOS_PER_CENT
@@ -30,6 +36,11 @@ def cents_text(cents: int, *, grouped: bool = False) -> str:
     """`12.50`, as money is written in JSON and CSV; `1,234.50` when grouped for a reader."""
     units, rest = divmod(abs(cents), 100)
     return f"{'-' if cents < 0 else ''}{units:{',' if grouped else ''}}.{rest:02}"
+
+
+def rounded_text(nanos: int) -> str:
+    """An exact amount for a reader: to the cent, unless that would show it as nothing."""
+    return cents_text(round_to_cents(nanos), grouped=True) if round_to_cents(nanos) else nanos_text(nanos)
 
 
 def nanos_text(nanos: int) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC
 from veritally.core.hashing import fingerprint
 from veritally.formats.charges import Charge
 from veritally.formats.columns import Cells, Columns
-from veritally.formats.format import Format, RowReader, day_and_instant, priced
+from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -14,19 +14,15 @@ def _claims(keys: Set[str]) -> bool:
 
 
 def _reader(columns: Columns) -> RowReader:
-    columns.require("usage_date_utc")
     columns.require("cost_usd")
-    read_date, read_cost = columns.moment("usage_date_utc"), columns.amount("cost_usd")
+    read_date, read_cost = required_moment(columns, "usage_date_utc"), columns.amount("cost_usd")
     model, workspace, key, token_type, cost_type, usage_type, context_window = (
         columns.text(name, blank="--")
         for name in ("model", "workspace", "api_key", "token_type", "cost_type", "usage_type", "context_window")
     )
 
     def read(line: int, cells: Cells) -> Charge:
-        moment = read_date(cells)
-        if moment is None:
-            raise columns.empty("usage_date_utc")
-        day, _ = day_and_instant(moment, UTC, UTC)
+        day, _ = day_and_instant(read_date(cells), UTC, UTC)
         code, nanos = priced(read_cost(cells), "USD", "USD")
         # Only the columns that every version of the export has, so that old and new files match.
         kinds = [(kind(cells) or "").lower() for kind in (token_type, cost_type, usage_type, context_window)]
@@ -39,4 +35,4 @@ def _reader(columns: Columns) -> RowReader:
     return read
 
 
-FORMAT = Format("anthropic-cost", "Anthropic cost export", "anthropic", _claims, _reader)
+FORMAT = TableFormat("anthropic-cost", "Anthropic cost export", "anthropic", _claims, _reader)

@@ -1,6 +1,17 @@
 """What every parser produces."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+CORRECTION = "correction:"
+"""Begins the identity of a bill line that amends an earlier day, without being an export of that day."""
+# Keys of a charge's detail.
+NO_CHARGE = "no_charge"
+"""Why a row is skipped. It is still matched, in case an earlier export had it as a charge."""
+UNDATED = "undated"
+"""The source gave no date, so the row's day is no ground for a conflict."""
+SPAN = "span"
+"""Where a call stands in its trace. It is not stored with the usage."""
 
 
 class Charge(NamedTuple):
@@ -21,13 +32,53 @@ class Charge(NamedTuple):
     nanos: int | None
     """None when the source gives no price."""
     input_tokens: int | None = None
+    """All of them, cached ones included."""
     output_tokens: int | None = None
+    """All of them, reasoning included."""
     item: str | None = None
     rows: int = 1
-    """How many rows of the file were summed into this charge."""
+    """How many rows of the file were summed into this charge. 0 for the second charge of one row."""
+    detail: dict[str, Any] | None = None
+    """What `tokens.detail` gives, and facts that only some sources have."""
 
 
 class Skipped(NamedTuple):
     """A row that is not a charge, and why."""
 
     reason: str
+    day: str | None = None
+    """The day that the row shows the source to cover."""
+    rows: int = 1
+
+
+class Unreadable(NamedTuple):
+    """An event of a live batch that could not be read. In a file, such a row refuses the whole."""
+
+    line: int
+    message: str
+
+
+@dataclass
+class Service:
+    """One service of a cloud bill."""
+
+    currency: str
+    rows: int = 0
+    booked_rows: int = 0
+    nanos: int = 0
+    booked_nanos: int = 0
+
+
+@dataclass
+class Findings:
+    """What a parser has to say about a source as a whole."""
+
+    notes: list[str] = field(default_factory=list)
+    services: dict[tuple[str, str], Service] = field(default_factory=dict)
+    """By name and currency."""
+    proven: dict[tuple[str, object], set[str]] = field(default_factory=dict)
+    """What a column's values prove about its date order or decimal mark."""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes and len(self.notes) < 50:
+            self.notes.append(text)

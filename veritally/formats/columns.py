@@ -1,20 +1,24 @@
 """Typed readers for a table's columns, found by name whatever their case or spacing."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, tzinfo
 from functools import cache, lru_cache
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
-from veritally.core.text import MAX_NAME_CHARS, quoted, storable
+from veritally.core.errors import InvalidInput
+from veritally.core.text import MAX_NAME_CHARS, printable, quoted, storable
 from veritally.formats import dates, numbers
+from veritally.formats.charges import Findings
+from veritally.formats.json_text import load_json
 
 T = TypeVar("T")
 Cells = Sequence[str]
 Reader = Callable[[Cells], T]
 
-_NO_ID = frozenset({"", "none", "null"})
+_NO_ID = frozenset({"", "none", "null", "n/a", "#n/a", "nan", "-", "--"})
+_TRUE = frozenset({"true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"})
 _PLAIN_AMOUNT = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)([0-9]{1,9})\.([0-9]{1,9})")
 _ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -29,13 +33,44 @@ class Conventions:
     decimal_mark: str | None = None
     date_order: str | None = None
     encoding: str = "utf-8-sig"
+    sheet: str | None = None
+    today: date | None = None
+    day: date | None = None
+    """The day of rows that carry none."""
+    services: Mapping[str, bool] = field(default_factory=dict)
+    """Whether to book each of a cloud bill's services, by pattern. The last that matches decides."""
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    """For fields of the generic table, the column that holds each."""
 
 
 class CellError(Exception):
     def __init__(self, column: str, cause: str) -> None:
         self.column, self.cause = column, cause
 
+    def refusal(self, line: int, place: str = "Line", part: str = "column") -> InvalidInput:
+        message = f'{place} {line}, {part} "{printable(self.column)}": {self.cause}.'
+        return InvalidInput(message, line=line, column=self.column, cause=self.cause)
 
+
+class Nested(str):
+    """A JSON value that is neither text nor a number, standing in a row of cells."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        cell = cls("…")
+        cell.value = value
+        return cell
+
+
+def as_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else Nested.of(value) if isinstance(value, dict | list | bool) else str(value)
+
+
+@lru_cache(maxsize=4096)
 def column_key(title: str) -> str:
     """`Cost (USD)` and `cost_usd` are the same column."""
     return re.sub(r"[\W_]", "", title.casefold())
@@ -48,45 +83,50 @@ class Columns:
         self,
         header: Cells,
         conventions: Conventions,
-        all_rows: Callable[[], Iterator[Cells]],
+        findings: Findings,
+        all_rows: Callable[[Sequence[str]], Iterator[Cells]] = lambda titles: iter(()),
         *,
         typed: bool = False,
         comma_separated: bool = False,
+        live: bool = False,
     ) -> None:
-        """`typed` cells come from JSON, where text is exactly what the sender meant."""
+        """`all_rows` gives some columns of every row. `typed` cells are JSON's, whose text is exactly what was meant."""
         self.header = [storable(title).strip() for title in header]
-        self.conventions = conventions
+        self.conventions, self.findings = conventions, findings
         self.used: set[int] = set()
         self._keys = [column_key(title) for title in header]
-        self._all_rows = all_rows
-        self._typed = typed
+        self.all_rows = all_rows
+        self._typed, self._has_options = typed, not live
         self._point_by_default = comma_separated or typed
 
     def find(self, *names: str) -> int | None:
         """The index of the first of these columns that the table has."""
         for key in map(column_key, names):
             if self._keys.count(key) > 1:
-                raise CellError(self.header[self._keys.index(key)], "two columns have this name")
+                raise CellError(self.header[self._keys.index(key)], "it is given twice")
             if key in self._keys:
                 self.used.add(self._keys.index(key))
                 return self._keys.index(key)
         return None
 
+    def unused(self) -> list[str]:
+        return [title for index, title in enumerate(self.header) if title and index not in self.used]
+
     def require(self, *names: str) -> None:
         if self.find(*names) is None:
-            raise CellError(names[0], "this column is missing")
+            raise CellError(names[0], "it is missing")
 
     def empty(self, *names: str) -> CellError:
         index = self.find(*names)
         return CellError(names[0] if index is None else self.header[index], "it is empty")
 
     def text(self, *names: str, blank: str = "") -> Reader[str | None]:
-        """`blank` is a placeholder that the source writes for no value."""
+        """`blank` is a placeholder that the source writes for no value, in any letter case."""
 
         @lru_cache(maxsize=4096)
         def parse(cell: str) -> str | None:
             text = self._clean(cell if self._typed else cell.strip(" \xa0"))
-            return None if text in ("", blank) else text
+            return None if text.lower() in ("", blank) else text
 
         return self._reader(names, parse, strip=False)
 
@@ -101,21 +141,42 @@ class Columns:
         return self._reader(names, parse)
 
     def count(self, *names: str) -> Reader[int | None]:
-        def parse(cell: str) -> int:
-            plain = len(cell) < 16 and cell.isascii() and cell.isdigit()
-            return int(cell) if plain else numbers.parse_count(cell)
+        return self._reader(names, numbers.parse_count)
 
-        return self._reader(names, parse)
+    def flag(self, *names: str) -> Reader[bool]:
+        index = self.find(*names)
 
-    def amount(self, *names: str) -> Reader[tuple[int, str | None] | None]:
-        """Reads nanos, and the currency if the cell names one."""
+        def read(cells: Cells) -> bool:
+            cell = "" if index is None else cells[index]
+            return cell.value is True if isinstance(cell, Nested) else cell.strip().lower() in _TRUE
+
+        return read
+
+    def nested(self, *names: str) -> Reader[Any]:
+        """Reads JSON, whether it is nested or written as text in the cell. No message quotes it: it may be a prompt."""
+        index = self.find(*names)
+
+        def read(cells: Cells) -> Any:
+            cell = "" if index is None else cells[index]
+            if isinstance(cell, Nested):
+                return cell.value
+            try:
+                value = load_json(cell) if cell.strip().lower() not in _NO_ID else None
+                return load_json(value) if isinstance(value, str) and value[:1] in ("{", "[") else value
+            except InvalidInput:
+                raise CellError(self.header[index or 0], "it is not valid JSON") from None
+
+        return read
+
+    def amount(self, *names: str, words: frozenset[str] = frozenset()) -> Reader[tuple[int, str | None] | None]:
+        """Reads nanos, and the currency if the cell names one. `words` are what the source writes for zero."""
         mark = self.conventions.decimal_mark
 
         def settle() -> str:
             proven = shown()
             if len(proven) == 1:
                 return next(iter(proven))
-            if self._typed:
+            if not self._has_options:
                 raise ValueError("can be read in two ways. Write it like 1234.50")
             raise ValueError(
                 "can be read with a decimal point or a decimal comma, and the column's other values "
@@ -129,6 +190,8 @@ class Columns:
         def parse(cell: str) -> tuple[int, str | None]:
             if mark != "," and (plain := _PLAIN_AMOUNT.fullmatch(cell)):
                 return int(plain[1] + plain[2].ljust(9, "0")), None
+            if cell.lower() in words:
+                return 0, None
             # In JSON, or where commas separate the cells, a point is decimal unless the column shows otherwise.
             if self._point_by_default and "," not in cell:
                 return numbers.parse_amount(cell, mark, lambda: settle() if shown() else ".")
@@ -143,8 +206,8 @@ class Columns:
             if len(proven) == 1:
                 return next(iter(proven))
             raise ValueError(
-                "can be read day first or month first, and no other date settles it. Write it like 2026-06-30"
-                + ("" if self._typed else " or choose the date order (--date-order dmy or mdy)")
+                "can be read in more than one order, and no other date settles it. Write it like 2026-06-30"
+                + (" or choose the date order (--date-order dmy, mdy or ymd)" if self._has_options else "")
             )
 
         order = self.conventions.date_order
@@ -163,7 +226,12 @@ class Columns:
             except ValueError as error:
                 raise CellError(title, f"{quoted(cell)} {error}") from None
 
-        return read
+        def read_typed(cells: Cells) -> T | None:
+            if type(cells[index]) is Nested:
+                raise CellError(title, "it must be text or a number")
+            return read(cells)
+
+        return read_typed if self._typed else read
 
     def _clean(self, text: str) -> str:
         if len(text) > MAX_NAME_CHARS:
@@ -178,7 +246,9 @@ class Columns:
 
     def _survey(self, names: Sequence[str], proof: Callable[[str], str | None]) -> set[str]:
         """Read the whole column for what its unambiguous values prove."""
-        index = self.find(*names) or 0
-        prove = lru_cache(maxsize=4096)(proof)
-        proofs = (prove(cells[index].strip()) for cells in self._all_rows() if len(cells) > index)
-        return {proven for proven in proofs if proven}
+        title = self.header[self.find(*names) or 0]
+        if (title, proof) not in self.findings.proven:
+            prove = lru_cache(maxsize=4096)(proof)
+            proofs = (prove(cell.strip()) for (cell,) in self.all_rows([title]))
+            self.findings.proven[title, proof] = {proven for proven in proofs if proven}
+        return self.findings.proven[title, proof]

@@ -8,10 +8,10 @@ from dateutil import parser
 
 from veritally.core.days import FIRST_YEAR, LAST_YEAR
 
-DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = "dmy", "mdy", "ymd"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_UNIX = re.compile(r"([0-9]{10})(?:\.([0-9]+)|([0-9]{3}))?")
+_UNIX = re.compile(r"([0-9]{10})(?:\.([0-9]+)|((?:[0-9]{3}){1,3}))?")
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\b(.*)")
 _PLAIN = re.compile(r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}(?![0-9])|.*\b[A-Za-z]{3,9}\b")
 _NOT_A_DATE = "is not a date. Write it like 2026-06-30 or 2026-06-30T14:05:00Z"
@@ -20,9 +20,14 @@ _NOT_A_DATE = "is not a date. Write it like 2026-06-30 or 2026-06-30T14:05:00Z"
 def only_order(text: str) -> str | None:
     """The order of day and month that this text proves, as `31/01/2026` does."""
     found = _YEAR_LAST.fullmatch(text)
-    if not found or (int(found[1]) > 12) == (int(found[3]) > 12):
+    if not found or (int(found[1]) > 12) == (int(found[3]) > 12) or _may_be_year_first(found):
         return None
     return DAY_FIRST if int(found[1]) > 12 else MONTH_FIRST
+
+
+def _may_be_year_first(found: re.Match[str]) -> bool:
+    """`26-06-01` may be the first of June 2026."""
+    return found[2] == "-" and len(found[4]) == 2 and int(found[1]) >= 20 and int(found[3]) <= 12
 
 
 def parse_moment(text: str, order: str | None, settle: Callable[[], str]) -> datetime:
@@ -43,11 +48,14 @@ def parse_moment(text: str, order: str | None, settle: Callable[[], str]) -> dat
 def _spelled_otherwise(text: str, order: str | None, settle: Callable[[], str]) -> datetime:
     if found := _YEAR_LAST.fullmatch(text):
         first, second = int(found[1]), int(found[3])
-        order = order or only_order(text) or (DAY_FIRST if first == second or first > 12 else settle())
+        plain = (first == second or first > 12) and not _may_be_year_first(found)
+        order = order or only_order(text) or (DAY_FIRST if plain else settle())
         day, month = (first, second) if order == DAY_FIRST else (second, first)
+        year = found[4] if len(found[4]) == 4 else f"20{found[4]}"
+        if order == YEAR_FIRST:
+            year, month, day = f"20{first:02}", second, int(found[4])
         if month > 12:
             raise ValueError(f"has no month {month} when read in the order {order}")
-        year = found[4] if len(found[4]) == 4 else f"20{found[4]}"
         text = f"{year}-{month:02}-{day:02}{found[5]}"
     elif not _PLAIN.match(text):
         raise ValueError(_NOT_A_DATE)

@@ -1,41 +1,64 @@
-"""Telling a table's format from its header."""
+"""Telling a source's format from its header or its first records."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 from veritally.core.errors import InvalidInput
-from veritally.formats import anthropic_cost, generic, openai_cost, openrouter
-from veritally.formats.format import Format
-
-_VENDORS = (openai_cost.FORMAT, anthropic_cost.FORMAT, openrouter.FORMAT)
-FORMATS = {format.name: format for format in (generic.FORMAT, *_VENDORS)}
-
-# Exports that have no parser. Some would pass for the generic table, and be booked wrongly.
-_UNSUPPORTED = (
-    ({"date", "kind", "maxmode"}, "a Cursor usage export"),
-    ({"date", "kind", "cacheread"}, "a Cursor usage export"),
-    ({"date", "kind", "totaltokens"}, "a Cursor usage export"),
-    ({"starttime", "nummodelrequests"}, "OpenAI's usage export, which has no costs"),
-    ({"usagedateutc", "usageoutputtokens"}, "Anthropic's token export, which has no costs"),
-    ({"billedcost", "chargeperiodstart"}, "a FOCUS cloud bill"),
-    ({"traceid", "totalcost"}, "a Langfuse export"),
-    ({"date", "spend", "successfulrequests"}, "a LiteLLM daily export"),
+from veritally.core.text import quoted, storable
+from veritally.formats import (
+    anthropic_cost,
+    anthropic_cost_report,
+    anthropic_usage,
+    cursor,
+    focus,
+    generic,
+    langfuse,
+    litellm_daily,
+    litellm_logs,
+    openai_cost,
+    openai_usage,
+    openrouter,
+    otel,
+    replies,
 )
+from veritally.formats.columns import column_key
+from veritally.formats.format import Format, Record, TableFormat
 
-SUPPORTED = (
-    "Veritally reads CSV files: OpenAI's and Anthropic's cost exports, OpenRouter's activity export, "
-    'and any table with a "date" or "timestamp" column and a "cost" column.'
-)
+MAX_COLUMNS_OFFERED = 200
+
+_VENDORS = tuple(
+    module.FORMAT
+    for module in (
+        openai_cost, openai_usage, anthropic_cost, anthropic_cost_report, anthropic_usage, openrouter, litellm_logs,
+        litellm_daily, cursor, langfuse, focus,
+    )
+)  # fmt: skip
+FORMATS: dict[str, Format] = {
+    format.name: format for format in (generic.FORMAT, *_VENDORS, otel.FORMAT, replies.FORMAT)
+}
 
 
-def detect(keys: Set[str]) -> Format | None:
+def detect(keys: Set[str]) -> TableFormat | None:
     """The format whose header has these column keys, or None if they are not a header."""
-    claimed = [format for format in _VENDORS if format.claims(keys)]
+    claimed: list[TableFormat] = [format for format in _VENDORS if format.claims(keys)]
     if len(claimed) > 1:
         names = " and ".join(format.name for format in claimed)
         raise InvalidInput(f"The columns fit both {names}. Choose the format (--format).")
-    if claimed:
-        return claimed[0]
-    for signature, what in _UNSUPPORTED:
-        if signature <= keys:
-            raise InvalidInput(f"This looks like {what}. {SUPPORTED}", code="unsupported_format")
-    return generic.FORMAT if generic.FORMAT.claims(keys) else None
+    return claimed[0] if claimed else generic.FORMAT if generic.FORMAT.claims(keys) else None
+
+
+def detect_record(record: Record) -> Format | None:
+    if table := detect(set(map(column_key, record))):
+        return table
+    return next((format for format in (otel.FORMAT, replies.FORMAT) if format.claims(record)), None)
+
+
+def unknown_table(line: int, header: Sequence[str]) -> InvalidInput:
+    titles = [storable(title).strip()[:100] for title in header[:MAX_COLUMNS_OFFERED] if title.strip()]
+    listed = ", ".join(map(quoted, titles[:8])) + ", …" * (len(titles) > 8)
+    return InvalidInput(
+        f"Line {line}: no header was recognised: its columns are {listed}. "
+        "Say which hold the date and the cost (--map date=COLUMN --map cost=COLUMN).",
+        code="unknown_format",
+        line=line,
+        columns=titles,
+    )

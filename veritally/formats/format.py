@@ -1,15 +1,19 @@
-"""The interface of a table format, and the helpers that formats share."""
+"""The interface of a format, and the helpers that formats share."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from typing import Any
 
 from veritally.core.days import instant_text
-from veritally.formats.charges import Charge, Skipped
-from veritally.formats.columns import CellError, Cells, Columns
+from veritally.formats.charges import Charge, Findings, Skipped
+from veritally.formats.columns import CellError, Cells, Columns, Conventions, Reader
 from veritally.formats.numbers import DOLLAR, DOLLARS
 
 RowReader = Callable[[int, Cells], Charge | Skipped]
+Record = dict[str, Any]
+OnError = Callable[[int, CellError], None]
+"""Told of a record that cannot be read. It raises for a file, and returns for a live batch."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,44 @@ class Format:
     title: str
     feed: str
     """The default feed. A vendor's CSV and its API share one."""
+
+
+@dataclass(frozen=True)
+class TableFormat(Format):
+    """Rows of named cells, whether they come as CSV, as a sheet or as JSON objects."""
+
     claims: Callable[[Set[str]], bool]
     """Whether a header, given as column keys, is this format's."""
     reader: Callable[[Columns], RowReader]
+
+
+@dataclass(frozen=True)
+class TreeFormat(Format):
+    """JSON too deeply structured to be a table."""
+
+    claims: Callable[[Record], bool]
+    read: Callable[[Iterable[tuple[int, Record]], Conventions, Findings, OnError], Iterator[Charge | Skipped]]
+
+
+def required_moment(columns: Columns, *names: str) -> Reader[datetime]:
+    columns.require(*names)
+    read = columns.moment(*names)
+
+    def read_filled(cells: Cells) -> datetime:
+        if (moment := read(cells)) is None:
+            raise columns.empty(*names)
+        return moment
+
+    return read_filled
+
+
+def bucket_period(start: datetime, end: datetime | None) -> tuple[str, str | None, str]:
+    """A vendor's bucket as its UTC day, its instant unless it is the whole day, and its part of an identity."""
+    day, at = day_and_instant(start, UTC, UTC)
+    whole = at == instant_text(datetime.combine(datetime.fromisoformat(day), time(), UTC)) and (
+        end is None or end.replace(tzinfo=end.tzinfo or UTC) - datetime.fromisoformat(at) >= timedelta(hours=23)
+    )
+    return (day, None, day) if whole else (day, at, at)
 
 
 def day_and_instant(moment: datetime, written_in: tzinfo, zone: tzinfo) -> tuple[str, str]:

@@ -1,17 +1,31 @@
 """The generic table, whose fields are also those of POST /v1/usage."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
+from veritally.formats import tokens
 from veritally.formats.charges import Charge
 from veritally.formats.columns import CellError, Cells, Columns, column_key
-from veritally.formats.format import Format, RowReader, day_and_instant, priced
+from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced
 from veritally.formats.numbers import currency_named
 from veritally.formats.providers import canonical_provider
 
-FIELDS = (
-    "id", "timestamp", "date", "provider", "model", "agent", "principal", "gl", "currency", "cost",
-    "input_tokens", "output_tokens",
-)  # fmt: skip
+# Each field that a column can be mapped to, and its other names.
+FIELDS: Mapping[str, tuple[str, ...]] = {
+    "date": (),
+    "cost": (),
+    "id": (),
+    "provider": (),
+    "model": (),
+    "agent": (),
+    "principal": (),
+    "gl": (),
+    "currency": ("currency_code",),
+    "input_tokens": ("prompt_tokens",),
+    "output_tokens": ("completion_tokens",),
+    "cached_tokens": ("cache_read_tokens", "cached_input_tokens", "input_cached_tokens"),
+    "cache_write_tokens": (),
+    "service_tier": (),
+}
 
 
 def _is_cost(key: str) -> bool:
@@ -21,43 +35,66 @@ def _is_cost(key: str) -> bool:
 
 def _claims(keys: Set[str]) -> bool:
     return bool(keys & {"timestamp", "date"}) and (
-        any(map(_is_cost, keys)) or bool(keys & {"inputtokens", "outputtokens"})
+        any(map(_is_cost, keys)) or bool(keys & {"inputtokens", "outputtokens", "prompttokens", "completiontokens"})
     )
+
+
+def _cost_title(columns: Columns) -> str:
+    titles = [title for title in columns.header if _is_cost(column_key(title))]
+    if len(titles) > 1:
+        raise CellError(titles[1], f'"{titles[0]}" is a cost column too. Keep one of them, or choose (--map)')
+    return titles[0] if titles else "cost"
+
+
+def _currency_in(title: str) -> str | None:
+    """As in `Cost (EUR)`, `Amount €` or `costUSD`."""
+    words = "".join(char if char.isalnum() else f" {char} " for char in title).split()
+    return next(filter(None, map(currency_named, [column_key(title)[4:], *reversed(words)])), None)
 
 
 def _reader(columns: Columns) -> RowReader:
-    columns.require("timestamp", "date")
-    cost_titles = [title for title in columns.header if _is_cost(column_key(title))]
-    if len(cost_titles) > 1:
-        raise CellError(cost_titles[1], f'"{cost_titles[0]}" is a cost column too. Keep one of them')
-    cost_title = cost_titles[0] if cost_titles else "cost"
-    columns.require(cost_title, "input_tokens", "output_tokens")
-    zone = columns.conventions.zone
-    in_title = currency_named(column_key(cost_title)[4:] or cost_title[4:].strip(" ()[]"))
-    default_currency, _ = priced((0, in_title), None, columns.conventions.currency)
+    mapping, zone = columns.conventions.mapping, columns.conventions.zone
 
-    read_id, read_cost = columns.id("id"), columns.amount(cost_title)
-    read_timestamp, read_date = columns.moment("timestamp"), columns.moment("date")
-    read_input, read_output = columns.count("input_tokens"), columns.count("output_tokens")
-    provider, model, agent, principal, gl, currency = map(
-        columns.text, ("provider", "model", "agent", "principal", "gl", "currency")
+    def named(field: str) -> tuple[str, ...]:
+        """A field mapped to "" is not read."""
+        return (mapping[field] or "(not read)",) if field in mapping else (field, *FIELDS[field])
+
+    dates = (*named("date"), *named("date")) if "date" in mapping else ("timestamp", "date")
+    cost_title = named("cost")[0] if "cost" in mapping else _cost_title(columns)
+    columns.require(*dates)
+    columns.require(cost_title, *named("input_tokens"), *named("output_tokens"))
+    default_currency, _ = priced((0, _currency_in(cost_title)), None, columns.conventions.currency)
+
+    read_id, read_cost = columns.id(*named("id")), columns.amount(cost_title)
+    read_timestamp, read_date = map(columns.moment, dates)
+    read_input, read_output, read_cached, read_written = (
+        columns.count(*named(field))
+        for field in ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
     )
+    provider, model, agent, principal, gl, currency, tier = (
+        columns.text(*named(field))
+        for field in ("provider", "model", "agent", "principal", "gl", "currency", "service_tier")
+    )
+    batch = columns.flag("batch")
 
     def read(line: int, cells: Cells) -> Charge:
         moment = read_timestamp(cells) or read_date(cells)
         if moment is None:
-            raise columns.empty("timestamp", "date")
-        cost, input_tokens, output_tokens = read_cost(cells), read_input(cells), read_output(cells)
-        if cost is None and input_tokens is None and output_tokens is None:
-            raise CellError(cost_title, "it is empty, and the row has no token counts")
+            raise columns.empty(*dates)
+        cost, input_tokens, output_tokens, detail = read_cost(cells), read_input(cells), read_output(cells), None
+        if cost is None:
+            if input_tokens is None and output_tokens is None:
+                raise CellError(cost_title, "it is empty, and the row has no token counts")
+            served = "batch" if batch(cells) else tokens.tier_named(tier(cells))
+            detail = tokens.detail(served, cache_read=read_cached(cells), cache_write=read_written(cells))
         day, at = day_and_instant(moment, zone, zone)
         code, nanos = priced(cost, currency(cells), default_currency)
         return Charge(
             line, day, at, read_id(cells), False, canonical_provider(provider(cells)), model(cells),
-            agent(cells), principal(cells), gl(cells), code, nanos, input_tokens, output_tokens,
+            agent(cells), principal(cells), gl(cells), code, nanos, input_tokens, output_tokens, None, 1, detail,
         )  # fmt: skip
 
     return read
 
 
-FORMAT = Format("generic", "Generic table", "generic", _claims, _reader)
+FORMAT = TableFormat("generic", "Generic table", "generic", _claims, _reader)

@@ -11,7 +11,7 @@ DOLLAR = "$"
 DOLLARS = frozenset({"USD", "AUD", "CAD", "HKD", "MXN", "NZD", "SGD", "TWD"})
 MAX_COUNT = 10**15
 
-_SYMBOLS = {"$": DOLLAR, "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR"}
+_SYMBOLS = {"$": DOLLAR, "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "¥": "JPY"}
 _CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR", "JPY", "NOK", "PLN", "SEK"}
 _CURRENCY = re.compile("|".join(map(re.escape, ["US$", *_SYMBOLS, *sorted(_CODES)])))
 _EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)
@@ -39,6 +39,8 @@ def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
     named = _CURRENCY.search(text)
     text = _CURRENCY.sub("", text, count=1).strip() if not named or _at_edge(text, named) else text
     negative = True
+    if named and re.fullmatch("- *[?]*", text):  # Zero in Excel's accounting format.
+        text = "-0"
     if text[:1] == "(" and text[-1:] == ")":
         text = text[1:-1]
     elif text[:1] == "-":
@@ -80,8 +82,20 @@ def parse_amount(text: str, mark: str | None, settle: Callable[[], str]) -> tupl
     return to_nanos(values[mark]), currency
 
 
+def parse_decimal(text: str) -> Decimal:
+    """A price or a rate that someone typed."""
+    values = set(readings(text.strip())[0].values())
+    if len(values) > 1 and "," not in text:
+        values = {readings(text.strip())[0]["."]}
+    if len(values) != 1:
+        raise ValueError("can be read in two ways. Write it like 1234.5" if values else "is not a number")
+    return values.pop()
+
+
 def parse_count(text: str) -> int:
     """A token count. Being whole, `27,062` and `27.062` are both read as thousands."""
+    if len(text) < 16 and text.isascii() and text.isdigit():
+        return int(text)
     values, currency = readings(text)
     whole = [value for value in values.values() if 0 <= value < MAX_COUNT and value == int(value)]
     if not whole or currency:

@@ -7,9 +7,10 @@
 from collections.abc import Set
 from datetime import UTC
 
+from veritally.formats import tokens
 from veritally.formats.charges import Charge
 from veritally.formats.columns import Cells, Columns
-from veritally.formats.format import Format, RowReader, day_and_instant, priced
+from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -17,28 +18,26 @@ def _claims(keys: Set[str]) -> bool:
 
 
 def _reader(columns: Columns) -> RowReader:
-    columns.require("created_at")
     columns.require("cost_total")
-    read_id, read_created = columns.id("generation_id"), columns.moment("created_at")
-    read_cost = columns.amount("cost_total")
+    read_id, read_created = columns.id("generation_id"), required_moment(columns, "created_at")
+    read_cost, read_byok = columns.amount("cost_total"), columns.amount("byok_usage_inference")
+    read_cached = columns.count("tokens_cached")
     read_input, read_output = columns.count("tokens_prompt"), columns.count("tokens_completion")
     model = columns.text("model_permaslug", "model")
     key, app, user, variant = map(columns.text, ("api_key_name", "app_name", "user", "variant"))
 
     def read(line: int, cells: Cells) -> Charge:
-        moment = read_created(cells)
-        if moment is None:
-            raise columns.empty("created_at")
-        day, at = day_and_instant(moment, UTC, columns.conventions.zone)
+        day, at = day_and_instant(read_created(cells), UTC, columns.conventions.zone)
         code, nanos = priced(read_cost(cells), "USD", "USD")
-        if nanos is None and (variant(cells) or "").lower() == "free":
+        if nanos is None and ((variant(cells) or "").lower() == "free" or (read_byok(cells) or (0,))[0]):
             nanos = 0
         return Charge(
             line, day, at, read_id(cells), False, "openrouter", model(cells), key(cells) or app(cells),
             user(cells), None, code, nanos, read_input(cells), read_output(cells),
+            detail=tokens.detail(cache_read=read_cached(cells)) if nanos is None else None,
         )  # fmt: skip
 
     return read
 
 
-FORMAT = Format("openrouter", "OpenRouter activity export", "openrouter", _claims, _reader)
+FORMAT = TableFormat("openrouter", "OpenRouter activity export", "openrouter", _claims, _reader)

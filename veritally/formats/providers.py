@@ -6,15 +6,27 @@ from functools import lru_cache
 UNKNOWN = "unknown"
 
 _SPELLINGS = {
-    "anthropic": ("claude",),
-    "aws": ("amazon", "amazonwebservices", "amazonbedrock", "awsbedrock", "bedrock"),
-    "azure": ("azureai", "azureopenai", "microsoftazure"),
+    "anthropic": ("anthropicmessages", "claude"),
+    "aws": ("amazon", "amazonwebservices", "amazonbedrock", "awsbedrock", "bedrock", "bedrockconverse"),
+    "azure": ("azureai", "azureaiinference", "azureaiopenai", "azureopenai", "microsoft", "microsoftazure"),
     "cursor": (),
-    "google": ("gcp", "gemini", "googleai", "googlecloud", "vertex", "vertexai"),
+    "google": (
+        "gcp", "gcpgemini", "gcpgenai", "gcpvertexagent", "gcpvertexai", "gemini", "googleai", "googlecloud",
+        "googlecloudplatform", "googlegenai", "googlegla", "googlevertex", "vertex", "vertexai", "vertexaibeta",
+    ),
     "mistral": ("mistralai",),
-    "openai": (),
+    "openai": ("openaichat", "openairesponses", "textcompletionopenai"),
     "openrouter": (),
     "xai": (),
+}  # fmt: skip
+_MAKERS = {
+    "anthropic": "claude",
+    "cohere": "command-",
+    "deepseek": "deepseek-(chat|reasoner|v[0-9])",
+    "google": "(models/)?gemini",
+    "mistral": "(codes|devs|magis|minis|mis|pix|vox)tral",
+    "openai": "gpt-(?!oss)|o[0-9](-|$)|chatgpt|codex|computer-use|text-embedding-(3|ada)|ft:",
+    "xai": "grok",
 }
 _CANONICAL = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
 
@@ -22,4 +34,11 @@ _CANONICAL = {spelling: name for name, others in _SPELLINGS.items() for spelling
 @lru_cache(maxsize=1024)
 def canonical_provider(name: str | None) -> str:
     lowered = " ".join((name or "").lower().split())
-    return _CANONICAL.get(re.sub(r"[ ._-]", "", lowered), lowered or UNKNOWN)
+    bare = re.sub(r"[ ._-]|,? (inc|llc|ltd|pbc|corporation|emea sarl)\.?$", "", lowered)
+    return _CANONICAL.get(bare, lowered or UNKNOWN)
+
+
+@lru_cache(maxsize=1024)
+def provider_of(model: str | None) -> str:
+    """For a source that names no provider: the model's maker, who bills it unless it is bought through a cloud."""
+    return next((maker for maker, start in _MAKERS.items() if re.match(start, (model or "").lower())), UNKNOWN)

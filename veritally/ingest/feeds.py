@@ -1,8 +1,123 @@
-"""Feeds: the named sources within which rows are matched."""
+"""Feeds, the named sources within which rows are matched: how fresh and whole each is, and where they overlap."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from itertools import combinations, pairwise
+
+from django.db.models import Count, Q
 
 from veritally.core.text import required_text
+from veritally.formats.providers import UNKNOWN
+from veritally.ingest.history import open_held_rows, standing_imports
+from veritally.ingest.models import FeedDay, Import
+from veritally.ingest.overlap import Choice, remembered_choices
+from veritally.tenants.models import Tenant
+
 
 
 def feed_name(text: str) -> str:
     """Letter case and spacing never make a second feed, in which known rows would look new."""
     return " ".join(required_text(text, "feed's name", 100).lower().split())
+
+
+@dataclass
+class Feed:
+    name: str
+    covered: set[date] = field(default_factory=set)
+    """The days that it has spend on, or that one of its files spoke for."""
+    providers: set[str] = field(default_factory=set)
+    ways: set[str] = field(default_factory=set)
+    last_spend: date | None = None
+    received_at: str = ""
+    held: int = 0
+
+    def cover(self, first: date, last: date) -> None:
+        self.covered.update(first + timedelta(days) for days in range((last - first).days + 1))
+
+    @property
+    def first_day(self) -> date | None:
+        return min(self.covered, default=None)
+
+    @property
+    def last_day(self) -> date | None:
+        return max(self.covered, default=None)
+
+    @property
+    def gaps(self) -> list[tuple[date, date]]:
+        """Each run of days between its first and its last that it says nothing about."""
+        days, one = sorted(self.covered), timedelta(1)
+        return [(before + one, after - one) for before, after in pairwise(days) if after - before > one]
+
+    @property
+    def missing_days(self) -> int:
+        return sum((last - first).days + 1 for first, last in self.gaps)
+
+
+def feeds_of(tenant: Tenant) -> dict[str, Feed]:
+    feeds: dict[str, Feed] = {}
+
+    def named(name: str) -> Feed:
+        return feeds.setdefault(name, Feed(name))
+
+    for row in FeedDay.of(tenant).filter(Q(standing=True) | Q(live=True)).iterator():
+        feed = named(row.feed)
+        feed.covered.add(row.day)
+        feed.providers.add(row.provider)
+        feed.ways.update(["live"] * row.live)
+        feed.last_spend, feed.received_at = max(row.day, feed.last_spend or row.day), max(row.received_at, feed.received_at)
+    for record in standing_imports(tenant).filter(kind__in=[Import.Kind.FILE, Import.Kind.PULL]):
+        feed, counts = named(record.feed), record.counts
+        feed.ways.add("reconciling" if record.overlap == Choice.CHECK else record.kind)
+        feed.received_at = max(record.made_at, feed.received_at)
+        if counts["first_day"]:
+            feed.cover(date.fromisoformat(counts["first_day"]), date.fromisoformat(counts["last_day"]))
+    for name, day, rows in open_held_rows(tenant).values_list("feed", "day").annotate(Count("seq")):
+        named(name).covered.add(day)
+        named(name).held += rows
+    return dict(sorted(feeds.items()))
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Where live usage and another feed both have a provider's spend, and nobody has said that they differ."""
+
+    feeds: tuple[str, str]
+    """The same feed twice, where it has both live calls and a file's daily totals."""
+    places: list[tuple[str, str]]
+    """Each day and provider."""
+
+    @property
+    def days(self) -> set[str]:
+        return {day for day, _ in self.places}
+
+    def other_than(self, feed: str) -> str:
+        return self.feeds[self.feeds[0] == feed]
+
+
+def flagged_overlaps(tenant: Tenant, days: Collection[str] | None = None) -> list[Flag]:
+    standing = FeedDay.of(tenant).filter(standing=True)
+    if days is None:
+        standing = standing.filter(day__in=standing.filter(live=True).values("day"))
+    else:
+        standing = standing.filter(day__range=(min(days), max(days)))
+    by_day = defaultdict(list)
+    for row in standing.order_by("feed").values_list("day", "feed", "provider", "buckets", "live", named=True):
+        by_day[str(row.day)].append(row)
+    places = defaultdict[tuple[str, str], set[tuple[str, str]]](set)
+    for day, rows in by_day.items():
+        for one, other in combinations(rows if days is None or day in days else (), 2):
+            if one.feed != other.feed:
+                same = one.provider == other.provider
+            else:
+                same = one.buckets != other.buckets and (
+                    one.provider == other.provider or UNKNOWN in (one.provider, other.provider)
+                )
+            if same and (one.live or other.live):
+                places[one.feed, other.feed].update([(day, one.provider), (day, other.provider)])
+    return [
+        Flag(pair, sorted(found))
+        for pair, found in sorted(places.items())
+        if remembered_choices(tenant, pair[0]).get(pair[1]) != Choice.POST
+    ]

@@ -1,64 +1,173 @@
-"""Settling held rows: trying them again, or dismissing them."""
+"""Settling held rows: entering what they lack, trying them again, accepting a conflict, or dismissing them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Count, Max, Min, QuerySet, Sum
 
+from ledger.accounts import Chart
 from veritally.chains.writer import tenant_lock
-from veritally.core.errors import InvalidInput, NotFound
+from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import recording
+from veritally.formats.charges import Charge
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.holding import as_charge, settle_rows
+from veritally.ingest.holding import ANOTHER_CALL, Hold, as_charge, hold_rows, settle_rows
 from veritally.ingest.importing import book_import, record_import
+from veritally.ingest.matching import Matcher, as_another_call
 from veritally.ingest.models import HeldRow, Import, Settlement
 from veritally.ingest.overlap import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.staging import Staged
+from veritally.pricing import list_prices
+from veritally.pricing.terms import NewTerm, enter_term
+from veritally.pricing.valuing import Valuer
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
 
-def retry_held(tenant: Tenant, actor: Actor, *, overlap: Choice | None = None) -> ImportResult:
-    """Book the rows that were held for their account, if it can be used now."""
-    actor.require(Power.PREPARE)
+def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> QuerySet:
+    """The rows held for this reason, grouped by what would fix them, the largest group first."""
+    rows = open_held_rows(tenant).filter(reason=reason).values(*by)
+    totals = {"tokens_in": Sum("input_tokens"), "tokens_out": Sum("output_tokens"), "why": Min("message")}
+    return rows.annotate(count=Count("seq"), first=Min("day"), last=Max("day"), **totals).order_by("-count", *by)
+
+
+def enter_term_and_post(tenant: Tenant, actor: Actor, *, term: NewTerm) -> tuple[int, ImportResult]:
+    """Enter a price, discount or rate, and book the held rows that waited for it. Returns its number too."""
+    if open_held_rows(tenant).filter(nanos=None).exists():
+        list_prices.load()
     with tenant_lock(tenant):
-        waiting = open_held_rows(tenant).filter(reason=HeldRow.Reason.NO_ACCOUNT)
-        feeds = sorted(waiting.values_list("feed", flat=True).distinct())
-        return combined([_retry_feed(tenant, actor, feed, overlap) for feed in feeds])
+        return enter_term(tenant, actor, term=term), retry_held(tenant, actor, leave_overlaps=True)
 
 
-def _retry_feed(tenant: Tenant, actor: Actor, feed: str, given: Choice | None) -> ImportResult:
-    rows = open_held_rows(tenant).filter(reason=HeldRow.Reason.NO_ACCOUNT, feed=feed).order_by("seq")
-    tried, still_held = set(rows.values_list("seq", flat=True)), set[int]()
-    with Staged() as staged, transaction.atomic():
-        staged.take(map(as_charge, rows.iterator()))
-        overlap = resolve_overlap(tenant, feed, staged, given, other_feeds_only=True)
-        with recording(tenant, actor, "held.retry") as write:
-            result = book_import(
-                write, feed, staged, overlap, lambda holds: still_held.update(hold.charge.line for hold in holds)
-            )
-            settle_rows(write, sorted(tried - still_held), Settlement.Kind.BOOKED)
-            record_import(
-                write, result, kind=Import.Kind.RETRY, name="Held rows", feed=feed, days=staged.days, overlap=overlap
-            )
-        if still_held == tried:
-            transaction.set_rollback(True)
-            return ImportResult(rows=result.rows, held_reasons=result.held_reasons)
+def retry_held(
+    tenant: Tenant, actor: Actor, *, overlap: Choice | None = None, leave_overlaps: bool = False
+) -> ImportResult:
+    """Book the rows that now have their price, rate and account."""
+    actor.require(Power.PREPARE)
+    results = []
+    with tenant_lock(tenant):
+        waiting = open_held_rows(tenant).filter(reason__in=HeldRow.FIXABLE)
+        for feed in sorted(waiting.values_list("feed", flat=True).distinct()):
+            rows = waiting.filter(feed=feed)
+            try:
+                with transaction.atomic():
+                    results.append(_retry(tenant, actor, feed, rows, overlap))
+            except Refused as refusal:
+                if not (leave_overlaps and refusal.code == "overlap"):
+                    raise
+                note = f"Held rows still wait for a choice (`veritally held retry`). {' '.join(refusal.details['found'])}"
+                results.append(_still_held(ImportResult(notes=[note]), rows))
+    return combined(results)
+
+
+def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], given: Choice | None) -> ImportResult:
+    matcher, chart = Matcher(Valuer(tenant), tenant.currency), Chart(tenant)
+    ready: list[int] = []
+    moved: list[int] = []
+
+    def obstacle(charge: Charge) -> Hold | None:
+        if isinstance(valued := matcher.new(charge), Hold):
+            return valued
+        try:
+            if charge.gl:
+                chart.expense(charge.gl)
+        except InvalidInput as error:
+            return Hold(charge, HeldRow.Reason.NO_ACCOUNT, error.message)
+        return None
+
+    def bookable() -> Iterator[Charge]:
+        for row in rows.order_by("seq").iterator():
+            hold = obstacle(charge := as_charge(row))
+            if hold is None:
+                ready.append(row.seq)
+                yield charge
+            elif hold.reason != row.reason:
+                moved.append(row.seq)
+
+    result = ImportResult()
+    with Staged(summing=False) as staged:
+        staged.take(bookable())
+        if ready:
+            result = _book(tenant, actor, feed, staged, ready, given, name="Held rows")
+    if moved:  # They now lack something else: a rate, say, for the currency of their new price.
+        with recording(tenant, actor, "held.requeue") as write:
+            for start in range(0, len(moved), 500):
+                some = HeldRow.of(tenant).filter(seq__in=moved[start : start + 500]).order_by("seq")
+                hold_rows(write, feed, list(filter(None, (obstacle(as_charge(row)) for row in some))))
+            settle_rows(write, moved, Settlement.Kind.REPLACED)
+    return _still_held(result, rows)
+
+
+def _still_held(result: ImportResult, rows: QuerySet[HeldRow]) -> ImportResult:
+    for reason, count in rows.values_list("reason").annotate(Count("seq")):
+        result.rows += count
+        result.held_reasons[reason] += count
     return result
+
+
+def _book(
+    tenant: Tenant,
+    actor: Actor,
+    feed: str,
+    staged: Staged,
+    seqs: list[int],
+    given: Choice | None,
+    *,
+    name: str,
+    reason: str | None = None,
+    **how: Any,
+) -> ImportResult:
+    overlap = resolve_overlap(tenant, feed, staged, given, other_feeds_only=True)
+    with recording(tenant, actor, "held.accept" if reason else "held.retry") as write:
+        write.reason = reason
+        settle_rows(write, seqs, Settlement.Kind.BOOKED)
+        result = book_import(write, feed, staged, overlap, **how)
+        record_import(write, result, kind=Import.Kind.RETRY, name=name, feed=feed, days=staged.days, overlap=overlap)
+    return result
+
+
+def accept_conflicts(
+    tenant: Tenant, actor: Actor, *, seqs: Sequence[int], reason: str, overlap: Choice | None = None
+) -> ImportResult:
+    """Book these rows after all: a smaller amount in place of the booked one, a reused id as another call."""
+    actor.require(Power.PREPARE)
+    reason, results = required_text(reason, "reason", MAX_REASON_CHARS), []
+    with tenant_lock(tenant):
+        conflicts, chosen = open_held_rows(tenant).filter(reason=HeldRow.Reason.CONFLICT), set(seqs)
+        _check_chosen(chosen, conflicts, "a conflict in the held queue")
+        rows = [row for row in conflicts.order_by("seq").iterator() if row.seq in chosen]
+        for feed in sorted({row.feed for row in rows}):
+            of_feed = [row for row in rows if row.feed == feed]
+            with Staged(summing=False) as staged:
+                staged.take(as_another_call(as_charge(r)) if r.lacks == ANOTHER_CALL else as_charge(r) for r in of_feed)
+                if not any(row.lacks == ANOTHER_CALL for row in of_feed):  # Less of what is booked overlaps nothing.
+                    staged.covered.clear()
+                results.append(
+                    _book(
+                        tenant, actor, feed, staged, [row.seq for row in of_feed], overlap,
+                        name="Accepted conflicts", reason=reason, accept_smaller=True,
+                    )
+                )  # fmt: skip
+    return combined(results)
 
 
 def dismiss_held(tenant: Tenant, actor: Actor, *, seqs: Sequence[int] | None, reason: str) -> int:
     """Take these rows, or all, out of the queue without booking them. Returns how many."""
     actor.require(Power.PREPARE)
     with recording(tenant, actor, "held.dismiss") as write:
-        write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
-        waiting = set(open_held_rows(tenant).values_list("seq", flat=True))
-        chosen = waiting if seqs is None else set(seqs)
-        if chosen - waiting:
-            raise NotFound(f"Row {min(chosen - waiting)} is not in the held queue.")
-        if not chosen:
-            raise InvalidInput("No held rows were chosen.")
+        write.reason, waiting = required_text(reason, "reason", MAX_REASON_CHARS), open_held_rows(tenant)
+        chosen = set(waiting.values_list("seq", flat=True) if seqs is None else seqs)
+        _check_chosen(chosen, waiting, "in the held queue")
         settle_rows(write, sorted(chosen), Settlement.Kind.DISMISSED)
         write.result = {"dismissed": len(chosen)}
     return len(chosen)
+
+
+def _check_chosen(chosen: set[int], among: QuerySet[HeldRow], what: str) -> None:
+    if missing := chosen - set(among.values_list("seq", flat=True)):
+        raise NotFound(f"Row {min(missing)} is not {what}.")
+    if not chosen:
+        raise InvalidInput("No held rows were chosen.")

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -10,18 +11,25 @@ from django.db.models import Q
 
 from ledger.models import Position
 from ledger.posting import Posting, posting_in
-from veritally.core.money import nanos_text
+from veritally.core.days import span_text
+from veritally.core.money import rounded_text
+from veritally.core.text import quoted
 from veritally.decisions.services import Recording
-from veritally.ingest.booking import Booking, Hold
+from veritally.formats.charges import CORRECTION
+from veritally.formats.providers import UNKNOWN
+from veritally.ingest.booking import Booking
+from veritally.ingest.feed_days import note_reversals
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.holding import settle_rows
-from veritally.ingest.models import Import, ReferenceTotal, Settlement, Usage
+from veritally.ingest.models import FeedDay, Import, ReferenceTotal, Settlement, Usage
 from veritally.ingest.overlap import Choice, Overlap, Spot
 from veritally.ingest.result import ImportResult
 from veritally.ingest.reversal import negate_day, reversed_seqs
 from veritally.ingest.staging import Staged
+from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
 KEPT_FOR_RECONCILING = "kept only for reconciling"
+_DONE = {Choice.POST: "posted as well", Choice.CHECK: "kept only for reconciling", Choice.REPLACE: "posted in its place"}
 
 
 def book_import(
@@ -29,22 +37,51 @@ def book_import(
     feed: str,
     staged: Staged,
     overlap: Overlap,
-    on_held: Callable[[Sequence[Hold]], None],
     on_progress: Callable[[int], None] = lambda rows: None,
+    **how: Any,
 ) -> ImportResult:
+    """`how` is passed on to Booking."""
     result = ImportResult(rows=staged.rows, skipped_reasons=staged.skipped.copy())
+    for other, choice in overlap.choices.items() if overlap.remembered else ():
+        if choice == overlap.choice:
+            result.notes.append(
+                f"It overlaps the feed {quoted(other)} and is {_DONE[choice]}, as was chosen before. "
+                "You can choose otherwise (--overlap)."
+            )
     if overlap.choice == Choice.CHECK:
-        _keep_for_reconciling(write, feed, staged)
-        result.skipped_reasons[KEPT_FOR_RECONCILING] = staged.rows - staged.skipped.total()
+        _keep_for_reconciling(write, feed, staged, overlap, result)
         return result
     with posting_in(write) as posting:
         if spots := overlap.to_replace():
-            _take_out(posting, spots)
-            result.notes.append(f"Replaced {nanos_text(-posting.exact_nanos)} that was booked on those days.")
-        Booking(posting, feed, result, on_held).book(staged, on_progress)
+            take_out(posting, spots)
+            result.notes.append(f"Replaced {rounded_text(-posting.exact_nanos)} that was booked on those days.")
+        Booking(posting, feed, result, **how).book(staged, on_progress)
         posting.sweep(posting.provider_months)
+    note_reversals(write.tenant, {spot.day for spot in spots})
     result.add_totals(posting)
+    result.notes += _what_else_stands(write, feed, staged, spots)
     return result
+
+
+def _what_else_stands(write: Recording, feed: str, staged: Staged, replaced: list[Spot]) -> list[str]:
+    """Spend in the file's period that no rule calls an overlap, but that a reader would want to know of."""
+    if staged.period is None:
+        return []
+    standing = FeedDay.of(write.tenant).filter(day__range=staged.period, standing=True)
+    rows = {(other, str(day), provider) for other, day, provider in standing.values_list("feed", "day", "provider")}
+    days, unnamed = {day for day, _ in staged.covered}, {day for day, name in staged.covered if name == UNKNOWN}
+    notes = []
+    of_replaced = {(spot.feed, spot.provider) for spot in replaced}
+    if left := {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}:
+        notes.append(f"What was booked on {span_text(left)} stays, as this file has no such spend then.")
+    if others := {
+        other for other, day, name in rows if other != feed and day in days and (day in unnamed) != (name == UNKNOWN)
+    }:
+        notes.append(
+            f"The same days have spend in {', '.join(map(quoted, sorted(others)))}. One side names no provider, "
+            "so check that it is not the same spend."
+        )
+    return notes
 
 
 def record_import(
@@ -65,12 +102,13 @@ def record_import(
         "name": name,
         "sha256": None,
         "format": None,
+        "options": "{}",
         "feed": feed,
         "days": json.dumps(days),
         "overlap": overlap.choice.value if overlap and overlap.choice else None,
         "overlapped": json.dumps({other: choice for other, choice in choices.items() if other != feed}),
         "undoes": None,
-        "result": json.dumps(result.counts(), ensure_ascii=False),
+        "result": json.dumps(result.as_json(), ensure_ascii=False),
         "made_by": write.actor.label,
         "made_at": write.now,
     }
@@ -79,26 +117,36 @@ def record_import(
     write.outcome, write.result = "posted", result.counts() | {"import": seq}
 
 
-def _take_out(posting: Posting, spots: list[Spot]) -> None:
+def take_out(posting: Posting, spots: list[Spot]) -> None:
     """Reverse what the overlapped feeds have on those days, and drop the rows they hold for them."""
     tenant = posting.write.tenant
     for day, on_that_day in groupby(spots, key=lambda spot: spot.day):
         booked, held = Q(), Q()
         for spot in on_that_day:
             positions = Position.of(tenant).filter(month=day[:7], provider=spot.provider).values("seq")
-            booked |= Q(feed=spot.feed) & (Q(position__in=positions) if spot.provider else Q())
-            held |= Q(feed=spot.feed) & (Q(provider=spot.provider) if spot.provider else Q())
-        originals = Usage.of(tenant).filter(booked, day=day, original=None)
+            booked |= Q(feed=spot.feed, position__in=positions)
+            held |= Q(feed=spot.feed, provider=spot.provider)
+        originals = Usage.of(tenant).filter(booked, day=day, original=None).exclude(bucket=True, identity__startswith=CORRECTION)
         negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
         waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
         settle_rows(posting.write, list(waiting), Settlement.Kind.REPLACED)
 
 
-def _keep_for_reconciling(write: Recording, feed: str, staged: Staged) -> None:
+def _keep_for_reconciling(write: Recording, feed: str, staged: Staged, overlap: Overlap, result: ImportResult) -> None:
+    result.skipped_reasons[KEPT_FOR_RECONCILING] = staged.rows - staged.skipped.total()
+    if alone := {day for day, _ in staged.covered - {(spot.day, spot.provider) for spot in overlap.spots}}:
+        result.notes.append(
+            f"On {span_text(alone)} it has spend that overlaps nothing. That is not booked either: "
+            "import it as a file of its own if the books lack it."
+        )
+    valuer = Valuer(write.tenant)
     for day in staged.days:
         nanos, rows = Counter[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
         for batch in staged.batches(day):
             for charge in batch:
+                if charge.nanos is None or charge.currency != write.tenant.currency:
+                    with suppress(NoPrice, NoRate):
+                        charge = valuer.value(charge)
                 key = (charge.provider, charge.model, charge.currency, charge.nanos is not None)
                 nanos[key] += charge.nanos or 0
                 rows[key] += charge.rows

@@ -1,33 +1,133 @@
 """Booking usage as it is sent. It is never refused for an overlap, and is swept on a schedule."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
 
 from ledger.posting import posting_in
+from veritally.core.errors import InvalidInput, TooLarge
+from veritally.core.text import storable
 from veritally.decisions.services import recording
-from veritally.formats import generic
-from veritally.formats.columns import Conventions
-from veritally.formats.json_usage import read_usage
+from veritally.formats import generic, litellm_logs, otel, otlp
+from veritally.formats.charges import Charge, Findings, Skipped, Unreadable
+from veritally.formats.columns import CellError, Conventions
+from veritally.formats.format import Format
+from veritally.formats.json_records import JsonRecords
+from veritally.formats.json_source import read_records
+from veritally.formats.providers import UNKNOWN
 from veritally.ingest.booking import Booking
-from veritally.ingest.feeds import feed_name
-from veritally.ingest.holding import hold_rows
+from veritally.ingest.feeds import feed_name, flagged_overlaps
+from veritally.ingest.holding import Hold, hold_rows
+from veritally.ingest.models import HeldRow
 from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged
+from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
+
+MAX_ITEMS = 10_000
+MAX_SPANS = 100_000
 
 
 def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = None) -> ImportResult:
     """Book one JSON object of the generic table's fields, or an array of them, all or none."""
     actor.require(Power.SEND_USAGE)
-    feed = feed_name(feed or generic.FORMAT.feed)
-    charges, notes = read_usage(body, Conventions(tenant.currency, tenant.zone))
-    result = ImportResult(rows=len(charges), notes=notes)
+    items, findings = body if isinstance(body, list) else [body], Findings()
+    if len(items) > MAX_ITEMS:
+        raise TooLarge(f"A request takes at most {MAX_ITEMS:,} items; this one has {len(items):,}.")
+
+    def refuse(number: int, error: CellError) -> None:
+        raise error.refusal(number, "Item", "field") from None
+
+    rows = read_records(generic.FORMAT, enumerate(items, 1), _conventions(tenant), findings, refuse)
+    return _book(tenant, actor, feed or generic.FORMAT.feed, rows, findings, [])
+
+
+def record_litellm_events(tenant: Tenant, actor: Actor, *, body: IO[bytes], feed: str | None = None) -> ImportResult:
+    """Book a callback's array, JSON Lines or single event. LiteLLM does not retry, so a bad event is held."""
+    actor.require(Power.SEND_USAGE)
+    findings, bad = Findings(), list[Unreadable]()
+    records = JsonRecords(body, findings, lambda line, error: _keep(bad, Unreadable(line, error.message), MAX_ITEMS))
+    return _book_events(tenant, actor, feed, litellm_logs.FORMAT, records, MAX_ITEMS, bad)
+
+
+def record_spans(
+    tenant: Tenant, actor: Actor, *, body: IO[bytes], protobuf: bool, feed: str | None = None
+) -> ImportResult:
+    """Book an OTLP export. A bad span is held."""
+    actor.require(Power.SEND_USAGE)
+    records = otlp.records(body.read()) if protobuf else _resource_spans(JsonRecords(body, Findings()))
+    return _book_events(tenant, actor, feed, otel.FORMAT, records, MAX_SPANS, [])
+
+
+def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    for number, record in records:
+        if not (isinstance(record, dict) and (otel.FORMAT.claims(record) or record.keys() <= {"resource", "schemaUrl"})):
+            raise InvalidInput("The body is not an OTLP trace export: it has no resourceSpans with scopeSpans.")
+        yield number, record
+
+
+def _conventions(tenant: Tenant) -> Conventions:
+    return Conventions(tenant.currency, tenant.zone)
+
+
+def _keep(bad: list[Unreadable], event: Unreadable, limit: int) -> None:
+    bad.append(event)
+    if len(bad) > limit:
+        raise TooLarge(f"A request takes at most {limit:,} items.")
+
+
+def _book_events(
+    tenant: Tenant,
+    actor: Actor,
+    feed: str | None,
+    format: Format,
+    records: Iterable[tuple[int, Any]],
+    limit: int,
+    bad: list[Unreadable],
+) -> ImportResult:
+    def set_aside(number: int, error: CellError) -> None:
+        _keep(bad, Unreadable(number, error.refusal(number, "Item", "field").message), limit)
+
+    def rows() -> Iterator[Charge | Skipped]:
+        for count, row in enumerate(read_records(format, records, _conventions(tenant), findings, set_aside), 1):
+            if count + len(bad) > limit:
+                raise TooLarge(f"A request takes at most {limit:,} items.")
+            yield row
+
+    findings = Findings()
+    return _book(tenant, actor, feed or format.feed, rows(), findings, bad)
+
+
+def _book(
+    tenant: Tenant, actor: Actor, feed: str, rows: Iterable[Charge | Skipped], findings: Findings, bad: list[Unreadable]
+) -> ImportResult:
+    """`bad` fills as the rows are read."""
+    feed = feed_name(feed)
     with Staged() as staged:
-        staged.take(charges)
+        staged.take(rows)
+        result = ImportResult(rows=staged.rows + len(bad), skipped_reasons=staged.skipped, notes=findings.notes)
+        if not (staged.days or bad):
+            return result
+        if staged.has_unpriced:
+            list_prices.load()
         with recording(tenant, actor, "usage", only_if_written=True) as write:
             with posting_in(write) as posting:
-                Booking(posting, feed, result, partial(hold_rows, write, feed)).book(staged)
+                Booking(posting, feed, result, live=True).book(staged)
+            if bad:
+                hold_rows(write, feed, [_held(tenant, event) for event in bad])
+                result.held_reasons[HeldRow.Reason.UNREADABLE.value] = len(bad)
+                result.notes += [event.message for event in bad[:10]]
             result.add_totals(posting)
+            if result.accepted:
+                result.notes += [
+                    f"It may overlap the feed {flag.other_than(feed)}. The Feeds page shows the days."
+                    for flag in flagged_overlaps(tenant, staged.days)
+                    if feed in flag.feeds
+                ]
             write.inputs, write.outcome, write.result = {"feed": feed}, "posted", result.counts()
     return result
+
+
+def _held(tenant: Tenant, event: Unreadable) -> Hold:
+    charge = Charge(event.line, str(tenant.today()), None, None, False, UNKNOWN, None, None, None, None, "XXX", None)
+    return Hold(charge, HeldRow.Reason.UNREADABLE, storable(event.message))

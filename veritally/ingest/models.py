@@ -40,7 +40,7 @@ class Usage(Record):
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
     item = models.TextField(null=True)
-    detail = models.TextField(null=True, help_text="JSON for facts that only some sources have.")
+    detail = models.TextField(null=True, help_text="JSON: token kinds, price and rate, for the whole row as it then stood.")
 
     class Meta(Record.Meta):
         verbose_name, verbose_name_plural = "usage row", "usage"
@@ -49,25 +49,32 @@ class Usage(Record):
             models.Index(fields=["tenant", "day", "position"], name="usage_by_day"),
         ]
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        return dict(json.loads(self.detail or "{}"))
+
 
 class Import(Record):
-    """A file, a retry of held rows, or the undoing of either. Live usage is in the decision chain alone."""
+    """Anything that can be undone, or its undoing. Live usage is in the decision chain alone."""
 
     class Kind(models.TextChoices):
         FILE = "file"
+        PULL = "pull"
         RETRY = "retry"
+        CHOICE = "choice"
         UNDO = "undo"
 
     book = "imports"
     committed = (
-        "seq", "decision", "kind", "name", "sha256", "format", "feed", "days", "overlap", "overlapped", "undoes",
-        "result", "made_by", "made_at",
+        "seq", "decision", "kind", "name", "sha256", "format", "options", "feed", "days", "overlap", "overlapped",
+        "undoes", "result", "made_by", "made_at",
     )  # fmt: skip
 
     kind = models.TextField(choices=Kind.choices)
     name = models.TextField()
     sha256 = models.CharField(max_length=64, null=True)
     format = models.TextField(null=True)
+    options = models.TextField(help_text="JSON: the services chosen or the columns mapped, which are remembered.")
     feed = models.TextField()
     days = models.TextField(help_text="JSON: the days that it covers.")
     overlap = models.TextField(null=True, help_text="The choice made about an overlap.")
@@ -97,18 +104,23 @@ class HeldRow(Record):
         NO_PRICE = "no price"
         NO_RATE = "no exchange rate"
         NO_ACCOUNT = "no usable account"
+        UNREADABLE = "unreadable"
+
+    FIXABLE = (Reason.NO_PRICE, Reason.NO_RATE, Reason.NO_ACCOUNT)
+    """Such rows are booked by trying them again."""
 
     book = "held"
     committed = (
-        "seq", "decision", "feed", "fingerprint", "reason", "message", "line", "day", "at", "identity", "bucket",
-        "provider", "model", "agent", "principal", "gl", "currency", "nanos", "input_tokens", "output_tokens",
-        "item", "rows", "detail",
+        "seq", "decision", "feed", "fingerprint", "reason", "message", "lacks", "line", "day", "at", "identity",
+        "bucket", "provider", "model", "agent", "principal", "gl", "currency", "nanos", "input_tokens",
+        "output_tokens", "item", "rows", "detail",
     )  # fmt: skip
 
     feed = models.TextField()
     fingerprint = models.CharField(max_length=32, null=True, db_index=True)
     reason = models.TextField(choices=Reason.choices)
     message = models.TextField()
+    lacks = models.TextField(null=True, help_text="The tier without a price, currency without a rate, or kind of conflict.")
     line = models.BigIntegerField()
     day = models.DateField()
     at = models.CharField(max_length=24, null=True)
@@ -128,7 +140,10 @@ class HeldRow(Record):
     detail = models.TextField(null=True, help_text="JSON for facts that only some sources have.")
 
     class Meta(Record.Meta):
-        pass
+        indexes = [
+            models.Index(fields=["identity"], name="held_by_identity"),
+            models.Index(fields=["tenant", "feed", "day"], name="held_by_day"),
+        ]
 
 
 class Settlement(Record):
@@ -167,6 +182,34 @@ class ReferenceTotal(Record):
         pass
 
 
+class FeedDay(TenantOwned):
+    """An index of the usage: on which days a feed has had a provider's spend. It holds no figure."""
+
+    feed = models.TextField()
+    day = models.DateField()
+    provider = models.TextField()
+    buckets = models.BooleanField()
+    live = models.BooleanField(help_text="Whether it was sent as it happened, and so was not checked for an overlap.")
+    standing = models.BooleanField(help_text="False once all of it is reversed.")
+    received_at = models.CharField(max_length=24)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "day", "feed", "provider", "buckets", "live"], name="one_row_per_feed_day"
+            )
+        ]
+
+
+class CountedSpan(TenantOwned):
+    """Where a counted call stands in its trace, so that a span around it adds nothing when it arrives later."""
+
+    decision = models.BigIntegerField()
+    feed = models.TextField()
+    trace = models.TextField(db_index=True)
+    placement = models.TextField(help_text="JSON.")
+
+
 class Upload(TenantOwned):
     """Files dropped on the import page, on their way through preview to the books."""
 
@@ -177,6 +220,7 @@ class Upload(TenantOwned):
         BOOKING = "booking"
         DONE = "done"
         CANCELLED = "cancelled"
+        FAILED = "failed"
 
     WORKING = (State.PREVIEWING, State.BOOKING)
     WAITING = (State.READY, State.NEEDS_ATTENTION)

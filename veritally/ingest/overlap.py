@@ -4,16 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from django.db import connection
-
 from ledger.models import Position
+from veritally.core.days import instant_text, span_text
 from veritally.core.errors import Refused
-from veritally.core.text import counted, quoted
+from veritally.core.money import rounded_text
+from veritally.core.text import printable, quoted
+from veritally.formats.charges import CORRECTION
+from veritally.formats.providers import UNKNOWN
+from veritally.ingest.feed_days import DaySpend, spend_on
 from veritally.ingest.history import open_held_rows, standing_imports
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.models import HeldRow, Import, Usage
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
 
@@ -28,15 +32,17 @@ class Cause(StrEnum):
     OTHER_FEED = "has spend from the same provider"
     REGROUPED = "has lines that this file lacks (another grouping, or a renamed key)"
     NO_IDS = "has usage, and rows without an id cannot be matched"
+    ITEMISED = "has single calls, which this file's totals may include"
 
 
 class Spot(NamedTuple):
-    """Where a feed overlaps the file. Without a provider, it is the feed's whole day."""
+    """Where a feed overlaps the file, and how much it has booked there."""
 
     feed: str
     day: str
-    provider: str | None
+    provider: str
     cause: Cause
+    nanos: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Overlap:
     spots: list[Spot]
     choices: dict[str, Choice]
     """By overlapped feed."""
+    remembered: bool = False
 
     @property
     def choice(self) -> Choice | None:
@@ -58,73 +65,76 @@ def resolve_overlap(
     tenant: Tenant, feed: str, staged: Staged, given: Choice | None, *, other_feeds_only: bool = False
 ) -> Overlap:
     """What overlaps and what to do about it. Refuses if that takes a choice that nobody has made."""
-    spots = sorted(
-        set(_spots(tenant, feed, staged)), key=lambda spot: (spot.day, spot.feed, spot.provider or "", spot.cause)
-    )
-    spots = [spot for spot in spots if not (other_feeds_only and spot.feed == feed)]
-    remembered = _remembered(tenant, feed) if spots and not given else {}
-    if undecided := [spot for spot in spots if not (given or spot.feed in remembered)]:
-        raise _refusal(undecided)
-    return Overlap(spots, {spot.feed: given or remembered[spot.feed] for spot in spots})
+    by_place = {spot[:3]: spot for spot in _spots(tenant, feed, staged) if not (other_feeds_only and spot.feed == feed)}
+    spots = sorted(by_place.values(), key=lambda spot: (spot.day, spot))
+    remembered = remembered_choices(tenant, feed) if spots and not given else {}
+    if undecided := [spot for spot in spots if not (given or spot.feed in remembered.keys() - {feed})]:
+        raise _refusal(tenant, undecided, staged)
+    return Overlap(spots, {spot.feed: given or remembered[spot.feed] for spot in spots}, not given)
 
 
 def _spots(tenant: Tenant, feed: str, staged: Staged) -> Iterator[Spot]:
     providers = defaultdict(set)
     for day, provider in staged.covered:
         providers[day].add(provider)
-    if not providers:
-        return
-    # Held rows count too: they would be booked later, on top of this file.
-    held = open_held_rows(tenant).filter(feed=feed, identity=None, day__range=(min(providers), max(providers)))
-    held_days = set(map(str, held.values_list("day", flat=True).distinct())) & staged.unidentified_days
+    for day, in_file in sorted(providers.items()):
+        yield from _held_spots(tenant, feed, day, in_file, staged)
+        for spend in spend_on(tenant, day):
+            if cause := _cause(tenant, feed, day, in_file, staged, spend):
+                yield Spot(spend.feed, day, spend.provider, cause, spend.nanos)
+
+
+def _cause(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged, spend: DaySpend) -> Cause | None:
+    if spend.feed != feed:
+        return Cause.OTHER_FEED if spend.provider in in_file else None
+    if day in staged.unidentified_days or (spend.has_unidentified and spend.provider in in_file):
+        return Cause.NO_IDS
+    if not _may_be_among(spend.provider, in_file):
+        return None
+    if spend.has_calls and day in staged.bucket_days:
+        return Cause.ITEMISED
+    if not spend.has_buckets:
+        return None
+    positions = Position.of(tenant).filter(month=day[:7], provider=spend.provider).values("seq")
+    rows = Usage.of(tenant).filter(feed=feed, day=day, bucket=True, position__in=positions)
+    booked = defaultdict[tuple[str | None, str | None], int](int)
+    for identity, at, nanos in rows.values_list("identity", "at", "nanos").iterator():
+        booked[identity, at] += nanos
+    return Cause.REGROUPED if _lacks_any([key for key, nanos in booked.items() if nanos], day, staged) else None
+
+
+def _held_spots(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged) -> Iterator[Spot]:
+    """The feed's held rows count too: they would be booked later, on top of this file."""
+    held = open_held_rows(tenant).filter(feed=feed, day=day, reason__in=HeldRow.FIXABLE)
     from_files = held.filter(decision__in=Import.of(tenant).values("decision"))
-    held_days |= {
-        str(day)
-        for day, provider in from_files.values_list("day", "provider").distinct()
-        if provider in providers.get(str(day), ())
-    }
-    for day in sorted(providers):
-        if day in held_days:
-            yield Spot(feed, day, None, Cause.NO_IDS)
-        for its_feed, provider, has_buckets, has_unidentified in _spend_on(tenant, day):
-            if its_feed != feed:
-                if provider in providers[day]:
-                    yield Spot(its_feed, day, provider, Cause.OTHER_FEED)
-            elif day in staged.unidentified_days:
-                yield Spot(feed, day, None, Cause.NO_IDS)
-            elif has_unidentified and provider in providers[day]:
-                yield Spot(feed, day, provider, Cause.NO_IDS)
-            elif has_buckets and _lacks_a_bucket(tenant, feed, day, staged):
-                yield Spot(feed, day, None, Cause.REGROUPED)
+    for provider in list(held.values_list("provider", flat=True).distinct()):
+        buckets = list(held.filter(provider=provider, bucket=True).values_list("identity", "at"))
+        if day in staged.unidentified_days or (
+            provider in in_file and from_files.filter(provider=provider, identity=None).exists()
+        ):
+            yield Spot(feed, day, provider, Cause.NO_IDS)
+        elif _may_be_among(provider, in_file) and _lacks_any(buckets, day, staged):
+            yield Spot(feed, day, provider, Cause.REGROUPED)
 
 
-def _spend_on(tenant: Tenant, day: str) -> list[tuple[str, str, bool, bool]]:
-    """Each feed and provider with spend that day, and whether it has buckets, or file rows without ids."""
-    live = f"CASE WHEN effect = '{Usage.Effect.REVERSAL.value}' THEN -1 ELSE 1 END"
-    from_file = f"decision IN (SELECT decision FROM {Import._meta.db_table} WHERE tenant_id = %(tenant)s)"
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"""SELECT feed, provider, SUM(buckets) > 0, SUM(unidentified) > 0 FROM (
-                  SELECT feed, position, SUM({live}) AS live, SUM(CASE WHEN bucket THEN {live} END) AS buckets,
-                         SUM(CASE WHEN identity IS NULL AND {from_file} THEN {live} END) AS unidentified
-                  FROM {Usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
-                  GROUP BY feed, position
-                ) u JOIN {Position._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
-                GROUP BY feed, provider HAVING SUM(live) > 0""",
-            {"tenant": tenant.pk, "day": day},
-        )
-        return list(cursor.fetchall())
+def _may_be_among(provider: str, in_file: set[str]) -> bool:
+    """Within one feed, a total that names no provider may hold any provider's spend."""
+    return provider in in_file or UNKNOWN in (provider, *in_file)
 
 
-def _lacks_a_bucket(tenant: Tenant, feed: str, day: str, staged: Staged) -> bool:
-    booked = defaultdict[str | None, int](int)
-    for identity, nanos in Usage.of(tenant).filter(feed=feed, day=day, bucket=True).values_list("identity", "nanos"):
-        booked[identity] += nanos
-    in_file = {charge.identity for batch in staged.batches(day) for charge in batch}
-    return any(nanos and identity not in in_file for identity, nanos in booked.items())
+def _lacks_any(buckets: list[tuple[str | None, str | None]], day: str, staged: Staged) -> bool:
+    """Whether the file lacks one of these, each an identity and an instant, from within the time that it covers."""
+    first, last = staged.bucket_times or ("", "~")
+    if first:  # With a minute to spare, for a copy that was saved without the seconds.
+        first = instant_text(datetime.fromisoformat(first) - timedelta(minutes=1))
+        last = instant_text(datetime.fromisoformat(last) + timedelta(minutes=1))
+    expected = {identity or "" for identity, at in buckets if at is None or first <= at <= last}
+    for batch in staged.batches(day) if expected else ():
+        expected.difference_update(charge.identity for charge in batch)
+    return any(not identity.startswith(CORRECTION) for identity in expected)
 
 
-def _remembered(tenant: Tenant, feed: str) -> dict[str, Choice]:
+def remembered_choices(tenant: Tenant, feed: str) -> dict[str, Choice]:
     """The latest choice between this feed and each other. Posting both holds in either direction."""
     choices: dict[str, Choice] = {}
     for earlier in standing_imports(tenant).exclude(overlapped="{}").order_by("seq"):
@@ -138,13 +148,20 @@ def _remembered(tenant: Tenant, feed: str) -> dict[str, Choice]:
     return choices
 
 
-def _refusal(spots: list[Spot]) -> Refused:
-    days_by_cause = defaultdict(set)
+def _refusal(tenant: Tenant, spots: list[Spot], staged: Staged) -> Refused:
+    by_cause = defaultdict(list)
     for spot in spots:
-        days_by_cause[spot.feed, spot.cause].add(spot.day)
-    found = [
-        f"On {_span(days)}, the feed {quoted(feed)} already {cause}." for (feed, cause), days in days_by_cause.items()
-    ]
+        by_cause[spot.feed, spot.cause].append(spot)
+    found = []
+    for (feed, cause), some in by_cause.items():
+        providers = printable(", ".join(sorted({spot.provider for spot in some})[:10]))
+        nanos = sum(spot.nanos for spot in some)
+        figure = f"{rounded_text(nanos)} {tenant.currency}" if nanos else "held rows"
+        days = span_text({spot.day for spot in some})
+        found.append(f"On {days}, the feed {quoted(feed)} already {cause}: {figure} ({providers}).")
+    if staged.stated and not staged.has_unpriced:
+        totals = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in sorted(staged.stated.items()))
+        found.append(f"The new rows come to {totals} in all.")
     return Refused(
         f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well (--overlap post), "
         "keep it only for reconciling (--overlap check), or replace those days (--overlap replace).",
@@ -152,7 +169,3 @@ def _refusal(spots: list[Spot]) -> Refused:
         found=found,
         choices=[choice.value for choice in Choice],
     )
-
-
-def _span(days: set[str]) -> str:
-    return min(days) if len(days) == 1 else f"{counted(len(days), 'day')} from {min(days)} to {max(days)}"

@@ -8,7 +8,7 @@ from typing import Any
 from ledger.posting import Posting
 from veritally.core.money import cents_text, nanos_text
 
-_SUMMED = ("rows", "accepted", "duplicates", "restated", "entries", "exact_nanos", "posted_cents")
+_SUMMED = ("rows", "accepted", "duplicates", "restated", "entries", "exact_nanos", "posted_cents", "known_nanos", "estimated", "estimated_nanos")
 
 
 @dataclass
@@ -24,6 +24,14 @@ class ImportResult:
     entries: int = 0
     exact_nanos: int = 0
     posted_cents: int = 0
+    known_nanos: int = 0
+    """What its duplicates and restated rows had in the books already."""
+    estimated: int = 0
+    estimated_nanos: int = 0
+    """The part of the total that comes from pricing tokens."""
+    news: bool = False
+    """Whether it stored anything but its own record."""
+    services: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     source: dict[str, Any] = field(default_factory=dict)
     """The file's name, format, feed and period, and the import's number."""
@@ -54,19 +62,23 @@ class ImportResult:
             "exact_total": nanos_text(self.exact_nanos),
             "posted_total": cents_text(self.posted_cents),
             "entries": self.entries,
+            "already_booked": nanos_text(self.known_nanos),
+            "estimated": self.estimated,
+            "estimated_total": nanos_text(self.estimated_nanos),
             "held_reasons": dict(self.held_reasons),
             "skipped_reasons": dict(self.skipped_reasons),
             "notes": self.notes,
         }
 
     def as_json(self) -> dict[str, Any]:
-        return self.counts() | self.source
+        return self.counts() | self.source | ({"services": self.services} if self.services else {})
 
 
 def combined(results: Sequence[ImportResult]) -> ImportResult:
     if len(results) == 1:
         return results[0]
     return ImportResult(
+        notes=list(dict.fromkeys(note for result in results for note in result.notes)),
         skipped_reasons=sum((result.skipped_reasons for result in results), Counter()),
         held_reasons=sum((result.held_reasons for result in results), Counter()),
         **{name: sum(getattr(result, name) for result in results) for name in _SUMMED},  # type: ignore[arg-type]

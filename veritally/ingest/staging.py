@@ -9,7 +9,8 @@ from typing import Self
 
 from django.conf import settings
 
-from veritally.formats.charges import Charge, Skipped
+from veritally.core.money import NANOS_PER_CENT
+from veritally.formats.charges import CORRECTION, SPAN, Charge, Skipped
 
 _CHARGES_IN_MEMORY = 40_000
 _CHARGES_PER_BATCH = 5_000
@@ -18,13 +19,23 @@ _CHARGES_PER_BATCH = 5_000
 class Staged:
     """Memory stays flat: past a few thousand rows, charges go to an unnamed file in the data folder."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, summing: bool = True) -> None:
+        """Without `summing`, rows that share a bucket are successive versions of it, not parts."""
         self.rows = 0
         self.skipped: Counter[str] = Counter()
         self.covered: set[tuple[str, str]] = set()
         """Each day and provider that has spend."""
         self.unidentified_days: set[str] = set()
         """The days with spend that has no identity."""
+        self.bucket_days: set[str] = set()
+        self.bucket_times: tuple[str, str] | None = None
+        """The first and last instant of its buckets. For whole days, they are before and after any instant."""
+        self.stated: Counter[str] = Counter()
+        """The nanos that the source itself gives, by currency."""
+        self.step = NANOS_PER_CENT
+        """The power of ten, a cent at most, that all those amounts are multiples of."""
+        self.has_unpriced = self.has_spans = False
+        self._summing, self._idle_days = summing, set[str]()
         self._file = SpooledTemporaryFile(max_size=1 << 22, dir=str(settings.DATA_FOLDER))  # noqa: SIM115
         self._extents: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
 
@@ -38,8 +49,11 @@ class Staged:
         waiting: defaultdict[str, list[Charge]] = defaultdict(list)
         for count, row in enumerate(rows, 1):
             if isinstance(row, Skipped):
-                self.skipped[row.reason] += 1
-                self.rows += 1
+                self.rows += row.rows
+                if row.rows:
+                    self.skipped[row.reason] += row.rows
+                if row.day:
+                    self._idle_days.add(row.day)
             else:
                 waiting[row.day].append(row)
             if not count % _CHARGES_IN_MEMORY:
@@ -50,6 +64,12 @@ class Staged:
     def days(self) -> list[str]:
         return sorted(self._extents)
 
+    @property
+    def period(self) -> tuple[str, str] | None:
+        """The first and last day that the source speaks for, with or without spend."""
+        days = self._idle_days | ({day for day, _ in self.covered} or self._extents.keys())
+        return (min(days), max(days)) if days else None
+
     def batches(self, day: str) -> Iterator[list[Charge]]:
         """A day's charges in the order given, and then its buckets, with rows that share one summed."""
         batch: list[Charge] = []
@@ -57,7 +77,7 @@ class Staged:
         for offset, size in self._extents.get(day, ()):
             self._file.seek(offset)
             for charge in map(Charge._make, zip(*marshal.loads(self._file.read(size)), strict=True)):
-                if not charge.bucket:
+                if not (charge.bucket and self._summing):
                     batch.append(charge)
                     continue
                 key = (charge.identity, charge.currency, charge.nanos is None)
@@ -71,23 +91,45 @@ class Staged:
 
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
         for day, charges in waiting.items():
-            spend = {(charge.provider, charge.identity is None) for charge in charges if charge.nanos != 0}
-            self.covered.update((day, provider) for provider, _ in spend)
-            self.unidentified_days.update(day for _, unidentified in spend if unidentified)
+            self._survey(day, charges)
             for start in range(0, len(charges), _CHARGES_PER_BATCH):
                 columns = list(zip(*charges[start : start + _CHARGES_PER_BATCH], strict=True))
                 self.rows += sum(columns[Charge._fields.index("rows")])
                 self._extents[day].append((self._file.tell(), self._file.write(marshal.dumps(columns))))
         waiting.clear()
 
+    def _survey(self, day: str, charges: list[Charge]) -> None:
+        spend = [charge for charge in charges if charge.nanos != 0]
+        if any(charge.bucket for charge in charges):
+            spend = [charge for charge in spend if not (charge.identity or "").startswith(CORRECTION)]
+            self.bucket_days.update(day for charge in spend if charge.bucket)
+            times = [time for charge in charges for time in ([charge.at] if charge.at else ["", "~"])]
+            self.bucket_times = min([*times, *(self.bucket_times or ())]), max([*times, *(self.bucket_times or ())])
+        for provider, unidentified in {(charge.provider, charge.identity is None) for charge in spend}:
+            self.covered.add((day, provider))
+            self.unidentified_days.update([day] * unidentified)
+        for charge in charges:
+            if (nanos := charge.nanos) is None:
+                self.has_unpriced = True
+            else:
+                self.stated[charge.currency] += nanos
+                while nanos % self.step:
+                    self.step //= 10
+        self.has_spans |= SPAN in (charges[0].detail or ())
+
 
 def _summed(one: Charge, other: Charge) -> Charge:
     def both(a: int | None, b: int | None) -> int | None:
         return None if a is None and b is None else (a or 0) + (b or 0)
 
+    mine, theirs = one.detail or {}, other.detail or {}
+    detail = {name: value for name, value in mine.items() if name in theirs} | {
+        name: mine.get(name, 0) + theirs.get(name, 0) for name, value in (mine | theirs).items() if type(value) is int
+    }
     return one._replace(
         nanos=both(one.nanos, other.nanos),
         input_tokens=both(one.input_tokens, other.input_tokens),
         output_tokens=both(one.output_tokens, other.output_tokens),
         rows=one.rows + other.rows,
+        detail=detail or None,
     )

@@ -6,6 +6,7 @@ from ledger.posting import posting_in
 from veritally.core.errors import NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
 from veritally.decisions.services import recording
+from veritally.ingest.feed_days import note_reversals
 from veritally.ingest.history import standing_imports
 from veritally.ingest.importing import record_import
 from veritally.ingest.models import Import, Usage
@@ -32,6 +33,7 @@ def undo_import(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Impor
             for day in days:
                 negate_day(posting, day, Usage.of(tenant).filter(day=day, decision=undone.decision), leaving=set())
             posting.sweep(posting.provider_months)
+        note_reversals(tenant, days)
         result.add_totals(posting)
         write.inputs = {"import": seq}
         record_import(

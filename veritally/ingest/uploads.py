@@ -20,8 +20,9 @@ from filelock import FileLock, Timeout
 from veritally.chains.engine import explain
 from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
 from veritally.core.text import storable
-from veritally.ingest.files import ImportOptions, import_files
+from veritally.ingest.files import import_files
 from veritally.ingest.models import Upload
+from veritally.ingest.options import ImportOptions
 from veritally.ingest.overlap import Choice
 from veritally.ingest.result import ImportResult
 from veritally.membership.members import actor_in
@@ -68,7 +69,7 @@ def confirm(upload: Upload, actor: Actor, *, user: User) -> None:
 
 def discard(upload: Upload, actor: Actor) -> None:
     actor.require(Power.PREPARE)
-    if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED):
+    if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED, error=None, results=[]):
         shutil.rmtree(upload.folder, ignore_errors=True)
 
 
@@ -81,7 +82,7 @@ def work_on(upload_id: str) -> None:
         upload.refresh_from_db()
         if upload.state in Upload.WORKING:
             _work(upload)
-    if Upload.all_tenants.filter(pk=upload.pk, state=Upload.State.DONE).exists():
+    if Upload.all_tenants.filter(pk=upload.pk, state__in=[Upload.State.DONE, Upload.State.FAILED]).exists():
         shutil.rmtree(upload.folder, ignore_errors=True)
 
 
@@ -109,7 +110,11 @@ def _work(upload: Upload) -> None:
         if dry_run:
             finish(results, Upload.State.READY)
     except Exception as error:
-        _move(upload, working, state=Upload.State.NEEDS_ATTENTION, error=_explained(error).as_json()["error"])
+        # A file may hold prompts, so it is kept only while another choice could get it booked.
+        failure = _explained(error)
+        hopeless = isinstance(failure, InvalidInput) and "(--" not in failure.message and not upload.options
+        state = Upload.State.FAILED if hopeless else Upload.State.NEEDS_ATTENTION
+        _move(upload, working, state=state, error=failure.as_json()["error"])
     finally:
         (upload.folder / "progress").unlink(missing_ok=True)
 

@@ -1,13 +1,11 @@
 """Attribution rules: which account, and which policy name, spend gets."""
 
-import fnmatch
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from typing import Any
 
+from veritally.core.patterns import matches
 from veritally.decisions.services import Recording
 from veritally.policies.models import PolicyVersion
 from veritally.tenants.models import Tenant
@@ -32,22 +30,7 @@ class Rule:
         return f"spend with {' and '.join(parts)}" if parts else "all spend"
 
     def matches(self, values: Mapping[str, Any]) -> bool:
-        return all(_compiled(pattern).match((values[name] or "").casefold()) for name, pattern in self.match.items())
-
-
-def literal(text: str) -> str:
-    """The pattern that matches just this text."""
-    return re.sub(r"([*\\])", r"\\\1", text)
-
-
-@lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    r"""`*` is any text and `\*` a star; letter case is ignored. fnmatch keeps the matching linear."""
-
-    def as_glob(found: re.Match[str]) -> str:
-        return f"[{found[0][-1]}]"
-
-    return re.compile(fnmatch.translate(re.sub(r"\\[*\\]|[\[?]", as_glob, pattern.casefold())))
+        return all(matches(pattern, values[name]) for name, pattern in self.match.items())
 
 
 def first_match(rules: Sequence[Rule], values: Mapping[str, Any]) -> Rule | None:

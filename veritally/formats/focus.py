@@ -1,0 +1,108 @@
+"""A FOCUS cloud bill. Only its generative-AI rows are booked, unless the user chooses services.
+
+The category "AI and Machine Learning" is too broad: it holds virtual machines, disks and networking.
+"""
+
+import re
+from collections.abc import Set
+from datetime import UTC
+from functools import lru_cache
+
+from veritally.core.hashing import fingerprint
+from veritally.core.patterns import matches
+from veritally.formats import tree
+from veritally.formats.charges import CORRECTION, Charge, Service, Skipped
+from veritally.formats.columns import CellError, Cells, Columns, column_key
+from veritally.formats.format import RowReader, TableFormat, bucket_period, day_and_instant, priced, required_moment
+from veritally.formats.providers import canonical_provider
+
+MAX_SERVICES = 5000
+
+_SERVICES = re.compile(
+    r"bedrock|open ?ai|vertex ai|gemini|claude|anthropic|generative|foundry models|amazon q\b|mistral|cohere", re.I
+)
+_MODELS = re.compile(r"open ?ai|\bgpt|\bo[134]\b|claude|gemini|llama|mistral|deepseek|\btokens\b", re.I)
+_MODEL_AS_SERVICE = re.compile(r"(.+?) *\(Amazon Bedrock Edition\)", re.I)
+_DIMENSIONS = ("SubAccountId", "BillingAccountId", "SkuId", "ResourceId", "RegionId", "ChargeCategory")
+
+
+def _claims(keys: Set[str]) -> bool:
+    return bool(keys & {"billedcost", "effectivecost"} and keys & {"chargeperiodstart", "billingperiodstart"})
+
+
+@lru_cache(maxsize=4096)
+def _is_generative(service: str, category: str, subcategory: str, description: str) -> bool:
+    if column_key(subcategory) == "generativeai" or _SERVICES.search(service):
+        return True
+    # Azure bills its models under services that also hold speech and vision.
+    return column_key(category) == "aiandmachinelearning" and bool(_MODELS.search(description))
+
+
+def _reader(columns: Columns) -> RowReader:
+    columns.require("BilledCost")
+    columns.require("ServiceName")
+    start, end = required_moment(columns, "ChargePeriodStart", "BillingPeriodStart"), columns.moment("ChargePeriodEnd")
+    billing_start, cost = columns.moment("BillingPeriodStart"), columns.amount("BilledCost")
+    read_tags, services = columns.nested("Tags"), columns.findings.services
+    currency, read_service, category, subcategory, description, charge_class, account, resource, principal = (
+        columns.text(name, blank="null")
+        for name in (
+            "BillingCurrency", "ServiceName", "ServiceCategory", "ServiceSubcategory", "ChargeDescription",
+            "ChargeClass", "SubAccountName", "ResourceName", "PrincipalId",
+        )
+    )  # fmt: skip
+    issuer, provider = (
+        columns.text(*names, blank="null")
+        for names in (("InvoiceIssuerName",), ("ProviderName", "ServiceProviderName"))
+    )
+    dimensions = [columns.text(name, blank="null") for name in _DIMENSIONS]
+    if columns.find("BillingCurrency") is None:
+        columns.findings.note(f"It has no BillingCurrency column, and was read as {columns.conventions.currency}.")
+
+    @lru_cache(maxsize=MAX_SERVICES)
+    def chosen(service: str) -> bool | None:
+        choices = reversed(list(columns.conventions.services.items()))
+        return next((wanted for pattern, wanted in choices if matches(pattern, service)), None)
+
+    def read(line: int, cells: Cells) -> Charge | Skipped:
+        day, at, when = bucket_period(start(cells), end(cells))
+        code, nanos = priced(cost(cells), currency(cells), columns.conventions.currency)
+        if nanos is None:
+            raise columns.empty("BilledCost")
+        name, item = read_service(cells) or "(no service)", description(cells)
+        service = services.setdefault((name, code), Service(code))
+        if len(services) > MAX_SERVICES:
+            raise CellError("ServiceName", f"the bill has more than {MAX_SERVICES:,} services")
+        service.rows, service.nanos = service.rows + 1, service.nanos + nanos
+        wanted = chosen(name)
+        if wanted is None and not _is_generative(name, category(cells) or "", subcategory(cells) or "", item or ""):
+            return Skipped("not generative AI", day)
+        if wanted is False:
+            return Skipped("a service that was left out", day)
+        service.booked_rows, service.booked_nanos = service.booked_rows + 1, service.booked_nanos + nanos
+
+        found = read_tags(cells)
+        tags = {key.rpartition(":")[2].lower(): value for key, value in found.items()} if type(found) is dict else {}
+        agent = tree.text(tags, "agent", "application", "app", "project") or account(cells)
+        owner = principal(cells) or tree.text(tags, "principal", "owner", "user", "team") or account(cells)
+        billed_by, billed = _billed_by(issuer(cells), provider(cells)), billing_start(cells)
+        billed_from = billed and day_and_instant(billed, UTC, UTC)[0]
+        identity = fingerprint(when, billed_by, name, item, agent, owner, *(each(cells) for each in dimensions))
+        if (charge_class(cells) or "").lower() == "correction" or (billed_from or day) > day:
+            identity = f"{CORRECTION}{billed_from}:{identity}"
+        as_service = _MODEL_AS_SERVICE.fullmatch(name)
+        # LiteLLM's FOCUS output is the one that has a principal, and it puts the model in ResourceName.
+        model = as_service[1] if as_service else (principal(cells) and resource(cells)) or name
+        return Charge(line, day, at, identity, True, billed_by, model, agent, owner, None, code, nanos, item=item)
+
+    return read
+
+
+@lru_cache(maxsize=256)
+def _billed_by(issuer: str | None, provider: str | None) -> str:
+    """Whoever issues the invoice, but a cloud's regional company counts as the cloud."""
+    cloud = re.match("amazon|aws|microsoft|google", (issuer or "").lower())
+    return canonical_provider(cloud[0] if cloud else issuer or provider)
+
+
+FORMAT = TableFormat("focus", "FOCUS cloud bill", "focus", _claims, _reader)

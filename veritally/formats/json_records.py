@@ -1,0 +1,144 @@
+"""The records of a JSON or JSON Lines source, in flat memory, with any envelope around them removed."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import ijson
+
+from veritally.core.errors import InvalidInput, TooLarge
+from veritally.formats.charges import Findings
+from veritally.formats.json_text import load_json
+
+MAX_RECORD_BYTES = 32 << 20
+MAX_DEPTH = 900
+IDLE = "(a bucket without results)"
+"""The key that marks a record as a vendor's period in which nothing happened."""
+
+_ENVELOPES = ("data", "resourceSpans", "batches", "items", "records", "rows", "events", "results", "usage")
+_MORE = "The last page here says that more follow. Import those too."
+
+
+class JsonRecords:
+    """Iterating gives each record with its number: its line in JSON Lines, or else its place in the array."""
+
+    def __init__(
+        self, file: IO[bytes], findings: Findings, on_bad_line: Callable[[int, InvalidInput], None] | None = None
+    ) -> None:
+        self._file, self._findings, self._on_bad_line = file, findings, on_bad_line
+        self._size, self._more = file.seek(0, 2), False
+        file.seek(0)
+        self._start = 3 if file.read(3) == codecs.BOM_UTF8 else 0
+        self.by_line = self._has_a_value_to_a_line()
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        self._file.seek(self._start)
+        if self.by_line:
+            values = self._lines()
+        elif self._size <= MAX_RECORD_BYTES // 8:
+            values = enumerate(self._opened(load_json(self._file.read())), 1)
+        else:
+            values = enumerate(self._streamed(), 1)
+        for number, value in values:
+            for record in _results(value):
+                yield number, record
+        if self._more:
+            self._findings.note(_MORE)
+
+    def _has_a_value_to_a_line(self) -> bool:
+        """Indented JSON never has two lines that begin with a brace, the first of them complete."""
+        self._file.seek(self._start)
+        lines = filter(bytes.strip, iter(lambda: self._file.readline(MAX_RECORD_BYTES + 1), b""))
+        first = next(lines, b"")
+        whole, first = len(first) <= MAX_RECORD_BYTES, first.strip()
+        if not (whole and (second := next(lines, b"").strip())):
+            return False
+        if first[:1] + first[-1:] in (b"{}", b"[]") and second[:1] not in (b",", b"]"):
+            return True
+        return first[:1] != b"[" and len(first) > 1 and second[:1] + second[-1:] == b"{}" and first[-1:] != b"["
+
+    def _lines(self) -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(iter(lambda: self._file.readline(MAX_RECORD_BYTES + 1), b""), 1):
+            if len(line) > MAX_RECORD_BYTES:
+                raise TooLarge(f"Line {number} is longer than {MAX_RECORD_BYTES >> 20} MB.", line=number)
+            try:
+                values = self._opened(load_json(line.rstrip(), number)) if not line.isspace() else []
+            except InvalidInput as error:
+                if not error.details.get("line"):
+                    error = type(error)(f"Line {number}: {error.message}", line=number)
+                if self._on_bad_line is None:
+                    raise error from None
+                self._on_bad_line(number, error)
+            else:
+                yield from ((number, value) for value in values)
+
+    def _opened(self, document: Any) -> list[Any]:
+        if isinstance(document, dict):
+            name = next((name for name in document if name in _ENVELOPES and type(document[name]) is list), None)
+            if name and not document.keys() & {"start_time", "starting_at", "model", "id", "cost"}:
+                self._more = document.get("has_more") is True
+                return list(document[name])
+            if document.keys() == {"trace"}:  # Tempo's second API.
+                return self._opened(document["trace"])
+        return document if isinstance(document, list) else [document]
+
+    def _streamed(self) -> Iterator[Any]:
+        """The items of a large array, be it the document or its envelope's, built one at a time."""
+        source, depth, items_at, key, whole = _Bounded(self._file), 0, None, None, ijson.ObjectBuilder()
+        item = ijson.ObjectBuilder()
+        try:
+            for event, value in ijson.basic_parse(source):
+                depth -= event in ("end_map", "end_array")
+                if items_at is not None and depth >= items_at:
+                    item.event(event, value)
+                    if depth == items_at and event not in ("start_map", "start_array"):
+                        yield item.value
+                        item, source.since_record = ijson.ObjectBuilder(), 0
+                elif event == "start_array" and (depth == 0 or (depth == 1 and key in _ENVELOPES)):
+                    items_at, whole = depth + 1, None
+                else:
+                    items_at, key = None, value if event == "map_key" else key
+                    self._more |= depth == 1 and key == "has_more" and value is True
+                    if whole:
+                        whole.event(event, value)
+                depth += event in ("start_map", "start_array")
+                if depth > MAX_DEPTH:
+                    raise TooLarge("The JSON is nested too deeply.")
+        except (ijson.JSONError, ValueError, ArithmeticError):  # Its message quotes the text, which may be a prompt.
+            raise InvalidInput(f"This is not valid JSON, shortly before byte {self._file.tell():,}.") from None
+        if whole:
+            yield whole.value
+
+
+@dataclass
+class _Bounded:
+    file: IO[bytes]
+    since_record: int = 0
+
+    def read(self, size: int) -> bytes:
+        data = self.file.read(size)
+        self.since_record += len(data)
+        if self.since_record > MAX_RECORD_BYTES + size:
+            raise TooLarge(f"One record of the JSON is larger than {MAX_RECORD_BYTES >> 20} MB.")
+        return data
+
+
+def _results(value: Any) -> Iterator[Any]:
+    """A vendor's bucket becomes one flat record for each of its results, named as in the vendor's CSV."""
+    if not (type(value) is dict and type(value.get("results")) is list and value.keys() & {"start_time", "starting_at"}):
+        yield value
+        return
+    period = {name: each for name, each in value.items() if name not in ("results", "object")}
+    if not value["results"]:
+        yield period | {IDLE: True}
+    for result in value["results"]:
+        if not isinstance(result, dict):
+            yield result
+            continue
+        flat = dict(period)
+        for name, member in result.items():
+            flat |= {f"{name}_{inner}": each for inner, each in member.items()} if type(member) is dict else {name: member}
+        if str(result.get("object")).startswith("organization.costs"):
+            flat.setdefault("amount_value", None)
+        yield flat

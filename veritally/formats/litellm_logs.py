@@ -1,0 +1,73 @@
+"""LiteLLM's spend logs and callback events: one row per request, under the same id in both.
+
+`saved_cache_cost`, `hidden_params.response_cost` and `user_api_key_spend` are not further charges.
+"""
+
+from collections.abc import Set
+from datetime import UTC
+from typing import Any
+
+from veritally.formats import reply_usage, tokens, tree
+from veritally.formats.charges import Charge, Skipped
+from veritally.formats.columns import CellError, Cells, Columns
+from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.providers import canonical_provider, provider_of
+
+
+def _claims(keys: Set[str]) -> bool:
+    return "starttime" in keys and bool(keys & {"spend", "responsecost", "customllmprovider"})
+
+
+def _agent(metadata: Any, tags: Any) -> str | None:
+    """From what the logs and the callback both have, so that they agree about a request."""
+    names = [tag[6:].strip() for tag in tags or () if isinstance(tag, str) and tag.lower().startswith("agent:")]
+    return (
+        tree.text(tree.branch(metadata, "spend_logs_metadata"), "agent")
+        or tree.text({"request_tags": next(iter(names), None)}, "request_tags")
+        or tree.text(metadata, "user_api_key_alias", "user_api_key_team_alias")
+    )
+
+
+def _reader(columns: Columns) -> RowReader:
+    start, read_id = required_moment(columns, "startTime"), columns.id("request_id", "id")
+    columns.require("spend", "response_cost", "prompt_tokens")
+    cost, cache_hit = columns.amount("spend", "response_cost"), columns.flag("cache_hit")
+    read_input, read_output = columns.count("prompt_tokens"), columns.count("completion_tokens")
+    read_metadata, read_tags = columns.nested("metadata"), columns.nested("request_tags")
+    read_model, read_provider, status, user, end_user = (
+        columns.text(name, blank="none") for name in ("model", "custom_llm_provider", "status", "user", "end_user")
+    )
+
+    def read(line: int, cells: Cells) -> Charge | Skipped:
+        day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
+        code, nanos = priced(cost(cells), "USD", "USD")
+        metadata, tags, detail = read_metadata(cells), read_tags(cells), None
+        if not isinstance(tags, list | None):
+            raise CellError("request_tags", "it must be a list")
+        if not nanos:
+            if cache_hit(cells):
+                return Skipped("a reply from the gateway's cache", day)
+            if (status(cells) or "").lower() == "failure":
+                return Skipped("a failed call", day)
+            if read_input(cells) or read_output(cells):  # LiteLLM writes 0 for a model that it has no price for.
+                usage = tree.branch(metadata, "usage_object", "additional_usage_values")
+                nanos, detail = None, tokens.detail(None, False, **reply_usage.openai_parts(usage))
+        hosted_by, model = read_provider(cells), read_model(cells)
+        if model and hosted_by:
+            model = model.removeprefix(f"{hosted_by}/")
+        principal = (
+            tree.text(metadata, "user_api_key_user_email", "user_api_key_user_id")
+            or user(cells)
+            or end_user(cells)
+            or tree.text(metadata, "user_api_key_team_alias")
+        )
+        return Charge(
+            line, day, at, read_id(cells), False, canonical_provider(hosted_by) if hosted_by else provider_of(model),
+            model, _agent(metadata, tags), principal, None, code, nanos, read_input(cells), read_output(cells),
+            detail=detail,
+        )  # fmt: skip
+
+    return read
+
+
+FORMAT = TableFormat("litellm", "LiteLLM requests", "litellm", _claims, _reader)

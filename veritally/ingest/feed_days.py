@@ -1,0 +1,64 @@
+"""Which feeds have which providers' spend on a day: from the usage itself, and in the index kept of that."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from django.db import connection
+
+from ledger.models import Position
+from veritally.core.money import NANOS_PER_UNIT
+from veritally.decisions.services import Recording
+from veritally.ingest.models import FeedDay, Import, Usage
+from veritally.tenants.models import Tenant
+
+
+class DaySpend(NamedTuple):
+    feed: str
+    provider: str
+    has_buckets: bool
+    has_calls: bool
+    has_unidentified: bool
+    """Whether it has rows from a file without ids."""
+    nanos: int
+
+
+def spend_on(tenant: Tenant, day: str) -> list[DaySpend]:
+    live = f"CASE WHEN effect = '{Usage.Effect.REVERSAL.value}' THEN -1 ELSE 1 END"
+    from_file = f"decision IN (SELECT decision FROM {Import._meta.db_table} WHERE tenant_id = %(tenant)s)"
+    with connection.cursor() as cursor:
+        # Units and fractions are summed apart, to stay within 64 bits.
+        cursor.execute(
+            f"""SELECT feed, provider, SUM(buckets) > 0, SUM(live) > SUM(buckets), SUM(unidentified) > 0,
+                       SUM(nanos / {NANOS_PER_UNIT}), SUM(nanos %% {NANOS_PER_UNIT}) FROM (
+                  SELECT feed, position, SUM({live}) AS live, SUM(CASE WHEN bucket THEN {live} ELSE 0 END) AS buckets,
+                         SUM(CASE WHEN identity IS NULL AND {from_file} THEN {live} ELSE 0 END) AS unidentified,
+                         CAST(SUM(nanos) AS bigint) AS nanos
+                  FROM {Usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
+                  GROUP BY feed, position
+                ) u JOIN {Position._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
+                GROUP BY feed, provider HAVING SUM(live) > 0 ORDER BY feed, provider""",
+            {"tenant": tenant.pk, "day": day},
+        )
+        return [DaySpend._make([*row[:5], int(row[5]) * NANOS_PER_UNIT + int(row[6])]) for row in cursor.fetchall()]
+
+
+def note_spend(write: Recording, feed: str, day: str, providers: Collection[str], *, buckets: bool, live: bool) -> None:
+    if not providers:
+        return
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {FeedDay._meta.db_table} (tenant_id, day, feed, provider, buckets, live, standing, received_at) "
+            "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, feed, provider, buckets, live) "
+            "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
+            [(write.tenant.pk, day, feed, provider, buckets, live, True, write.now) for provider in providers],
+        )
+
+
+def note_reversals(tenant: Tenant, days: Collection[str]) -> None:
+    """Call it once the posting is saved."""
+    for day in days:
+        found = {(spend.feed, spend.provider): spend for spend in spend_on(tenant, day)}
+        for row in FeedDay.of(tenant).filter(day=day):
+            spend = found.get((row.feed, row.provider))
+            row.standing = bool(spend and (spend.has_buckets if row.buckets else spend.has_calls))
+            row.save(update_fields=["standing"])

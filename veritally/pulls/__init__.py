@@ -1,0 +1,1 @@
+"""Scheduled pulls from providers' cost APIs."""
