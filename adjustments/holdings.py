@@ -1,6 +1,7 @@
 """What remains on an account, position by position, net of reclassifications."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import reduce
@@ -58,21 +59,49 @@ def holdings(tenant: Tenant, selection: Selection) -> list[Holding]:
     wanted = Q(month__in=selection.months) if selection.months else Q()
     if selection.scopes and all(selection.scopes):
         wanted &= reduce(or_, (Q(**scope) for scope in selection.scopes))
-    positions = Position.of(tenant).filter(wanted, account=selection.account).exclude(last_posted=None)
-    moves = Move.of(tenant).filter(wanted)
-    if selection.position is not None:
-        positions, moves = positions.filter(seq=selection.position), moves.filter(position=selection.position)
+    return _by_account(tenant, {selection.account}, wanted, selection.position)[selection.account]
 
-    rows = positions.values_list("seq", *DIMENSIONS, "posted_cents", "last_posted")
-    found = {row[0]: Holding(*row) for row in rows}
+
+def holdings_of_each(tenant: Tenant, selections: Sequence[Selection]) -> list[list[Holding]]:
+    """What `holdings` gives for each selection, in as few queries as one takes."""
+    if len(selections) == 1:  # The database can then narrow by scope too.
+        return [holdings(tenant, selections[0])]
+    months = {month for selection in selections for month in selection.months}
+    wanted = Q(month__in=months) if all(selection.months for selection in selections) else Q()
+    held = _by_account(tenant, {selection.account for selection in selections}, wanted, None)
+    return [_selected(selection, held[selection.account]) for selection in selections]
+
+
+def _selected(selection: Selection, held: Sequence[Holding]) -> list[Holding]:
+    values_by_names = defaultdict(set)
+    for scope in selection.scopes or ({},):
+        values_by_names[tuple(scope)].add(tuple(scope.values()))
+    return [
+        holding
+        for holding in held
+        if selection.position in (None, holding.position)
+        and (not selection.months or holding.month in selection.months)
+        and any(tuple(getattr(holding, name) for name in names) in values for names, values in values_by_names.items())
+    ]
+
+
+def _by_account(tenant: Tenant, accounts: set[str], wanted: Q, position: int | None) -> dict[str, list[Holding]]:
+    positions = Position.of(tenant).filter(wanted, account__in=accounts).exclude(last_posted=None)
+    moves = Move.of(tenant).filter(wanted)
+    if position is not None:
+        positions, moves = positions.filter(seq=position), moves.filter(position=position)
+
+    found: dict[str, dict[int, Holding]] = {account: {} for account in accounts}
+    for account, *row in positions.values_list("account", "seq", *DIMENSIONS, "posted_cents", "last_posted"):
+        found[account][row[0]] = Holding(*row)
     for side, sign in (("to_account", 1), ("from_account", -1)):
-        moved = moves.filter(**{side: selection.account}).values_list("position", *DIMENSIONS)
-        for row in moved.annotate(Sum("amount_cents"), Max("ts")):
+        moved = moves.filter(**{f"{side}__in": accounts}).values_list(side, "position", *DIMENSIONS)
+        for account, *row in moved.annotate(Sum("amount_cents"), Max("ts")):
             change = Holding(*row)
-            before = found.get(change.position) or replace(change, cents=0)
-            found[change.position] = replace(
+            before = found[account].get(change.position) or replace(change, cents=0)
+            found[account][change.position] = replace(
                 before,
                 cents=before.cents + sign * change.cents,
                 last_posted=max(before.last_posted, change.last_posted) if sign > 0 else before.last_posted,
             )
-    return [found[position] for position in sorted(found) if found[position].cents]
+    return {account: [held[seq] for seq in sorted(held) if held[seq].cents] for account, held in found.items()}

@@ -170,6 +170,9 @@ def _days(tenant: Tenant, held: Sequence[Holding], chosen: date | None) -> dict[
     if chosen and chosen < latest:
         raise Refused(f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early")
     today, days = tenant.today(), dict[tuple[str, str | None], str]()
+    if chosen and chosen > max(today, latest):
+        limit = f"today, {today}" if latest <= today else f"{latest}, the latest entry that it moves"
+        raise Refused(f"The date cannot be after {limit}.", code="date_too_late")
     for holding in held:
         day = chosen or max(month_end_or_today(holding.month, today), holding.last_posted)
         key = (holding.month, holding.agent)
@@ -189,19 +192,14 @@ def plan_reversal(tenant: Tenant, request: int) -> list[PlannedMove]:
     ]  # fmt: skip
 
 
-def check_still_there(tenant: Tenant, chart: Chart, selection: Selection, plan: Sequence[PlannedMove]) -> None:
-    """Refuse a plan that would now take more than remains, from any position or from the selection."""
+def still_there(plan: Sequence[PlannedMove], held: Sequence[Holding]) -> bool:
+    """Whether the plan takes no more than remains, from any position or from the whole selection."""
     taken = Counter[int]()
     for move in plan:
         taken[move.position] += move.amount_cents
-    remaining = Counter({holding.position: holding.cents for holding in holdings(tenant, selection)})
+    remaining = Counter({holding.position: holding.cents for holding in held})
     pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
-    if not all(_within(cents, there) for cents, there in pairs):
-        raise Refused(
-            f"Some of this spend is no longer on {chart.label(selection.account)}: it has been moved or refunded "
-            "since the request was made. Reject the request, and make a new one for what remains.",
-            code="more_than_remains",
-        )
+    return all(_within(cents, there) for cents, there in pairs)
 
 
 def _within(cents: int, there: int) -> bool:

@@ -41,6 +41,10 @@ class Standing:
     def approval(self) -> str | None:
         return self.outcome.kind if self.outcome and self.outcome.kind in Outcome.POSTED else None
 
+    @property
+    def approver(self) -> str | None:
+        return approver_of(self.outcome) if self.outcome else None
+
     @cached_property
     def plan(self) -> list[PlannedMove]:
         return [PlannedMove(*move) for move in json.loads(self.request.plan)]
@@ -90,6 +94,11 @@ class Standing:
                 for planned in self.adjustments
             ],
         }
+
+
+def approver_of(outcome: Outcome) -> str | None:
+    """Nobody approves a request that posts for being below the threshold."""
+    return outcome.decided_by if outcome.kind in (Outcome.Kind.APPROVED, Outcome.Kind.SELF_APPROVED) else None
 
 
 def pending(tenant: Tenant) -> QuerySet[Request]:

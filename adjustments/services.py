@@ -4,13 +4,11 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from django.db.models import Exists, OuterRef
-
-from adjustments.models import Move, Outcome, Request
+from adjustments.models import Outcome, Request
+from adjustments.obstacles import moved_on, obstacles
 from adjustments.planning import (
     PlannedMove,
     Reclassification,
-    check_still_there,
     cleaned,
     from_json,
     plan_digest,
@@ -18,7 +16,7 @@ from adjustments.planning import (
     plan_reversal,
 )
 from adjustments.posting import post_moves
-from adjustments.requests import PENDING, POSTED, Standing, find_standing, pending, standing_moves
+from adjustments.requests import PENDING, POSTED, Standing, find_standing, pending
 from adjustments.rules import publish_rules_asked
 from ledger.accounts import Chart
 from veritally.chains import engine
@@ -86,10 +84,10 @@ def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", di
             _require_person(actor)
             if own:
                 raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
-        if standing.request.reverses is None:
-            check_still_there(tenant, Chart(tenant), from_json(standing.request.terms).selection, standing.plan)
-        else:
+        if standing.request.reverses is not None:
             _check_reversible(tenant, standing.request.reverses)
+        elif refusal := obstacles(tenant, [standing]).get(request):
+            raise refusal
         _post(write, request, standing.request.terms, standing.plan)
         _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
     return find_standing(tenant, request)
@@ -198,10 +196,5 @@ def _check_reversible(tenant: Tenant, request: int) -> None:
         raise Refused(f"Request {request} is itself a reversal. Reclassify the spend again instead.")
     if standing.status != POSTED:
         raise Refused(f"Request {request} is {standing.status}, so there is nothing to reverse.")
-    brought_there = Move.of(tenant).filter(
-        request=request, position=OuterRef("position"), to_account=OuterRef("from_account"), seq__lt=OuterRef("seq")
-    )
-    if later := standing_moves(tenant).filter(Exists(brought_there)).order_by("-seq").first():
-        raise Refused(
-            f"Request {later.request} has since moved this spend on. Reverse that one first.", code="moved_on"
-        )
+    if refusal := moved_on(tenant, [request]).get(request):
+        raise refusal

@@ -152,3 +152,15 @@ def test_any_run_of_requests_keeps_every_position_whole_and_on_its_own_side_of_z
         assert found == Counter(spend)
     assert books.decisions() > 12
     assert books.verify()["valid"]
+
+
+def test_a_date_after_today_is_refused_unless_the_spend_itself_is_that_late(books, monkeypatch):
+    monkeypatch.setattr(Tenant, "today", lambda tenant: date(2026, 7, 10))
+    books.send(call("10", agent="past"), call("10", "2026-09-05", agent="ahead"))
+    with pytest.raises(Refused, match="cannot be after today, 2026-07-10"):
+        books.reclassify("6000", agent="past", day="2026-07-11")
+    with pytest.raises(Refused, match="cannot be after 2026-09-05"):
+        books.reclassify("6000", agent="ahead", day="2026-09-06")
+    books.reclassify("6000", agent="past", day="2026-07-10")
+    books.reclassify("6000", agent="ahead", day="2026-09-05")
+    assert [row["ts"] for row in books.chain("adjustments")] == ["2026-07-10", "2026-09-05"]
