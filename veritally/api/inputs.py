@@ -37,6 +37,9 @@ class Input(s.Serializer):
 
     @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
+        for name, values in data.lists() if hasattr(data, "getlist") else ():
+            if len(values) > 1:
+                raise s.ValidationError({name[:60]: "It is given more than once. Give it once."})
         serializer = cls(data=data.dict() if hasattr(data, "getlist") else data)
         for name in sorted(data.keys() - serializer.fields.keys()) if isinstance(data, Mapping) else ():
             known = ", ".join(serializer.fields) or "none"
