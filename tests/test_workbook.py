@@ -1,13 +1,14 @@
 import io
 import subprocess
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import openpyxl
 import pytest
+from django.utils import timezone
 from openpyxl.utils.escape import unescape
 
 from ledger.accounts import create_account
-from tests.books import call
+from tests.books import Books, call
 from tests.outside import SAMPLES, TOOLS
 from tests.pages import csv_rows, sheet_rows
 from veritally.reports import sheets
@@ -97,3 +98,19 @@ def test_libreoffice_finds_every_check_true_until_a_detail_amount_is_changed(fil
     detail = calculated["whole"]["Detail"]
     assert round(detail["E1"].value, 2) == round(detail["F1"].value, 2) == 107.18
     assert "=1+1" in [row[11] for row in detail.values]
+
+
+def test_the_export_time_is_a_real_local_time_and_every_printed_page_says_what_it_is(database):
+    books = Books(name="R&D Ltd", time_zone="Asia/Tokyo")
+    workbook = openpyxl.load_workbook(io.BytesIO(books.export("xlsx", month="2026-06", agent="a&b")))
+    exported = dict(workbook["About"].values)["Exported at"].replace(tzinfo=books.tenant.zone)
+    assert abs(timezone.now() - exported) < timedelta(minutes=5)
+    for sheet in workbook:
+        header = sheet.oddHeader
+        assert (header.left.text, header.center.text, header.right.text) == (
+            "R&&D Ltd",
+            sheet.title,
+            "2026-06-01 to 2026-06-30",
+        )
+        assert sheet.oddFooter.left.text == "Amounts in USD; agent a&&b"
+    assert workbook["Checks"]["D1"].value == "Agreed at export"

@@ -5,19 +5,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, count, islice
+from operator import index
 from typing import Any
 
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter, quote_sheetname
+from openpyxl.worksheet.header_footer import HeaderFooterItem
 
+from veritally.core.text import printable
 from veritally.reports.table import Column, Kind, Table
 
 MAX_SHEET_ROWS = 1_048_576
 FIRST_DATA_ROW = 3
 
-_NUMBER_FORMATS = {Kind.TEXT: "@", Kind.DATE: "yyyy-mm-dd", Kind.COUNT: "0", Kind.MONEY: "#,##0.00_);(#,##0.00)"}
+_NUMBER_FORMATS = {
+    Kind.TEXT: "@",
+    Kind.DATE: "yyyy-mm-dd",
+    Kind.MOMENT: "yyyy-mm-dd hh:mm:ss",
+    Kind.COUNT: "0",
+    Kind.MONEY: "#,##0.00_);(#,##0.00)",
+}
+_NUMBERS = (Kind.MONEY, Kind.COUNT)
 # What XML cannot carry is spelled _xHHHH_, so text that already looks like that is escaped too.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -30,33 +40,36 @@ class Formula:
 
 
 class Sheet:
-    def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], index: int | None = None) -> None:
+    def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], place: int | None = None) -> None:
         self.title, self.columns, self.rows = title, columns, 0
-        self.worksheet: Any = workbook.create_sheet(title, index)
+        self.worksheet: Any = workbook.create_sheet(title, place)
         self.worksheet.page_setup.orientation = "landscape"
         self.worksheet.page_setup.fitToHeight = 0
         self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
         for number, column in enumerate(columns, 1):
             self.worksheet.column_dimensions[get_column_letter(number)].width = column.width
         # A row is written as soon as it is appended, so one styled cell per column serves them all.
-        self._cells = [self._cell(column.kind) for column in columns]
+        self._cells = self._row(columns)
 
     def append(self, values: Iterable[Any]) -> None:
         self._append(map(_filled, self._cells, self.columns, values))
 
     def append_styled(self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, *, bold: bool = False) -> None:
         columns = self.columns if kinds is None else [Column("", kind) for kind in kinds]
-        cells = [self._cell(column.kind) for column in columns]
+        cells = self._row(columns)
         for cell in cells:
             cell.font = Font(name="Calibri", size=11, bold=bold)
         self._append(map(_filled, cells, columns, values))
 
     def append_header(self) -> None:
-        cells = [_filled(self._cell(Kind.TEXT), Column(""), column.title) for column in self.columns]
-        for cell, column in zip(filter(None, cells), self.columns, strict=True):
+        cells = self._row(self.columns)
+        for cell, column in zip(cells, self.columns, strict=True):
+            _filled(cell, Column(""), column.title)
+            cell.number_format = _NUMBER_FORMATS[Kind.TEXT]
             cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
             cell.fill = PatternFill("solid", fgColor="17324D")
-            cell.alignment = Alignment(horizontal="right" if column.kind in (Kind.MONEY, Kind.COUNT) else "left")
+            if column.kind in _NUMBERS:
+                cell.alignment = Alignment(horizontal="right")
         self._append(cells)
 
     def data_range(self, title: str) -> str:
@@ -68,12 +81,15 @@ class Sheet:
         self.worksheet.append(list(cells))
         self.rows += 1
 
-    def _cell(self, kind: Kind) -> Cell:
-        cell: Cell = WriteOnlyCell(self.worksheet)
-        cell.number_format = _NUMBER_FORMATS[kind]
-        if kind is Kind.DATE:
-            cell.alignment = Alignment(horizontal="left")
-        return cell
+    def _row(self, columns: Sequence[Column]) -> list[Cell]:
+        cells: list[Cell] = [WriteOnlyCell(self.worksheet) for _ in columns]
+        for number, (cell, column) in enumerate(zip(cells, columns, strict=True)):
+            cell.number_format = _NUMBER_FORMATS[column.kind]
+            # Without the indent, text runs on from the figure to its left.
+            after_figure = number > 0 and columns[number - 1].kind in _NUMBERS
+            if column.kind not in _NUMBERS:
+                cell.alignment = Alignment(horizontal="left", indent=2 if after_figure else 0)
+        return cells
 
 
 def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
@@ -87,8 +103,24 @@ def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
         cell.value = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
         cell.data_type = "s"
     else:
-        cell.value = Decimal(value).scaleb(-2) if column.kind is Kind.MONEY else value
+        cell.value = Decimal(index(value)).scaleb(-2) if column.kind is Kind.MONEY else value
     return cell
+
+
+def label_pages(workbook: Workbook, *, entity: str, period: str, note: str) -> None:
+    """Say on every printed page which sheet it is, whose, and for when."""
+
+    def literal(text: str, max_chars: int) -> str:
+        # An ampersand starts a code here, and Excel takes 255 characters in all.
+        text = printable(text)
+        return (text if len(text) <= max_chars else text[: max_chars - 1] + "…").replace("&", "&&")
+
+    for worksheet in workbook.worksheets:
+        worksheet.HeaderFooter.scaleWithDoc = False
+        header = worksheet.HeaderFooter.oddHeader = HeaderFooterItem()
+        footer = worksheet.HeaderFooter.oddFooter = HeaderFooterItem()
+        header.left.text, header.center.text, header.right.text = literal(entity, 80), worksheet.title, period
+        footer.left.text, footer.right.text = literal(note, 110), "Page &P of &N"
 
 
 def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = ()) -> list[Sheet]:

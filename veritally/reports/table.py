@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 class Kind(Enum):
     TEXT = auto()
     DATE = auto()
+    MOMENT = auto()
+    """A local date and time."""
     COUNT = auto()
     MONEY = auto()
     """Integer cents."""

@@ -4,7 +4,9 @@ Figures are stored values, so they show in Protected View. Live formulas stand b
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import IO, Any
 
 from django.utils import timezone
@@ -12,12 +14,12 @@ from openpyxl import Workbook
 
 from veritally.chains import engine
 from veritally.chains.writer import head_hash, head_seq, read_heads
-from veritally.core.days import instant_text
 from veritally.reports.balances import Balance, total_of, trial_balance, trial_balance_table
 from veritally.reports.filters import Filters
+from veritally.reports.glossary import GLOSSARY
 from veritally.reports.journal import count_lines, detail_table
 from veritally.reports.reclassifications import reclassifications_table
-from veritally.reports.sheets import Formula, Sheet, write_table
+from veritally.reports.sheets import Formula, Sheet, label_pages, write_table
 from veritally.reports.spend import spend_by, spend_table
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.tenants.models import Tenant
@@ -30,14 +32,37 @@ class Provenance:
 
 
 def write_report(tenant: Tenant, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]) -> None:
-    workbook = Workbook(write_only=True)
-    write_table(workbook, table, unsummed=["Balance"])
-    _write_about(workbook, tenant, filters, provenance)
-    workbook.save(file)
+    with _writing(tenant, filters, file) as workbook:
+        write_table(workbook, table, unsummed=["Balance"])
+        _write_about(workbook, tenant, filters, provenance)
 
 
 def write_workbook(tenant: Tenant, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
-    workbook, filters = Workbook(write_only=True), filters.of_balances
+    with _writing(tenant, filters.of_balances, file) as workbook:
+        _write_sheets(workbook, tenant, filters.of_balances, provenance)
+
+
+@contextmanager
+def _writing(tenant: Tenant, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
+    workbook = Workbook(write_only=True)
+    try:
+        yield workbook
+    except BaseException:
+        # A streamed sheet that is left open prints an error of its own when it is collected.
+        for worksheet in workbook.worksheets:
+            with suppress(Exception):
+                worksheet.close()
+        raise
+    note = f"Amounts in {tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
+    label_pages(workbook, entity=_entity(tenant), period=filters.period_text, note=note)
+    workbook.save(file)
+
+
+def _entity(tenant: Tenant) -> str:
+    return tenant.name + (" (sample data, not real spend)" if tenant.is_demo else "")
+
+
+def _write_sheets(workbook: Workbook, tenant: Tenant, filters: Filters, provenance: Provenance) -> None:
     with engine.snapshot():
         _write_about(workbook, tenant, filters, provenance)
         balances, spend = trial_balance(tenant, filters), spend_by(tenant, filters, "account")
@@ -74,7 +99,6 @@ def write_workbook(tenant: Tenant, filters: Filters, provenance: Provenance, fil
     _write_checks(
         workbook, checks, ("Detail has every line", lines, written.lines, _over(detail_sheets, "COUNT", "Net"))
     )
-    workbook.save(file)
 
 
 class _Written:
@@ -103,17 +127,17 @@ def _over(sheets: Sequence[Sheet], function: str, title: str) -> str:
 
 def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenance: Provenance) -> None:
     books = read_heads(tenant)
-    sheet = Sheet(workbook, "About", [Column("", width=26), Column("", width=100)])
+    sheet = Sheet(workbook, "About", [Column("", width=26), Column("", width=110)])
     sheet.append_styled(["Veritally", "AI spend subledger"], bold=True)
     for row in (
-        ("Entity", tenant.name + (" (sample data, not real spend)" if tenant.is_demo else "")),
+        ("Entity", _entity(tenant)),
         ("Period", filters.period_text),
         ("Period status", "Open: later postings may change these figures"),
         ("Filters", filters.narrowing_text or "None"),
         ("Currency", tenant.currency),
         ("Time zone", tenant.time_zone),
         ("Exported by", provenance.author),
-        ("Exported at", instant_text(timezone.now())),
+        ("Exported at", timezone.now().astimezone(tenant.zone).replace(tzinfo=None, microsecond=0)),
         ("Verification", provenance.verification),
         ("Last ledger entry", f"L{head_seq(books, 'ledger')}"),
         ("Ledger head hash", head_hash(books, "ledger")),
@@ -124,8 +148,9 @@ def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenanc
         ("Chain id", tenant.chain_id),
         ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
         ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
+        *((word.capitalize(), GLOSSARY[word]) for word in ("agent", "principal", "clearing", "chain", "decision row")),
     ):
-        sheet.append(row)
+        sheet.append_styled(row, [Kind.TEXT, Kind.MOMENT if isinstance(row[1], datetime) else Kind.TEXT])
 
 
 def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Sequence[Sheet]) -> Sheet:
@@ -134,7 +159,7 @@ def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Se
         column._replace(width=22)
         for column in money_columns("Detail debits (live)", "Detail credits (live)", "Difference (live)")
     ]
-    sheet = Sheet(workbook, table.title, [*table.columns, *live], index=1)
+    sheet = Sheet(workbook, table.title, [*table.columns, *live], place=1)
     sheet.worksheet.freeze_panes = "A2"
     sheet.append_header()
     *rows, total = table.rows
@@ -157,8 +182,12 @@ def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Se
 def _write_checks(
     workbook: Workbook, amounts: list[tuple[str, int, int, str]], line_count: tuple[str, int, int, str]
 ) -> None:
-    columns = [Column("Check", width=54), *money_columns("Ledger figure", "As exported"), Column("Held at export")]
-    columns += [Column("Workbook now (live)", Kind.MONEY, 22), Column("Holds now (live)", width=18)]
+    columns = [
+        Column("Check", width=54),
+        *money_columns("Ledger figure", "As exported"),
+        Column("Agreed at export", width=20),
+    ]
+    columns += [Column("Workbook now (live)", Kind.MONEY, 22), Column("Agrees now (live)", width=22)]
     sheet = Sheet(workbook, "Checks", columns)
     sheet.append_header()
     for check in [*amounts, line_count]:

@@ -1,0 +1,12 @@
+"""The words that a newcomer needs explained, for the pages and the workbook."""
+
+GLOSSARY = {
+    "agent": "What spent the money: a bot, an API key or a project.",
+    "principal": "On whose behalf it was spent: a user, a workspace or a project.",
+    "clearing": "Account 2000 takes the credit of every entry: the spend to be matched with the providers' bills.",
+    "position": "One month's spend with the same provider, account, agent, principal, model and rule.",
+    "chain": "A list of records in which each holds a fingerprint (hash) of the one before, so any later change shows.",
+    "decision row": "The record of who changed the books, and when. These rows form the decision chain.",
+    "policy version": "The edition of the list of rules. Every change to the rules makes a new one.",
+    "rounding": "The cents that make a provider's month equal its exact cost. They belong to no agent or model.",
+}
