@@ -10,6 +10,7 @@ from django.db import DatabaseError, connection, transaction
 from ledger.attribution import add_rule
 from ledger.models import Entry
 from tests.books import Books, call, run, sql
+from tests.outside import start
 from veritally.chains import guards
 from veritally.chains.models import append_only_models, record_models
 from veritally.core.hashing import link_hash
@@ -212,3 +213,41 @@ def test_the_guards_survive_migrations_and_the_models_need_none(books):
     call_command("migrate", verbosity=0)
     assert guards.unguarded_tables() == []
     call_command("makemigrations", check=True, dry_run=True, verbosity=0)
+
+
+@pytest.mark.parametrize("kind", ["ledger", "adjustments", "decisions", "csv", "xlsx"])
+def test_exporting_books_that_fail_verification_warns_on_the_terminal(full, tmp_path, kind):
+    assert run("export", kind, "-o", tmp_path / "intact").stderr == ""
+    with tampering() as edit:
+        edit("UPDATE ledger_entry SET amount_cents = 1 WHERE seq = 2")
+        result = run("export", kind, "-o", tmp_path / "altered")
+    assert (result.exit_code, (tmp_path / "altered").exists()) == (0, True)
+    assert "fail verification" in result.stderr
+    assert "Ledger entry 2 was changed" in result.stderr
+
+
+def test_exporting_a_row_that_cannot_be_read_names_it_and_leaves_no_file(full, tmp_path):
+    cases = [("decisions", "decisions_decision SET body = '{'", "Decision row 2")]
+    if connection.vendor == "sqlite":
+        cases += [
+            (kind, f"{table} SET {change}", row)
+            for chain, table, row in (
+                ("ledger", "ledger_entry", "Ledger entry 2"),
+                ("adjustments", "adjustments_adjustment", "Adjustment 2"),
+            )
+            for kind in (chain, "csv", "xlsx")
+            for change in ("amount_cents = 'x'", "amount_cents = 2.5", "agent = x'00'")
+        ]
+    for kind, change, row in cases:
+        with tampering() as edit:
+            edit(f"UPDATE {change} WHERE seq = 2")
+            result = run("export", kind, "-o", tmp_path / "export")
+        assert (result.exit_code, f"cannot be read. {row}" in result.stderr) == (1, True), (kind, change)
+        assert list(tmp_path.glob("*export*")) == []
+
+    browser, (kind, change, row) = full.browser(), cases[-1]
+    guards.remove_guards()
+    sql(f"UPDATE {change} WHERE seq = 2")
+    _, printed = start("export", kind, "-o", tmp_path / "export").communicate()
+    assert [line.partition(":")[0] for line in printed.splitlines()] == ["Warning", "Error"]
+    assert browser.get(full.base + "workbook").status_code == (409 if kind == "xlsx" else 200)

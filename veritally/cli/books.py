@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import click
 
@@ -14,6 +17,7 @@ from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text
 from veritally.core.text import counted, printable
 from veritally.reports.balances import balances_json, total_of, trial_balance
+from veritally.reports.damage import naming_damage
 from veritally.reports.exports import KINDS, write_export
 from veritally.reports.filters import parse_filters
 from veritally.reports.workbook import Provenance
@@ -81,22 +85,32 @@ def export(context: Context, kind: str, output: Path, **options: str | None) -> 
     tenant, filters = context.tenant, parse_filters(context.tenant, options)
     if not output.parent.is_dir():
         raise InvalidInput(f"There is no folder {output.parent}.")
-    provenance = Provenance(context.actor.label, str(chain_status(tenant, patient=True)) if kind == "xlsx" else "")
+    status = chain_status(tenant, patient=True)
+    if status.state == State.BROKEN:
+        warning = f"Warning: These books fail verification, so do not rely on this export. {status.summary}"
+        click.echo(printable(warning), err=True)
+    with naming_damage(lambda: verify_now(tenant).problems), _opened(output) as file:
+        write_export(tenant, kind, filters, Provenance(context.actor.label, str(status)), file)
+    if str(output) != "-" and output.is_file():
+        context.answer({"kind": kind, "path": str(output)}, printable(f"Wrote {output}"))
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[IO[bytes]]:
+    """A file appears whole or not at all. A pipe or a device is written to, never replaced."""
     if str(output) == "-":
-        write_export(tenant, kind, filters, provenance, sys.stdout.buffer)
-        return
-    if output.exists() and not output.is_file():  # A pipe or a device is written to, never replaced.
+        yield sys.stdout.buffer
+    elif output.exists() and not output.is_file():
         with output.open("wb") as stream:
-            write_export(tenant, kind, filters, provenance, stream)
-        return
-    unfinished = output.with_name(f".{output.name}.{os.getpid()}")
-    try:
-        with unfinished.open("wb") as file:
-            write_export(tenant, kind, filters, provenance, file)
-        unfinished.replace(output)
-    finally:
-        unfinished.unlink(missing_ok=True)
-    context.answer({"kind": kind, "path": str(output)}, printable(f"Wrote {output}"))
+            yield stream
+    else:
+        unfinished = output.with_name(f".{output.name}.{os.getpid()}")
+        try:
+            with unfinished.open("wb") as file:
+                yield file
+            unfinished.replace(output)
+        finally:
+            unfinished.unlink(missing_ok=True)
 
 
 @click.command()

@@ -20,16 +20,22 @@ def with_fields(body: str, **fields: Any) -> bytes:
     return body[:-1].encode() + b"," + orjson.dumps(fields)[1:]
 
 
+def _as_json(body: str) -> str:
+    """Raises ValueError for a row that was edited into something that no verifier could parse."""
+    orjson.loads(body)
+    return body
+
+
 def chain_lines(tenant: Tenant, chain: str) -> Iterator[bytes]:
     """A whole chain as JSON Lines."""
     if chain == "decisions":
         for page in engine.pages(Decision, tenant, ("body", "row_hash"), size=200):
-            yield from (with_fields(body, rowHash=row_hash) + b"\n" for body, row_hash in page)
+            yield from (with_fields(_as_json(body), rowHash=row_hash) + b"\n" for body, row_hash in page)
     elif chain == "ledger":
         for page in engine.pages(Entry, tenant, ("prev_hash", "hash", *Entry.BODY)):
             for prev_hash, hash, *fields in page:
-                yield with_fields(entry_body(*fields), prev_hash=prev_hash, hash=hash) + b"\n"
+                yield with_fields(_as_json(entry_body(*fields)), prev_hash=prev_hash, hash=hash) + b"\n"
     else:
         for page in engine.pages(Adjustment, tenant, ("seq", "prev_hash", "hash", *Adjustment.BODY)):
             for seq, prev_hash, hash, *fields in page:
-                yield with_fields(adjustment_body(*fields), seq=seq, prev_hash=prev_hash, hash=hash) + b"\n"
+                yield with_fields(_as_json(adjustment_body(*fields)), seq=seq, prev_hash=prev_hash, hash=hash) + b"\n"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from operator import index
 from typing import IO, Any
 
 from veritally.core.money import cents_text
@@ -14,14 +15,16 @@ def write_csv(table: Table, file: IO[bytes]) -> None:
     # Without the byte-order mark, Excel reads UTF-8 as the system's code page.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
     writer, kinds = csv.writer(text), [column.kind for column in table.columns]
-    writer.writerow(column.title for column in table.columns)
-    writer.writerows(map(_cell, kinds, row) for row in table.rows)
-    text.detach()
+    try:
+        writer.writerow(column.title for column in table.columns)
+        writer.writerows(map(_cell, kinds, row) for row in table.rows)
+    finally:
+        text.detach()
 
 
 def _cell(kind: Kind, value: Any) -> Any:
     if value is None:
         return ""
     if kind is Kind.MONEY:
-        return cents_text(value)
+        return cents_text(index(value))
     return f"'{value}" if kind is Kind.TEXT and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

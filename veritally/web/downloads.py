@@ -9,9 +9,11 @@ from django.conf import settings
 from django.http import FileResponse
 from django.utils.text import slugify
 
+from veritally.audit.status import verify_now
 from veritally.chains import engine
 from veritally.core.errors import InvalidInput
 from veritally.reports.csv_writer import write_csv
+from veritally.reports.damage import naming_damage
 from veritally.reports.exports import write_export
 from veritally.reports.filters import Filters
 from veritally.reports.table import Table
@@ -36,7 +38,8 @@ class StreamedFile(FileResponse):
 def _respond(visit: Visit, filters: Filters, title: str, kind: str, write: Callable[[IO[bytes]], None]) -> FileResponse:
     file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
     try:
-        write(file)
+        with naming_damage(lambda: verify_now(visit.tenant).problems):
+            write(file)
     except BaseException:
         file.close()
         raise
