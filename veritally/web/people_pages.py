@@ -11,6 +11,7 @@ from veritally.core.money import cents_text
 from veritally.membership import keys, links, members
 from veritally.tenants.models import ApiKey, Membership
 from veritally.tenants.roles import MEMBER_ROLES, Power, Role
+from veritally.web import once
 from veritally.web.visit import Visit, page
 
 manage = page(get=Power.MANAGE, post=Power.MANAGE)
@@ -20,6 +21,10 @@ manage = page(get=Power.MANAGE, post=Power.MANAGE)
 def members_page(visit: Visit) -> HttpResponse:
     tenant, actor, email, role = visit.tenant, visit.actor, visit.field("email"), visit.field("role")
     error, secret, action = None, None, visit.field("action")
+    if once.already_sent(visit):
+        return visit.redirect(
+            "members", saying="That link was made already, and is shown only once. If it is lost, make another."
+        )
     try:
         if action == "invite":
             secret = links.invite(tenant, actor, email=email, role=role)
@@ -36,9 +41,12 @@ def members_page(visit: Visit) -> HttpResponse:
             return redirect("home") if email == visit.user.email else visit.redirect("members", saying="Saved.")
     except VeritallyError as refusal:
         error = refusal
+    if secret:
+        once.remember_sent(visit)
     return visit.render(
         "pages/members.html",
         "members",
+        once=once.new_token(),
         error=error,
         link=secret and visit.request.build_absolute_uri(reverse("link", args=[secret])),
         members=Membership.of(tenant).select_related("user").order_by("user__email"),
@@ -51,12 +59,18 @@ def members_page(visit: Visit) -> HttpResponse:
 @manage
 def keys_page(visit: Visit) -> HttpResponse:
     tenant, error, secret = visit.tenant, None, None
+    if once.already_sent(visit):
+        return visit.redirect(
+            "keys",
+            saying="That key was made already, and is shown only once. If it is lost, revoke it and make another.",
+        )
     try:
         if visit.field("action") == "revoke":
             keys.revoke_key(tenant, visit.actor, prefix=visit.field("prefix"))
             return visit.redirect("keys", saying="The key is revoked.")
         if visit.posted:
             secret = keys.create_key(tenant, visit.actor, role=visit.field("role"), name=visit.field("name"))
+            once.remember_sent(visit)
     except VeritallyError as refusal:
         error = refusal
     return visit.render(
@@ -64,6 +78,7 @@ def keys_page(visit: Visit) -> HttpResponse:
         "keys",
         error=error,
         secret=secret,
+        once=once.new_token(),
         keys=ApiKey.of(tenant).filter(revoked_at=None).select_related("owner").order_by("pk"),
         roles=[Role.INGEST, *MEMBER_ROLES],
     )
