@@ -3,6 +3,7 @@ import pytest
 from adjustments import services
 from adjustments.requests import Standing
 from tests.books import at_once, call, run, run_json
+from tests.pages import parsed, sheet_rows, table_rows
 from veritally.core.errors import Forbidden, InvalidInput, Refused
 from veritally.policies.rules import current_rules
 from veritally.tenants.models import Tenant
@@ -115,3 +116,68 @@ def test_a_rule_and_a_reversal_wait_for_approval_too(books, maker, checker):
         books.reverse(1, by=maker)
     services.approve(books.tenant, maker, request=2)
     assert books.balances()["6900"] == "100.00"
+
+
+def test_the_inbox_flags_just_the_requests_that_approval_would_refuse(books, maker, checker):
+    books.send(call("50", agent=None), call("20", "2026-07-01"), call("7", agent="other", gl="6000"))
+    books.reclassify("6000", by=maker, agent="bot", months=["2026-06"])
+    books.reclassify("5100", by=maker, agent="bot", amount="30")
+    books.reclassify("5100", by=maker, agent="")
+    books.reclassify("5100", by=maker, agent="bot", months=["2026-07"])
+    services.approve(books.tenant, checker, request=1)
+    books.reverse(1, by=maker)
+    books.reclassify("5100", source="6000", by=maker, agent="bot", amount="1")
+    services.approve(books.tenant, checker, request=6)
+
+    browser = books.browser("approver", "checker@example.com")
+    statuses = {int(row[0].split()[0]): row[3] for row in table_rows(browser.get(books.base + "requests"))[:4]}
+    assert statuses == {2: "Cannot post", 3: "Pending", 4: "Pending", 5: "Cannot post"}
+    assert run("request", "list").stdout.count("pending, cannot post") == 2
+    for request, cause in ((2, "no longer on 6900"), (5, "Request 6 has since moved this spend on")):
+        page = browser.get(f"{books.base}requests/{request}")
+        assert (cause in page.text, parsed(page).xpath("//button[@name='action']/@value")) == (True, ["reject"])
+        assert cause in run("request", "show", request).stdout
+        with pytest.raises(Refused, match=cause):
+            services.approve(books.tenant, checker, request=request)
+    assert [services.approve(books.tenant, checker, request=request).status for request in (3, 4)] == ["posted"] * 2
+
+
+def test_the_queue_marks_the_rows_that_a_waiting_request_covers(books, maker, checker):
+    books.send(call("50", agent="other"), call("20", "2026-07-01"))
+    books.reclassify("6000", by=maker, agent="bot", months=["2026-06"], amount="1")
+    browser = books.browser()
+    assert [row[1] for row in table_rows(browser.get(books.base + "unallocated"))] == [
+        "bot In request 1",
+        "other",
+        "bot",
+    ]
+    services.reject(books.tenant, checker, request=1, comment="No")
+    assert [row[1] for row in table_rows(browser.get(books.base + "unallocated"))] == ["bot", "other", "bot"]
+
+
+def test_nobody_is_named_as_approver_of_a_request_below_the_threshold(books, maker, checker):
+    books.require_approval(threshold_cents=500)
+    books.reclassify("6000", by=maker, amount="1")
+    books.reclassify("6000", by=maker, amount="9")
+    services.approve(books.tenant, checker, request=2)
+    assert [(row["Approval"], row["Approved by"]) for row in sheet_rows(books.export("xlsx"), "Reclassifications")] == [
+        ("below threshold", None),
+        ("approved", "checker@example.com"),
+    ]
+    browser = books.browser()
+    for page in ("journal/A1", "requests/1"):
+        text = browser.get(books.base + page).text
+        assert ("posted without approval" in text, text.count("maker@example.com")) == (True, 1)
+
+
+def test_a_reversal_shows_where_the_spend_comes_from_before_and_after_it_is_asked_for(books, maker, checker):
+    books.reclassify("6000=60%", "5100=40%", by=maker)
+    services.approve(books.tenant, checker, request=1)
+    expected = [
+        ["6000 · AI Services", "6900 · Unallocated AI", "60.00"],
+        ["5100 · AI Cost of Sales", "6900 · Unallocated AI", "40.00"],
+    ]
+    browser = books.browser()
+    assert [row[-3:] for row in table_rows(browser.get(books.base + "requests/1"))[-2:]] == expected
+    books.reverse(1, by=maker)
+    assert [row[-3:] for row in table_rows(browser.get(books.base + "requests/2"))[-2:]] == expected

@@ -12,6 +12,13 @@ from tests.pages import sheet_rows
 pytestmark = pytest.mark.needs("chromium")
 expect.set_options(timeout=30_000)
 
+FIGURES_OUT_OF_VIEW = """
+    [...document.querySelectorAll("td.num")]
+        .filter((cell) => cell.checkVisibility())
+        .filter((cell) => cell.getBoundingClientRect().right > cell.closest(".card").getBoundingClientRect().right)
+        .map((cell) => cell.textContent)
+"""
+
 
 @pytest.fixture
 def open_page():
@@ -134,18 +141,23 @@ def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(databas
         page.get_by_role("link", name="Import", exact=True).click()
         dropped = page.evaluate_handle(
             "text => { const data = new DataTransfer(); data.items.add(new File([text], 'dropped.csv')); return data }",
-            f"date,agent,cost\n2026-01-05,{long_name},99999.50\n",
+            f"id,date,agent,cost\n{long_name},2026-01-05,{long_name},99999.500000001\n",
         )
         page.dispatch_event("[data-drop]", "drop", {"dataTransfer": dropped})
         page.get_by_role("button", name="Book 99,999.50 USD").dblclick()
         expect(page.get_by_text("was added to the books")).to_be_visible()
 
+        page.goto(f"{server.url}/t/demo/journal?month=2026-01")
+        long_entry = page.locator("tbody a").first.text_content()
         addresses = page.locator("nav[aria-label=Pages] a").evaluate_all("links => links.map(link => link.href)")
         addresses += [
             f"{server.url}/t/demo/{route}"
             for route in (
                 "?month=2026-01",
                 "spend?by=agent",
+                "journal?month=2026-01",
+                "ledger?month=2026-01",
+                f"journal/{long_entry}",
                 "journal/L1",
                 "journal/A1",
                 "requests/1",
@@ -158,6 +170,8 @@ def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(databas
             for address in addresses:
                 page.goto(address)
                 assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+                if width == 390 and not re.search("/(import|held)", address):
+                    assert page.evaluate(FIGURES_OUT_OF_VIEW) == [], address
         page.get_by_role("button", name="Menu").click()
         expect(page.get_by_role("link", name="Trial balance")).to_be_visible()
     assert run("imports", "list", "--tenant", "demo").stdout.count("dropped.csv") == 1

@@ -2,20 +2,25 @@
 
 import hashlib
 
+import pytest
+
 from tests.books import at_once, call
 from tests.pages import figure, form_data, parsed, table_rows
 from veritally.ingest.history import open_held_rows
 from veritally.membership.keys import find_key
+from veritally.membership.links import find_link
 from veritally.policies.rules import current_rules
+from veritally.tenants.models import ApiKey
+from veritally.web import queue
 
 FORM = "@data-reclassify"
 
 
 def start_from_queue(books, browser, rows, query=""):
-    queue = browser.get(f"{books.base}unallocated?{query}")
-    boxes, everything = (parsed(queue).xpath(f"//*[@name='{name}']/@value") for name in ("scope", "everything"))
+    page = browser.get(f"{books.base}unallocated?{query}")
+    boxes, everything = (parsed(page).xpath(f"//*[@name='{name}']/@value") for name in ("scope", "everything"))
     chosen = {"everything": everything} if rows is None else {"scope": [boxes[row] for row in rows]}
-    return browser.post(books.base + "reclassify", form_data(queue, "@data-selecting", **chosen))
+    return browser.post(books.base + "reclassify", form_data(page, "@data-selecting", **chosen))
 
 
 def submit(books, browser, response, **changes):
@@ -26,7 +31,7 @@ def test_the_queue_is_net_of_reclassifications_and_largest_first(books):
     books.send(call("10", agent="a"), call("8", agent="b"), call("-9", agent=None), call("50", gl="6000"))
     books.reclassify("6000", agent="a", amount="7")
     rows = table_rows(books.browser().get(books.base + "unallocated"))
-    assert [(row[1], figure(row[-1])) for row in rows] == [("(none) Refund", -9), ("b", 8), ("a", 3)]
+    assert [(row[1], figure(row[-1])) for row in rows] == [("(no agent) Refund", -9), ("b", 8), ("a", 3)]
 
 
 def test_ticked_rows_are_previewed_then_posted_once_even_by_a_double_click(books):
@@ -184,3 +189,65 @@ def test_users_text_stays_text_on_every_page(books):
         assert name in parsed(response).text_content()
         assert parsed(response).xpath("//script[not(@src)] | //b[@id]") == []
         assert "default-src 'self'" in response["Content-Security-Policy"]
+
+
+def test_a_rule_can_be_previewed_before_it_has_a_name_or_an_account(books):
+    books.send(call("10", agent=None), call("5", agent="(no agent)"))
+    browser, address = books.browser(), books.base + "rules"
+    for agent, amount in (("(no agent)", "10.00"), ('"(no agent)"', "5.00")):
+        page = browser.post(address, {"agent": agent, "action": "preview"})
+        assert table_rows(page)[0][1:4] == ["Not chosen yet", agent, amount]
+    assert parsed(page).xpath("//button[@value='preview'][@formnovalidate]")
+    assert browser.post(address, {"agent": "x", "action": "add"}).status_code == 400
+
+
+def test_sending_the_key_form_again_makes_no_second_key(books):
+    browser, address = books.browser(), books.base + "keys"
+    sent = form_data(browser.get(address), ".//h2", name="Gateway")
+    made = browser.post(address, sent)
+    again = browser.post(address, sent, follow=True)
+    assert ("made already" in again.text, made.context["secret"] in again.text) == (True, False)
+    assert ApiKey.of(books.tenant).count() == 1
+    browser.post(address, form_data(made, ".//h2", name="Gateway"))
+    assert ApiKey.of(books.tenant).count() == 2
+
+
+@pytest.mark.parametrize("action", ["invite", "reset"])
+def test_sending_a_links_form_again_leaves_the_first_link_working(books, action):
+    browser, address = books.browser(), books.base + "members"
+    email = {"invite": "new@example.com", "reset": "admin@default.example"}[action]
+    sent = form_data(browser.get(address), f".//button[@value='{action}']", action=action, email=email)
+    secret = browser.post(address, sent).context["link"].rpartition("/")[2]
+    assert "made already" in browser.post(address, sent, follow=True).text
+    assert find_link(secret).email == email
+
+
+def test_the_queue_pages_through_every_row_once(books, monkeypatch):
+    monkeypatch.setattr(queue, "PAGE_ROWS", 2)
+    books.send(*(call(str(number), model=f"model {number}") for number in range(1, 6)))
+    browser, address, pages = books.browser(), [books.base + "unallocated?by=model"], []
+    while address:
+        response = browser.get(address[0])
+        pages.append([figure(row[-1]) for row in table_rows(response)])
+        address = parsed(response).xpath("//a[@rel='next']/@href")
+    assert pages == [[5, 4], [3, 2], [1]]
+
+
+def test_exact_amounts_have_thousands_separators_in_the_units_only(books):
+    books.send(call("1234567.123456789"), call("-1000.5"))
+    rows = table_rows(books.browser().get(books.base + "journal/L1"))
+    assert [row[-1] for row in rows[2:]] == ["1,234,567.123456789", "-1,000.50"]
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        ("", {"Principal", "Clearing", "Chain"}),
+        ("journal/L1", {"Position", "Chain", "Decision row"}),
+        ("rules", {"Principal", "Policy version"}),
+        ("accounts", {"Clearing"}),
+    ],
+)
+def test_a_page_explains_its_jargon(books, page, words):
+    books.send(call("1"))
+    assert words <= set(parsed(books.browser().get(books.base + page)).xpath("//dl[@class='terms']//dt/text()"))

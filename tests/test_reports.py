@@ -6,9 +6,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from adjustments.models import Request
+from ledger.tenancy import change_settings
 from tests.books import call, run_json, sql
 from tests.pages import csv_rows, figure, parsed, sheet_rows, table_rows
 from veritally.chains import guards
+from veritally.tenants.roles import COMMAND_LINE
 from veritally.web import reports
 
 PAGES = [
@@ -36,7 +39,7 @@ def fill(books, rows, seed=1):
     days = [f"2026-0{month}-{day}" for month in (5, 6, 7) for day in ("01", "15", "30")]
     lines = []
     for number in range(rows):
-        columns = [days, ["openai", "google"], "xy", ["a", "b", "", "(none)", f"agent {number}"], "pq"]
+        columns = [days, ["openai", "google"], "xy", ["a", "b", "", "(no agent)", f"agent {number}"], "pq"]
         lines.append(f"{seed}-{number},{','.join(map(rng.choice, columns))},{rng.randint(-500, 9000)}E-3\n")
     books.load("id,date,provider,model,agent,principal,cost\n" + "".join(lines))
     books.reclassify("6000=60%", "5100=40%", amount="9.99")
@@ -51,14 +54,16 @@ def fill(books, rows, seed=1):
         {"from": "2026-05-15", "to": "2026-06-29"},
         {"agent": "a", "from": "2026-06-01"},
         {"agent": ""},
-        {"agent": "(none)"},
+        {"agent": "(no agent)"},
         {"model": "x", "provider": "OpenAI", "account": "6900"},
     ],
 )
 def test_page_api_command_and_files_give_the_same_figures(books, filters):
     fill(books, 120)
     browser, query = books.browser(), urlencode(filters)
-    in_page = urlencode(filters | {name: {"": "(none)", "(none)": "\\(none)"}.get(v, v) for name, v in filters.items()})
+    in_page = urlencode(
+        filters | {name: {"": "(no agent)", "(no agent)": '"(no agent)"'}.get(v, v) for name, v in filters.items()}
+    )
     accounts = books.api().get(f"/v1/balances?{query}").json()["accounts"]
     expected = {a["code"]: [Decimal(a[name]) for name in ("opening", "debit", "credit", "closing")] for a in accounts}
     assert expected["6900"][2] > 0 or "to" in filters
@@ -102,7 +107,14 @@ def test_page_api_command_and_files_give_the_same_figures(books, filters):
 
 
 @pytest.mark.parametrize(
-    "query", ["", "by=agent&account=6900&from=2026-05-15", "by=model&account=5100&show=reclassified"]
+    "query",
+    [
+        "",
+        "by=agent",
+        "by=principal",
+        "by=agent&account=6900&from=2026-05-15",
+        "by=model&account=5100&show=reclassified",
+    ],
 )
 def test_every_figure_of_the_spend_page_links_to_entries_that_add_up_to_it(books, query):
     fill(books, 12)
@@ -163,7 +175,13 @@ def test_a_pages_query_count_does_not_grow_with_its_rows(books):
             yield page, len(queries)
 
     def grow(rows, seed):
+        change_settings(books.tenant, COMMAND_LINE, single_person=True)
         fill(books, rows, seed)
+        books.require_approval()
+        maker = books.member("preparer").actor
+        books.reverse(Request.of(books.tenant).count(), by=maker)
+        books.reclassify("6000", by=maker, amount="1")
+        books.reclassify("6900", source="5100", by=maker, amount="1")
         books.send(*[call("1", currency="EUR")] * rows)
         books.key("viewer", owner=books.member("viewer", f"{seed}@example.com").actor)
 
@@ -211,6 +229,8 @@ def test_the_overview_compares_the_month_with_the_last_and_says_what_needs_atten
         "account=7777",
         "after=x&before=x&by=x",
         "download=pdf",
+        "usage_month=2026-06&rounding=only&skip=999",
+        "usage_month=June&rounding=x",
     ],
 )
 def test_no_address_that_a_user_can_type_breaks_a_page(books, query):

@@ -4,12 +4,14 @@ import click
 
 from adjustments import services
 from adjustments.models import Request
+from adjustments.obstacles import obstacles
 from adjustments.planning import parse_reclassification
 from adjustments.requests import PENDING, Standing, find_standing, pending, standings
 from ledger.accounts import Chart
 from veritally.cli.context import Context, command, dimension_options, table
 from veritally.core.money import cents_text
 from veritally.core.text import printable
+from veritally.reports.names import name_of
 
 
 def _show(context: Context, standing: Standing) -> None:
@@ -18,7 +20,7 @@ def _show(context: Context, standing: Standing) -> None:
         (
             a.ts,
             a.month,
-            a.agent,
+            name_of("agent", a.agent),
             chart.label(a.to_account),
             chart.label(a.from_account),
             cents_text(a.amount_cents, grouped=True),
@@ -30,6 +32,7 @@ def _show(context: Context, standing: Standing) -> None:
         standing.as_json(),
         f"Request {request.seq}, a {request.kind} of {cents_text(request.amount_cents, grouped=True)} "
         f"{context.tenant.currency}, is {status}{f' ({standing.approval})' if standing.approval else ''}.",
+        *(printable(f"It can no longer post. {why.message}") for why in obstacles(context.tenant, [standing]).values()),
         printable(f"Reason: {request.reason}"),
         *(printable(f"Rule from then on: {rule}") for rule in standing.rules),
         "",
@@ -39,11 +42,20 @@ def _show(context: Context, standing: Standing) -> None:
 
 @click.command()
 @click.option("--from", "source", metavar="CODE", required=True, help="The account that the spend is on.")
-@click.option("--to", "targets", metavar="CODE[=60%|=12.50]", required=True, multiple=True, help="Repeat it to split.")
+@click.option(
+    "--to",
+    "targets",
+    metavar="CODE[=60%|=12.50]",
+    required=True,
+    multiple=True,
+    help="An expense account. Repeat it to split.",
+)
 @click.option("--month", "months", metavar="YYYY-MM", multiple=True, help="The usage month. [default: every month]")
 @dimension_options
 @click.option("--amount", help="How much to move. [default: all that remains]")
-@click.option("--date", "day", metavar="DAY", help="[default: the month's last day, or today if earlier]")
+@click.option(
+    "--date", "day", metavar="DAY", help="Not in the future. [default: the month's last day, or today if earlier]"
+)
 @click.option("--rule", metavar="NAME", help="Also send such spend to the target from now on.")
 @click.option("--reason", required=True)
 @command(writes=True)
@@ -77,12 +89,16 @@ def request() -> None:
 def list_requests(context: Context, only_pending: bool) -> None:
     """List the requests, oldest first."""
     requests = pending(context.tenant) if only_pending else Request.of(context.tenant)
-    records = [standing.as_json() for standing in standings(context.tenant, requests.order_by("seq"))]
+    found = standings(context.tenant, requests.order_by("seq"))
+    records, blocked = [standing.as_json() for standing in found], obstacles(context.tenant, found)
+    shown = [
+        record | {"status": "pending, cannot post"} if record["request"] in blocked else record for record in records
+    ]
     names = ("request", "kind", "status", "amount", "requested_by", "reason")
     headers = [name.replace("_", " ").capitalize() for name in names]
     context.answer(
         {"requests": records},
-        table(headers, [[record[name] for name in names] for record in records], numbers=["Amount"]),
+        table(headers, [[record[name] for name in names] for record in shown], numbers=["Amount"]),
     )
 
 

@@ -8,9 +8,8 @@ from typing import Any
 
 from django.db.models import Sum
 
-from adjustments.models import Move
 from ledger.accounts import Chart
-from ledger.models import CLEARING, DailyBalance, Entry
+from ledger.models import CLEARING, DailyBalance
 from veritally.chains import engine
 from veritally.core.hashing import gl_label
 from veritally.core.money import cents_text
@@ -77,11 +76,11 @@ def total_of(balances: Iterable[Balance]) -> Balance:
 def _sides(tenant: Tenant, filters: Filters) -> dict[str, list[int]]:
     """Each account's debits and credits in the period."""
     sides: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
-    if not filters.scope:
+    if not filters.selects_positions:
         days = DailyBalance.of(tenant).filter(filters.period("day")).values_list("account")
         return {account: sums for account, *sums in days.annotate(Sum("debit_cents"), Sum("credit_cents"))}
-    entries = Entry.of(tenant).filter(filters.period(), **filters.scope).values_list("account")
-    moves = Move.of(tenant).filter(filters.period(), **filters.scope).values_list("to_account", "from_account")
+    entries = filters.entries(tenant).values_list("account")
+    moves = filters.moves(tenant).values_list("to_account", "from_account")
     pairs = [(account, CLEARING, cents) for account, cents in entries.annotate(Sum("amount_cents"))]
     for debited, credited, cents in [*pairs, *moves.annotate(Sum("amount_cents"))]:
         sides[debited][0] += cents

@@ -2,8 +2,10 @@
 
 from django.db.models import Max, Min
 
+from ledger.accounts import Chart
 from ledger.models import DailyBalance, Position
 from veritally.core.days import month_of, months_between
+from veritally.reports.names import ROUNDING_NAME, name_of
 from veritally.tenants.models import Tenant
 
 MAX_CHOICES = 1000
@@ -13,6 +15,13 @@ def months_in_use(tenant: Tenant) -> list[str]:
     """From the first posting's month to the last's."""
     span = DailyBalance.of(tenant).aggregate(first=Min("day"), last=Max("day"))
     return months_between(month_of(span["first"]), month_of(span["last"])) if span["first"] else []
+
+
+def labels_in_use(tenant: Tenant, grouping: str) -> list[str]:
+    """Every label that spend can have. Accounts come in the order they were opened, so a new one moves no other."""
+    if grouping == "account":
+        return [account.label for account in sorted(Chart(tenant).expenses(), key=lambda account: account.pk)]
+    return [*(name_of(grouping, value) for value in values_in_use(tenant, grouping)), ROUNDING_NAME]
 
 
 def values_in_use(tenant: Tenant, dimension: str) -> list[str | None]:

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from adjustments.holdings import cleaned_scope
+from adjustments.models import Move
 from ledger.accounts import Chart
+from ledger.models import Entry, Position
+from ledger.posting import ROUNDING_SOURCE
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
@@ -26,11 +29,15 @@ class Filters:
     scope: Mapping[str, str | None] = field(default_factory=dict)
     search: str = ""
     only: str | None = None
-    """`entries` or `adjustments`. Like `search`, it narrows the journal alone."""
+    """`entries` or `adjustments`. Like `search`, it narrows the journal alone, as do the fields below."""
+    usage_month: str | None = None
+    """The month of the spend itself, whenever it was posted or reclassified."""
+    rounding: bool | None = None
+    """Just the rounding entries and their adjustments, or everything else."""
 
     @property
     def of_balances(self) -> "Filters":
-        return replace(self, search="", only=None)
+        return replace(self, search="", only=None, usage_month=None, rounding=None)
 
     def within(self, start: date, end: date) -> "Filters":
         return replace(self, start=max(start, self.start or start), end=min(end, self.end or end))
@@ -38,6 +45,29 @@ class Filters:
     def period(self, column: str = "ts") -> Q:
         bounds = {f"{column}__gte": self.start, f"{column}__lte": self.end}
         return Q(**{lookup: day for lookup, day in bounds.items() if day})
+
+    @property
+    def selects_positions(self) -> bool:
+        """If so, neither daily balances nor whole adjustments can answer it."""
+        return bool(self.scope or self.usage_month) or self.rounding is not None
+
+    def entries(self, tenant: Tenant) -> QuerySet[Entry]:
+        """Those of the period and the selected positions, on any account."""
+        entries = Entry.of(tenant).filter(self.period(), **self.scope)
+        if self.usage_month:
+            entries = entries.filter(usage_day__range=(first_day(self.usage_month), last_day(self.usage_month)))
+        return entries.filter(self._by_rounding(Q(source=ROUNDING_SOURCE)))
+
+    def moves(self, tenant: Tenant) -> QuerySet[Move]:
+        """Those of the period and the selected positions, between any accounts."""
+        moves = Move.of(tenant).filter(self.period(), **self.scope)
+        if self.usage_month:
+            moves = moves.filter(month=self.usage_month)
+        rounded = Position.of(tenant).filter(source=ROUNDING_SOURCE).values("seq")
+        return moves.filter(self._by_rounding(Q(position__in=rounded)))
+
+    def _by_rounding(self, is_rounding: Q) -> Q:
+        return Q() if self.rounding is None else is_rounding if self.rounding else ~is_rounding
 
     @property
     def period_text(self) -> str:
@@ -50,6 +80,8 @@ class Filters:
         parts = [f"account {self.account}"] if self.account else []
         parts += [f"no {name}" if value is None else f"{name} {value}" for name, value in self.scope.items()]
         parts += [f"{word} {value}" for word, value in (("search", self.search), ("only", self.only)) if value]
+        parts += [f"usage month {self.usage_month}"] if self.usage_month else []
+        parts += [] if self.rounding is None else ["only rounding" if self.rounding else "without rounding"]
         return ", ".join(parts)
 
 
@@ -69,4 +101,6 @@ def parse_filters(tenant: Tenant, values: Mapping[str, str | None]) -> Filters:
         cleaned_scope({name: values[name] for name in DIMENSIONS if values.get(name) is not None}),
         storable(values.get("q") or "").strip()[:200],
         values["only"] if values.get("only") in ("entries", "adjustments") else None,
+        parse_month(usage_month) if (usage_month := values.get("usage_month")) else None,
+        {"only": True, "without": False}.get(values.get("rounding") or ""),
     )

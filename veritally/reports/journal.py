@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
-from adjustments.models import Adjustment, Move, Request
+from adjustments.models import Adjustment, Request
 from adjustments.splits import parse_cents
 from ledger.models import CLEARING, Entry
 from veritally.core.days import month_of, parse_day
 from veritally.core.errors import InvalidInput
 from veritally.core.hashing import CLEARING_GL
+from veritally.reports.balances import total_of, trial_balance
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.tenants.models import Tenant
@@ -75,35 +76,37 @@ class Item(NamedTuple):
 
 
 def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
-    entries = Entry.of(tenant).filter(filters.period(), **filters.scope)
+    entries = filters.entries(tenant)
     if filters.only == "adjustments":
         return entries.none()
     if filters.account not in (None, CLEARING):
         entries = entries.filter(account=filters.account)
     texts = ("agent", "principal", "model", "provider", "policy", "gl", "source")
-    return entries.filter(_searched(filters.search, LEDGER, texts))
+    return entries.filter(_searched(filters.search, LEDGER, texts, "amount_cents"))
 
 
 def adjustments_matching(tenant: Tenant, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
-    adjustments = Adjustment.of(tenant).filter(filters.period())
+    adjustments: QuerySet[Any] = Adjustment.of(tenant).filter(filters.period())
     if filters.only == "entries":
         adjustments = adjustments.none()
     if filters.account:
         adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
-    if filters.search:
-        explained = Request.of(tenant).filter(reason__icontains=filters.search).values("seq")
-        found = _searched(filters.search, ADJUSTMENTS, ("agent", "debit_gl", "credit_gl"))
-        adjustments = adjustments.filter(found | Q(request__in=explained))
-    if not filters.scope:
-        return adjustments.annotate(matched_cents=F("amount_cents"))
-    parts = Move.of(tenant).filter(adjustment=OuterRef("seq"), **filters.scope).values("adjustment")
-    matched = Subquery(parts.annotate(cents=Sum("amount_cents")).values("cents"))
-    return adjustments.annotate(matched_cents=matched).filter(matched_cents__isnull=False)
+    if filters.selects_positions:
+        parts = filters.moves(tenant).filter(adjustment=OuterRef("seq")).values("adjustment")
+        matched = Subquery(parts.annotate(cents=Sum("amount_cents")).values("cents"))
+        adjustments = adjustments.annotate(matched_cents=matched).filter(matched_cents__isnull=False)
+    else:
+        adjustments = adjustments.annotate(matched_cents=F("amount_cents"))
+    if not filters.search:
+        return adjustments
+    explained = Request.of(tenant).filter(reason__icontains=filters.search).values("seq")
+    found = _searched(filters.search, ADJUSTMENTS, ("agent", "debit_gl", "credit_gl"), "matched_cents")
+    return adjustments.filter(found | Q(request__in=explained))
 
 
-def _searched(search: str, chain: int, texts: Iterable[str]) -> Q:
-    """Text in any of these columns, a reference such as `L12`, an amount, or the start of a hash."""
+def _searched(search: str, chain: int, texts: Iterable[str], amount: str) -> Q:
+    """Text in any of these columns, a reference such as `L12`, an amount of either sign, or the start of a hash."""
     found = Q()
     if not search:
         return found
@@ -114,7 +117,8 @@ def _searched(search: str, chain: int, texts: Iterable[str]) -> Q:
     if re.fullmatch("[0-9a-f]{8,64}", search):
         found |= Q(hash__startswith=search)
     with suppress(InvalidInput):
-        found |= Q(amount_cents=parse_cents(search))
+        cents = parse_cents(search)
+        found |= Q(**{f"{amount}__in": (cents, -abs(cents))})
     return found
 
 
@@ -162,6 +166,20 @@ def _adjustment_item(row: Any, filters: Filters) -> Item:
     )  # fmt: skip
 
 
+def debits_and_credits(tenant: Tenant, filters: Filters) -> tuple[int, int]:
+    """The sums of the journal's lines, on every page of it."""
+    if filters == filters.of_balances:
+        total = total_of(trial_balance(tenant, filters))
+        return total.debit, total.credit
+    posted = entries_matching(tenant, filters).aggregate(cents=Sum("amount_cents"))["cents"] or 0
+    debit, credit = posted * (filters.account != CLEARING), posted * (filters.account in (None, CLEARING))
+    adjustments = adjustments_matching(tenant, filters).values_list("debit_account", "credit_account", "matched_cents")
+    for debited, credited, cents in adjustments.iterator():
+        debit += cents * (filters.account in (None, debited))
+        credit += cents * (filters.account in (None, credited))
+    return debit, credit
+
+
 def count_lines(tenant: Tenant, filters: Filters) -> int:
     items = entries_matching(tenant, filters).count() + adjustments_matching(tenant, filters).count()
     return items if filters.account else 2 * items
@@ -173,7 +191,7 @@ DETAIL_COLUMNS = (
     Column("Account", width=10),
     Column("Account as posted", width=28),
     *money_columns("Debit", "Credit", "Net"),
-    Column("Source", width=12),
+    Column("Source", width=15),
     Column("Usage month", width=14),
     Column("Provider", width=12),
     Column("Model", width=26),
@@ -181,7 +199,7 @@ DETAIL_COLUMNS = (
     Column("Principal", width=26),
     Column("Policy", width=18),
     Column("Request", Kind.COUNT, 10),
-    Column("Hash", width=66),
+    Column("Hash", width=70),
 )
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from adjustments.holdings import Holding, Selection, holdings
+from adjustments.requests import pending, standings
 from ledger.models import UNALLOCATED
 from veritally.core.days import month_of
 from veritally.reports.filters import DIMENSIONS, Filters
+from veritally.reports.names import name_of
 from veritally.reports.table import Column, Kind, Table
 from veritally.tenants.models import Tenant
 
@@ -18,10 +20,12 @@ class Waiting:
     values: dict[str, list[str | None]]
     """The distinct values of each dimension."""
     cents: int
+    requests: list[int]
+    """Those that wait for approval to move some of it."""
 
-    def describe(self, dimension: str) -> str | None:
+    def describe(self, dimension: str) -> str:
         values = self.values[dimension]
-        return values[0] if len(values) == 1 else f"{len(values)} {dimension}s"
+        return name_of(dimension, values[0]) if len(values) == 1 else f"{len(values)} {dimension}s"
 
 
 def queue_selection(filters: Filters, months_in_use: Iterable[str]) -> Selection | None:
@@ -36,11 +40,17 @@ def queue(tenant: Tenant, selection: Selection | None, grouping: str) -> list[Wa
     groups: defaultdict[tuple[str, str | None], list[Holding]] = defaultdict(list)
     for holding in holdings(tenant, selection) if selection else ():
         groups[holding.month, getattr(holding, grouping)].append(holding)
+    covering = defaultdict(set)
+    for standing in standings(tenant, pending(tenant)):
+        for move in standing.plan:
+            if selection and move.from_account == selection.account:
+                covering[move.position].add(standing.request.seq)
     rows = [
         Waiting(
             month,
             {name: list(dict.fromkeys(getattr(holding, name) for holding in held)) for name in DIMENSIONS},
             sum(holding.cents for holding in held),
+            sorted({request for holding in held for request in covering.get(holding.position, ())}),
         )
         for (month, _), held in groups.items()
     ]
@@ -51,6 +61,9 @@ def queue_table(rows: Iterable[Waiting]) -> Table:
     columns = [Column("Usage month"), *(Column(name.capitalize(), width=26) for name in DIMENSIONS)]
     return Table(
         "Waiting",
-        [*columns, Column("Remaining", Kind.MONEY)],
-        [(row.month, *map(row.describe, DIMENSIONS), row.cents) for row in rows],
+        [*columns, Column("Remaining", Kind.MONEY), Column("Requests awaiting approval", width=30)],
+        [
+            (row.month, *map(row.describe, DIMENSIONS), row.cents, ", ".join(map(str, row.requests)) or None)
+            for row in rows
+        ],
     )

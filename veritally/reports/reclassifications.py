@@ -5,7 +5,8 @@ from typing import Any
 
 from django.db.models import Q
 
-from adjustments.models import Move, Outcome, Request
+from adjustments.models import Outcome, Request
+from adjustments.requests import approver_of
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Kind, Table
@@ -18,7 +19,7 @@ _COLUMNS = (
     Column("From", width=26),
     Column("To", width=26),
     Column("Amount", Kind.MONEY),
-    Column("Usage month", width=14),
+    Column("Usage month", width=18),
     Column("Provider", width=12),
     Column("Model", width=26),
     Column("Agent", width=22),
@@ -36,13 +37,13 @@ def reclassifications_table(tenant: Tenant, filters: Filters) -> Table:
 
 
 def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
-    chart, moves = Chart(tenant), Move.of(tenant).filter(filters.period(), **filters.scope)
+    chart, moves = Chart(tenant), filters.moves(tenant)
     if filters.account:
         moves = moves.filter(Q(from_account=filters.account) | Q(to_account=filters.account))
     requests = Request.of(tenant).filter(seq__in=moves.values("request"))
     outcomes = Outcome.of(tenant).filter(request__in=moves.values("request"))
     asked = {seq: rest for seq, *rest in requests.values_list("seq", "kind", "reason", "requested_by")}
-    decided = {seq: rest for seq, *rest in outcomes.values_list("request", "kind", "decided_by")}
+    decided = {outcome.request: (outcome.kind, approver_of(outcome)) for outcome in outcomes}
     for move in moves.order_by("ts", "seq").iterator():
         yield (
             move.ts, f"A{move.adjustment}", move.request, chart.label(move.from_account), chart.label(move.to_account),

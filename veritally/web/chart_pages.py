@@ -9,10 +9,10 @@ from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, current_
 from veritally.reports.balances import trial_balance
 from veritally.reports.choices import values_in_use
 from veritally.reports.filters import Filters
+from veritally.reports.names import name_of, value_named
 from veritally.reports.rule_matches import rule_matches
 from veritally.tenants.roles import Power
 from veritally.web.drilling import linked_balances
-from veritally.web.query import NONE, from_parameter
 from veritally.web.visit import Visit, page
 
 
@@ -50,12 +50,15 @@ def rules_page(visit: Visit) -> HttpResponse:
             attribution.move_rule(tenant, actor, place=place, to=to, version=visit.number("version"))
             return visit.redirect("rules", saying="The rules are changed, for spend booked from now on.")
         if visit.posted:
-            match = {name: from_parameter(text) for name in MATCH_FIELDS if (text := visit.field(name).strip())}
+            match = {name: value_named(name, text) for name in MATCH_FIELDS if (text := visit.field(name).strip())}
             rule, first = Rule(visit.field("name"), visit.field("account"), match), visit.field("where") == "first"
             if action == "add":
                 attribution.add_rule(tenant, actor, rule=rule, place=1 if first else None)
                 return visit.redirect("rules", saying="The rule is added, for spend booked from now on.")
-            draft = attribution.clean_rule(chart, rule)
+            # What a rule matches depends on neither its name nor its account, so a preview needs neither.
+            draft = attribution.clean_rule(
+                chart, Rule(rule.name.strip() or "New rule", rule.account or UNALLOCATED, match)
+            )
             rules.insert(0 if first else len(rules), draft)
     except VeritallyError as refusal:
         error = refusal
@@ -73,7 +76,8 @@ def rules_page(visit: Visit) -> HttpResponse:
         version=current_version(tenant),
         accounts=chart.expenses(),
         fields=[
-            (name, visit.field(name), [value or NONE for value in values_in_use(tenant, name)]) for name in MATCH_FIELDS
+            (name, visit.field(name), [name_of(name, value) for value in values_in_use(tenant, name)])
+            for name in MATCH_FIELDS
         ],
         typed=visit.request.POST,
     )

@@ -11,6 +11,8 @@ from veritally.reports.spend import Spend
 
 MAX_SERIES = 6
 MAX_COLUMNS = 36
+COLOURS = 12
+"""The stylesheet has `.c0` to `.c11`, and `.crest` for all others."""
 
 _TOP, _HEIGHT = 12, 170
 _LEFT = 5
@@ -39,12 +41,25 @@ def periods_of(rows: Sequence[Spend]) -> list[str]:
     return [str(start + timedelta(days)) for days in range((date.fromisoformat(last) - start).days + 1)]
 
 
+def _colours(labels: Iterable[str], known: Sequence[str]) -> dict[str, int]:
+    """A label's colour comes from its place among all that the tenant has, so every chart gives it the same one.
+
+    Where two in one chart would look alike, the later takes the next free colour.
+    """
+    places = {label: place for place, label in enumerate(known)}
+    colours: dict[str, int] = {}
+    for place, label in sorted((places.get(label, len(known)), label) for label in labels):
+        colours[label] = next(n % COLOURS for n in range(place, place + COLOURS) if n % COLOURS not in colours.values())
+    return colours
+
+
 def stacked_columns(
     rows: Sequence[Spend],
+    known: Sequence[str],
     link: Callable[[Spend | None, str], str],
     amount: Callable[[Spend], int] = lambda row: row.net,
 ) -> dict[str, Any] | None:
-    """A column per period, stacked by key. `link` gives the page behind a row, or behind a period's other rows."""
+    """A column per period, stacked by label. `link` gives the page behind a row, or behind a period's other rows."""
     if not any(map(amount, rows)):
         return None
     every_period = periods_of(rows)
@@ -54,17 +69,17 @@ def stacked_columns(
         sizes[row.label] += abs(amount(row))
     shown = [label for label, size in sizes.most_common() if size]
     named = sorted(shown if len(shown) <= MAX_SERIES + 1 else shown[:MAX_SERIES])
-    others = len(named) < len(shown)
+    others, colours = len(named) < len(shown), _colours(named, known)
 
-    stacks: dict[str, list[tuple[int, str, int, Spend | None]]] = {period: [] for period in periods}
+    stacks: dict[str, list[tuple[int | str, str, int, Spend | None]]] = {period: [] for period in periods}
     rest = Counter[str]()
     for row in rows:
         if row.period in stacks and row.label in named:
-            stacks[row.period].append((named.index(row.label), row.label, amount(row), row))
+            stacks[row.period].append((colours[row.label], row.label, amount(row), row))
         else:
             rest[row.period] += amount(row)
     for period, stack in stacks.items():
-        stack.append((MAX_SERIES + 1, "All others", rest[period], None))
+        stack.append(("rest", "All others", rest[period], None))
 
     axis = _axis(
         min(sum(min(part[2], 0) for part in stack) for stack in stacks.values()),
@@ -105,7 +120,7 @@ def stacked_columns(
     return {
         "columns": columns,
         "lines": [{"y": y(cents), "label": _short(cents), "zero": cents == 0} for cents in axis],
-        "legend": list(enumerate(named)) + [(MAX_SERIES + 1, "All others")] * others,
+        "legend": [*((colours[label], label) for label in named), *[("rest", "All others")] * others],
         "cut": len(every_period) > len(periods),
     }
 
@@ -116,10 +131,17 @@ def _period_label(period: str, count: int) -> str:
     return f"{first_day(period):%b %Y}" if count <= 4 or count > 12 else f"{first_day(period):%b}"
 
 
-def ranked_bars(items: Iterable[tuple[str, int, str]], limit: int | None = None) -> list[dict[str, Any]]:
-    """A bar for each label, amount and link, largest first."""
+def ranked_bars(items: Iterable[tuple[str, int, str]], limit: int, known: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """A bar for each label, amount and link, largest first. With `known`, each has its colour from the columns."""
     ranked = sorted((item for item in items if item[1]), key=lambda item: -abs(item[1]))[:limit]
+    colours = _colours((label for label, _, _ in ranked), known) if known else {}
     return [
-        {"label": label, "cents": cents, "url": url, "width": f"{max(1, 100 * abs(cents) // abs(ranked[0][1]))}%"}
+        {
+            "label": label,
+            "cents": cents,
+            "url": url,
+            "colour": colours.get(label, "bar" if cents > 0 else "rest"),
+            "width": f"{max(1, 100 * abs(cents) // abs(ranked[0][1]))}%",
+        }
         for label, cents, url in ranked
     ]

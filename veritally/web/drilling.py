@@ -7,6 +7,7 @@ from typing import Any
 
 from veritally.core.days import first_day, last_day
 from veritally.reports.balances import Balance
+from veritally.reports.choices import labels_in_use
 from veritally.reports.filters import Filters
 from veritally.reports.spend import Spend
 from veritally.web.charts import stacked_columns
@@ -26,6 +27,12 @@ def with_key(filters: Filters, grouping: str, key: str | None) -> Filters:
     return replace(filters, scope={**filters.scope, grouping: key})
 
 
+def behind(filters: Filters, grouping: str, row: Spend) -> Filters:
+    """Narrowed to a row's key, over the whole period."""
+    narrowed = with_key(filters, grouping, row.key)
+    return narrowed if row.rounding is None else replace(narrowed, rounding=row.rounding)
+
+
 def spend_chart(
     visit: Visit,
     filters: Filters,
@@ -35,9 +42,11 @@ def spend_chart(
 ) -> dict[str, Any] | None:
     def link(row: Spend | None, period: str) -> str:
         narrowed = in_period(filters, period)
-        return visit.url("journal", filters=with_key(narrowed, grouping, row.key) if row else narrowed)
+        if row is None:
+            return visit.url("spend", filters=narrowed.of_balances, by=grouping)
+        return visit.url("journal", filters=behind(narrowed, grouping, row))
 
-    return stacked_columns(rows, link, amount)
+    return stacked_columns(rows, labels_in_use(visit.tenant, grouping), link, amount)
 
 
 def linked_balances(visit: Visit, filters: Filters, balances: Iterable[Balance]) -> list[dict[str, Any]]:

@@ -16,7 +16,6 @@ from veritally.core.money import NANOS_PER_CENT, cents_text
 from veritally.decisions.models import Decision
 from veritally.ingest.models import Import, Usage
 from veritally.reports.filters import DIMENSIONS, Filters
-from veritally.web.drilling import in_period
 from veritally.web.visit import Visit, page
 
 PAGE_ROWS = 100
@@ -85,4 +84,4 @@ def adjustment(visit: Visit, seq: int) -> HttpResponse:
 
 def _entries_of(visit: Visit, move: Move) -> str:
     scope = {name: getattr(move, name) for name in DIMENSIONS}
-    return visit.url("journal", filters=in_period(Filters(scope=scope, only="entries"), move.month))
+    return visit.url("journal", filters=Filters(scope=scope, only="entries", usage_month=move.month))

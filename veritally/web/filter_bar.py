@@ -5,7 +5,8 @@ from typing import Any
 from ledger.accounts import Chart
 from veritally.reports.choices import months_in_use, values_in_use
 from veritally.reports.filters import DIMENSIONS, Filters
-from veritally.web.query import parameters_of, to_parameter, whole_month
+from veritally.reports.names import name_of
+from veritally.web.query import parameters_of, whole_month
 from veritally.web.visit import Visit
 
 
@@ -14,7 +15,7 @@ def filter_bar(visit: Visit, filters: Filters, *, months_only: bool = False, **k
     chosen, month = parameters_of(filters), whole_month(filters)
     dimensions = []
     for name in DIMENSIONS:
-        options = dict.fromkeys(map(to_parameter, values_in_use(visit.tenant, name)))
+        options = dict.fromkeys(name_of(name, value) for value in values_in_use(visit.tenant, name))
         dimensions.append((name, options | ({chosen[name]: None} if name in chosen else {}), chosen.get(name)))
     return {
         "filters": filters,

@@ -17,7 +17,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.spend import spend_by
 from veritally.tenants.roles import Power
 from veritally.web.charts import ranked_bars
-from veritally.web.drilling import in_period, linked_balances, spend_chart, with_key
+from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
 from veritally.web.filter_bar import filter_bar
 from veritally.web.visit import Visit, page
 
@@ -30,7 +30,7 @@ def overview(visit: Visit) -> HttpResponse:
     if not months:
         return visit.render("pages/welcome.html", "overview", held=held)
     chosen = visit.filters.end or visit.filters.start
-    month = month_of(chosen) if chosen else months[-1]
+    month = month_of(chosen) if chosen else min(months[-1], month_of(tenant.today()))
     previous = add_months(month, -1)
     year = replace(
         visit.filters.of_balances, start=first_day(max(add_months(month, -11), "2000-01")), end=last_day(month)
@@ -41,6 +41,8 @@ def overview(visit: Visit) -> HttpResponse:
         trend, balances = spend_by(tenant, year, "account"), trial_balance(tenant, filters)
         unallocated = trial_balance(tenant, Filters(account=UNALLOCATED))[0].closing
         tops = {name: spend_by(tenant, filters, name) for name in ("agent", "model")}
+        unfiltered = Filters(filters.start, filters.end)
+        hidden = sum(row.net for row in spend_by(tenant, unfiltered, "account")) if filters != unfiltered else 0
     now, before = (sum(row.net for row in trend if row.period == period) for period in (month, previous))
     return visit.render(
         "pages/overview.html",
@@ -50,6 +52,9 @@ def overview(visit: Visit) -> HttpResponse:
         previous=previous,
         unfinished=last_day(month) >= tenant.today(),
         now=now,
+        narrowing=filters.narrowing_text,
+        hidden=0 if now else hidden,
+        unfiltered_url=visit.url("overview", filters=unfiltered),
         before=before,
         change=now - before,
         change_size=abs(now - before),
@@ -61,7 +66,12 @@ def overview(visit: Visit) -> HttpResponse:
             (
                 name,
                 ranked_bars(
-                    ((r.label, r.net, visit.url("journal", filters=with_key(filters, name, r.key))) for r in rows), TOP
+                    (
+                        (r.label, r.net, visit.url("journal", filters=behind(filters, name, r)))
+                        for r in rows
+                        if not r.rounding
+                    ),
+                    TOP,
                 ),
                 visit.url("spend", filters=filters, by=name),
             )

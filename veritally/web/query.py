@@ -4,26 +4,17 @@ from collections.abc import Mapping
 
 from veritally.core.days import first_day, last_day, month_of
 from veritally.reports.filters import DIMENSIONS, Filters, parse_filters
+from veritally.reports.names import name_of, value_named
 from veritally.tenants.models import Tenant
-
-NONE = "(none)"
-
-
-def to_parameter(value: str | None) -> str:
-    """In a form an empty field means "any", so an unknown value needs a word, and that word an escape."""
-    return NONE if value is None else f"\\{value}" if value.lstrip("\\") == NONE else value
-
-
-def from_parameter(text: str) -> str:
-    """The value, or "" for an unknown one."""
-    return "" if text == NONE else text[1:] if text.lstrip("\\") == NONE else text
 
 
 def read_filters(tenant: Tenant, parameters: Mapping[str, object]) -> Filters:
     values = {name: text for name in parameters if (text := str(parameters[name]))}
     if "from" in values or "to" in values:
         values.pop("month", None)
-    return parse_filters(tenant, values | {name: from_parameter(values[name]) for name in DIMENSIONS if name in values})
+    return parse_filters(
+        tenant, values | {name: value_named(name, values[name]) for name in DIMENSIONS if name in values}
+    )
 
 
 def whole_month(filters: Filters) -> str | None:
@@ -35,5 +26,9 @@ def parameters_of(filters: Filters) -> dict[str, str]:
     month = whole_month(filters)
     values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
     values |= {"account": filters.account, "q": filters.search, "only": filters.only}
-    values |= {name: to_parameter(value) for name, value in filters.scope.items()}
+    values |= {
+        "usage_month": filters.usage_month,
+        "rounding": {True: "only", False: "without", None: None}[filters.rounding],
+    }
+    values |= {name: name_of(name, value) for name, value in filters.scope.items()}
     return {name: str(value) for name, value in values.items() if value}

@@ -3,14 +3,15 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from heapq import nlargest
 
 from django.http.response import HttpResponseBase
 
 from ledger.accounts import Chart
 from ledger.models import UNALLOCATED
-from veritally.core.days import first_day, last_day
 from veritally.reports.choices import months_in_use
 from veritally.reports.filters import DIMENSIONS
+from veritally.reports.names import name_of
 from veritally.reports.queue import queue, queue_selection, queue_table
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
@@ -18,13 +19,17 @@ from veritally.web.drilling import with_key
 from veritally.web.filter_bar import filter_bar
 from veritally.web.visit import Visit, page
 
-MAX_ROWS = 200
+PAGE_ROWS = 200
+TOP = 5
 
 
 @page()
 def unallocated(visit: Visit) -> HttpResponseBase:
     tenant, grouping = visit.tenant, visit.choice("by", DIMENSIONS, "agent")
-    filters = replace(visit.filters.of_balances, account=visit.filters.account or UNALLOCATED)
+    chart, filters = Chart(tenant), visit.filters.of_balances
+    # The account filter follows the reader from other pages, but only an expense account holds spend.
+    account = next((a for a in chart.expenses() if a.code == filters.account), chart.accounts[UNALLOCATED])
+    filters = replace(filters, account=account.code)
     selection = queue_selection(filters, months_in_use(tenant))
     rows = queue(tenant, selection, grouping)
     if wants_download(visit):
@@ -33,17 +38,18 @@ def unallocated(visit: Visit) -> HttpResponseBase:
     lines, by_key = [], Counter[str | None]()
     for row in rows:
         by_key[row.values[grouping][0]] += row.cents
-    for row in rows[:MAX_ROWS]:
-        narrowed = replace(
-            with_key(filters, grouping, row.values[grouping][0]), start=first_day(row.month), end=last_day(row.month)
-        )
+    skipped = skip if (skip := visit.number("skip") or 0) < len(rows) else 0
+    for row in rows[skipped : skipped + PAGE_ROWS]:
+        narrowed = with_key(filters, grouping, row.values[grouping][0])
+        # An adjustment may be dated in a later month than the spend that it moves.
+        makes_it_up = replace(narrowed, start=None, end=None, usage_month=row.month)
         lines.append(
             {
                 "row": row,
                 "name": row.describe(grouping),
                 "others": [row.describe(name) for name in DIMENSIONS if name != grouping],
                 "scope": json.dumps({**narrowed.scope, "month": row.month}),
-                "url": visit.url("ledger", filters=narrowed),
+                "url": visit.url("journal", filters=makes_it_up),
             }
         )
     return visit.render(
@@ -51,23 +57,28 @@ def unallocated(visit: Visit) -> HttpResponseBase:
         "unallocated",
         bar=filter_bar(visit, filters, by=grouping) | {"needs_account": True, "expenses_only": True},
         downloads=download_links(visit, "unallocated", filters, by=grouping),
-        account=Chart(tenant).expense(filters.account or UNALLOCATED),
+        account=account,
         bars=ranked_bars(
             (
                 (
-                    key or f"(no {grouping})",
+                    name_of(grouping, key),
                     cents,
                     visit.url("unallocated", filters=with_key(filters, grouping, key), by=grouping),
                 )
-                for key, cents in by_key.most_common(MAX_ROWS)
+                for key, cents in nlargest(TOP, by_key.items(), key=lambda item: abs(item[1]))
             ),
-            5,
+            TOP,
         ),
         grouping=grouping,
         groupings=[(name.capitalize(), visit.url("unallocated", by=name), name == grouping) for name in DIMENSIONS],
         other_dimensions=[name for name in DIMENSIONS if name != grouping],
         lines=lines,
         count=len(rows),
+        first_row=skipped + 1,
+        last_row=skipped + len(lines),
+        first_url=skipped and visit.url("unallocated", filters=filters, by=grouping),
+        next_url=rows[skipped + PAGE_ROWS :]
+        and visit.url("unallocated", filters=filters, by=grouping, skip=skipped + PAGE_ROWS),
         total=by_key.total(),
         months=selection and selection.months,
         whole_scope=json.dumps(dict(filters.scope)),

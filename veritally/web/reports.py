@@ -12,6 +12,7 @@ from veritally.core.days import month_of
 from veritally.reports import journal as journals
 from veritally.reports.account_ledger import account_ledger_table, account_lines
 from veritally.reports.balances import total_of, trial_balance, trial_balance_table
+from veritally.reports.choices import labels_in_use
 from veritally.reports.filters import Filters
 from veritally.reports.spend import Spend, spend_by
 from veritally.web.charts import ranked_bars
@@ -38,7 +39,11 @@ def trial_balance_page(visit: Visit) -> HttpResponseBase:
         "trial-balance",
         bar=filter_bar(visit, filters),
         downloads=download_links(visit, "trial-balance", filters),
-        bars=ranked_bars(((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses), 8),
+        bars=ranked_bars(
+            ((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses),
+            8,
+            labels_in_use(visit.tenant, "account"),
+        ),
         balances=rows,
         total=total_of(balances),
         journal_url=visit.url("journal"),
@@ -96,6 +101,7 @@ def journal(visit: Visit) -> HttpResponseBase:
     with engine.snapshot():
         items = list(journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1))
         chart, total = (None, None) if filters.search else _activity(visit, filters)
+        debit, credit = journals.debits_and_credits(tenant, filters)
     return visit.render(
         "pages/journal.html",
         "journal",
@@ -103,6 +109,8 @@ def journal(visit: Visit) -> HttpResponseBase:
         downloads=download_links(visit, "journal", filters),
         chart=chart,
         total=total,
+        debit=debit,
+        credit=credit,
         items=items[:PAGE_ROWS],
         first_url=after and visit.url("journal", filters=filters),
         next_url=items[PAGE_ROWS:] and visit.url("journal", filters=filters, after=items[PAGE_ROWS - 1].place),

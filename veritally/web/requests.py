@@ -12,9 +12,10 @@ from django.http.response import HttpResponseBase
 from adjustments import services
 from adjustments.holdings import Selection
 from adjustments.models import Adjustment, Outcome, Request
-from adjustments.planning import from_json
-from adjustments.posting import PlannedAdjustment
-from adjustments.requests import PENDING, find_standing, pending, standings
+from adjustments.obstacles import obstacles
+from adjustments.planning import from_json, plan_reversal
+from adjustments.posting import PlannedAdjustment, as_adjustments
+from adjustments.requests import PENDING, POSTED, find_standing, pending, standings
 from ledger.accounts import Chart
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.reports.filters import Filters
@@ -49,7 +50,8 @@ def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs
         + [(label, None, cents) for label, cents in credits.items()],
         "total": debits.total(),
         "adjustments": [
-            (planned, chart.label(planned.to_account), seq) for planned, seq in zip_longest(adjustments, seqs)
+            (planned, chart.label(planned.from_account), chart.label(planned.to_account), seq)
+            for planned, seq in zip_longest(adjustments, seqs)
         ],
     }
 
@@ -63,11 +65,13 @@ def inbox(visit: Visit) -> HttpResponseBase:
     history = standings(
         tenant, (decided.filter(seq__lt=before) if before else decided).order_by("-seq")[: PAGE_ROWS + 1]
     )
+    waiting = standings(tenant, pending(tenant).order_by("seq"))
     return visit.render(
         "pages/requests.html",
         "requests",
         downloads=download_links(visit, "requests", Filters()),
-        pending=standings(tenant, pending(tenant).order_by("seq")),
+        pending=waiting,
+        blocked=obstacles(tenant, waiting),
         history=history[:PAGE_ROWS],
         first_url=before and visit.url("requests"),
         next_url=history[PAGE_ROWS:] and visit.url("requests", before=history[PAGE_ROWS - 1].request.seq),
@@ -84,14 +88,17 @@ def request_page(visit: Visit, seq: int) -> HttpResponse:
             error = refusal
     standing = find_standing(tenant, seq)
     seqs = list(Adjustment.of(tenant).filter(request=seq).order_by("seq").values_list("seq", flat=True))
-    own = standing.request.person == visit.actor.person
+    own, chart = standing.request.person == visit.actor.person, Chart(tenant)
+    reversible = standing.status == POSTED and not standing.request.reverses and visit.actor.can(Power.PREPARE)
     return visit.render(
         "pages/request.html",
         "requests",
         error=error,
         standing=standing,
         selected=[] if standing.request.reverses else selection_lines(from_json(standing.request.terms).selection),
-        journal=planned_journal(Chart(tenant), standing.adjustments, seqs),
+        journal=planned_journal(chart, standing.adjustments, seqs),
+        obstacle=obstacles(tenant, [standing]).get(seq),
+        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, seq))),
         own=own,
         may_approve=visit.actor.can(Power.APPROVE) and (tenant.single_person or not own),
         typed=visit.request.POST,

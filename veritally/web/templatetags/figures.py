@@ -1,4 +1,4 @@
-"""How figures and dates look on a page."""
+"""How figures, names and dates look on a page."""
 
 import re
 from datetime import date, datetime
@@ -9,6 +9,7 @@ from django import template
 from veritally.core.days import first_day
 from veritally.core.money import cents_text, nanos_text
 from veritally.reports.filters import Filters
+from veritally.reports.names import name_of
 from veritally.web.query import whole_month
 
 register = template.Library()
@@ -24,7 +25,12 @@ def money(cents: int | None) -> str:
 
 @register.filter
 def exact(nanos: int | None) -> str:
-    return "" if nanos is None else nanos_text(nanos)
+    return "" if nanos is None else re.sub("[0-9]+", lambda units: f"{int(units[0]):,}", nanos_text(nanos), count=1)
+
+
+@register.filter
+def named(value: str | None, dimension: str) -> str:
+    return name_of(dimension, value or None)
 
 
 @register.filter

@@ -36,6 +36,7 @@ on("[data-filters] select", "change", (select) => {
   }
   if (!byKeyboard) select.form.requestSubmit();
 });
+on("[data-filters] [type=checkbox]", "change", (box) => byKeyboard || box.form.requestSubmit());
 on("[data-filters]", "formdata", (_, { formData }) =>
   [...formData].forEach(([name, value]) => value === "" && formData.delete(name)),
 );
