@@ -3,8 +3,8 @@
 from adjustments.planning import Reclassification
 from ledger.attribution import MAX_RULES
 from veritally.core.errors import Refused
-from veritally.decisions.services import Recording
 from veritally.core.patterns import literal
+from veritally.decisions.services import Recording
 from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, publish_rules
 
 

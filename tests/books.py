@@ -20,9 +20,15 @@ from veritally.audit.verification import verify
 from veritally.cli.commands import veritally
 from veritally.core.money import cents_text
 from veritally.decisions.models import Decision
-from veritally.ingest.files import ImportOptions, import_files
+from veritally.ingest.files import import_files
+from veritally.ingest.held import enter_term_and_post
+from veritally.ingest.history import open_held_rows
 from veritally.ingest.live import record_usage
+from veritally.ingest.models import Usage
+from veritally.ingest.options import ImportOptions
 from veritally.membership import keys, members
+from veritally.pricing.models import Term
+from veritally.pricing.terms import NewTerm
 from veritally.reports.balances import trial_balance
 from veritally.reports.exports import write_export
 from veritally.reports.filters import parse_filters
@@ -34,6 +40,10 @@ PASSWORD = "correct horse battery"
 
 def call(cost, day="2026-06-01", **fields):
     return {"date": day, "cost": cost, "provider": "openai", "model": "gpt-4o", "agent": "bot"} | fields
+
+
+def counts(result):
+    return {name: result[name] for name in ("accepted", "duplicates", "restated", "held", "skipped") if result[name]}
 
 
 def run(*arguments, stdin=None):
@@ -72,6 +82,13 @@ def sql(statement, *parameters):
         return cursor.fetchall() if cursor.description else None
 
 
+def everything_stored():
+    tables = [repr(sql(f"SELECT * FROM {table}")).encode() for table in connection.introspection.table_names()]
+    # The database's own files are read through it: opening them here would drop its locks.
+    files = [path for path in settings.DATA_FOLDER.rglob("*") if path.is_file() and "sqlite3" not in path.name]
+    return b"".join([*tables, *(path.read_bytes() for path in files)])
+
+
 class Books:
     def __init__(self, slug=None, **settings):
         self.tenant = create_tenant(COMMAND_LINE, slug=slug or uuid.uuid4().hex, **settings)
@@ -92,6 +109,18 @@ class Books:
         path = self.file(content)
         files, options = [(path.name, path)], ImportOptions(**options)
         return import_files(self.tenant, COMMAND_LINE, files=files, options=options, dry_run=dry_run)[0].as_json()
+
+    def term(self, kind, starts, **given):
+        """Enter a price, discount or rate. Gives what became of the held rows."""
+        names = {name: given.pop(name) for name in ("provider", "model", "tier", "currency") if name in given}
+        term = NewTerm(Term.Kind(kind), starts, given, **names)
+        return enter_term_and_post(self.tenant, COMMAND_LINE, term=term)[1].as_json()
+
+    def usage(self):
+        return list(Usage.of(self.tenant).order_by("seq"))
+
+    def held(self):
+        return list(open_held_rows(self.tenant).order_by("seq"))
 
     def reclassify(self, *targets, source="6900", by=COMMAND_LINE, key=None, **terms):
         scope = {name: terms.pop(name) for name in ("agent", "principal", "model", "provider") if name in terms}

@@ -2,10 +2,14 @@
 
 import csv
 import io
+import time
 from decimal import Decimal
 
 import lxml.html
 import openpyxl
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from veritally.ingest.models import Upload
 
 
 def parsed(response):
@@ -40,3 +44,26 @@ def form_data(response, selector, **changes):
     for name, value in form.form_values():
         data.setdefault(name, []).append(value)
     return data | changes
+
+
+def settled():
+    """The upload, once no worker has anything left to do with it."""
+    for _ in range(1200):
+        upload = Upload.all_tenants.latest("changed_at")
+        if upload.state not in Upload.WORKING and not (upload.state in ("done", "failed") and upload.folder.exists()):
+            return upload
+        time.sleep(0.05)
+    raise AssertionError("the upload was never finished")
+
+
+def drop(books, browser, *contents):
+    files = [SimpleUploadedFile(f"file {number}.csv", content) for number, content in enumerate(contents, 1)]
+    address = browser.post(books.base + "import", {"files": files}).url
+    settled()
+    return address
+
+
+def act(browser, address, **data):
+    browser.post(address, data)
+    settled()
+    return " ".join(parsed(browser.get(address)).text_content().split())

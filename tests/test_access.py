@@ -29,6 +29,8 @@ PAGES = [
     ("import/<uuid:id>", PREPARERS, PREPARERS),
     ("import/<int:seq>", READERS, PREPARERS),
     ("held", READERS, PREPARERS),
+    ("feeds", READERS, PREPARERS),
+    ("prices", READERS, PREPARERS),
     ("unallocated", READERS, NOBODY),
     ("reclassify", READERS, PREPARERS),
     ("requests", READERS, NOBODY),
@@ -41,6 +43,9 @@ PAGES = [
 ]
 API = [
     ("v1/usage", READERS, PREPARERS | {"ingest"}),
+    ("v1/imports", READERS, PREPARERS),
+    ("v1/webhooks/litellm", NOBODY, PREPARERS | {"ingest"}),
+    ("v1/traces", NOBODY, PREPARERS | {"ingest"}),
     ("v1/entries", READERS, NOBODY),
     ("v1/balances", READERS, NOBODY),
     ("v1/verify", READERS, NOBODY),

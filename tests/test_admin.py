@@ -15,6 +15,7 @@ from veritally.tenants.models import Tenant, User
 def operator(books):
     books.load("date,agent,cost,currency\n2026-06-01,confidential,1234.50,\n2026-06-01,confidential,1,EUR\n")
     books.reclassify("6000", amount="34.50", rule_name="confidential")
+    books.term("rate", "2026-01-01", currency="GBP", rate="1.25")
     books.key(owner=books.member("admin").actor)
     client = Client()
     client.force_login(create_user(email="operator@example.com", password=PASSWORD, operator=True))

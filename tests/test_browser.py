@@ -121,6 +121,50 @@ def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_
     }
 
 
+def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(books, open_page, tmp_path):
+    books.member("preparer", "ana@example.com")
+    unknown = tmp_path / "vendor.csv"
+    unknown.write_text("Day;Amount (EUR)\n30.06.2026;10,00\n")
+    with serving() as server:
+        page = open_page(server.url)
+        fill(page, username="ana@example.com", password=PASSWORD)
+        press(page, "Sign in")
+
+        def preview(path):
+            page.goto(f"{server.url}{books.base}import")
+            page.set_input_files("#files", path)
+            press(page, "Preview")
+
+        preview(unknown)
+        page.select_option("[name=map-date]", "Day")
+        page.select_option("[name=map-cost]", "Amount (EUR)")
+        press(page, "Preview again")
+        press(page, "Book 0.00 USD")
+        press(page, "See the held rows", "link")
+        fill(page, rate="1.1")
+        press(page, "Enter the rate and book")
+        expect(page.get_by_role("status")).to_contain_text("Settled 1 held row, posting 11.00 USD")
+
+        preview(SAMPLES / "focus_1.0.csv")
+        page.get_by_label("Amazon Simple Queue Service").check()
+        expect(page.get_by_role("button", name="Book 89.35 USD")).to_be_disabled()
+        press(page, "Preview with the ticked services")
+        press(page, "Book 90.15 USD")
+        expect(page.get_by_text("was added")).to_be_visible()
+
+        preview(SAMPLES / "langfuse_events.csv")
+        page.get_by_label("Post it as well").check()
+        press(page, "Preview again")
+        press(page, "Book 0.1")
+        press(page, "See the held rows", "link")
+        fill(page, input="100", output="0")
+        press(page, "Enter the price and book")
+        expect(page.get_by_text("No rows are held.")).to_be_visible()
+        press(page, "Feeds", "link")
+        expect(page.get_by_role("row", name="focus")).to_contain_text("30 Sep 2026")
+    assert books.provider_months()["unknown", "2026-09"] == "7.90"
+
+
 def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(database, open_page):
     with serving("demo") as server:
         page = open_page(server.url)

@@ -1,11 +1,12 @@
 import csv
+import gzip
 import io
 
 import pytest
 
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
-from veritally.formats import csv_file
+from veritally.formats import csv_grid
 from veritally.ingest.files import import_files
 from veritally.tenants.roles import COMMAND_LINE
 
@@ -19,6 +20,14 @@ CLEAN = "id,date,agent,cost\na,2026-06-02,Café,1234.50\nb,2026-06-30,bot,-0.25\
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
+        CLEAN + ",,,1234.25\n",
+        CLEAN + ",2026-06-30,Total,1234.25\n",
+        "[Draft] June\n" + CLEAN,
+        gzip.compress(CLEAN.encode()),
+        '[{"id": "a", "date": "2026-06-02", "agent": "Café", "cost": 1234.5},\n'
+        '{"ID": "b", "Cost": "(0.25)", "Date": "30/06/2026", "agent": "bot", "tags": []}]',
+        '\ufeff{"id": "a", "date": "6/2/2026", "agent": "Café", "cost": 1234.5}\r\n\r\n'
+        '{"id": "b", "date": "6/30/2026", "agent": "bot", "cost": -0.25}',
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",\n") + ",,,,\n  \n\n",
         "AI spend, June\nExported by finance\n\n" + CLEAN,
@@ -63,6 +72,9 @@ def test_a_resaved_provider_file_is_all_duplicates_of_the_original(books, name):
         (CLEAN + "1.23457E+15,2026-06-03,bot,1\n", 4, "id", "spreadsheet has rounded"),
         (CLEAN + f"c,2026-06-03,{'x' * 501},1\n", 4, "agent", "longer than 500"),
         (CLEAN.encode("cp1252"), 2, "agent", "encoding"),
+        ("date,cost\n26-06-01,1\n", 2, "date", "--date-order"),
+        ('date,agent,cost\n2026-06-01,"a,1\n2026-06-02,b,2\n2026-06-03,c",3\n', 2, "agent", "stray quotation mark"),
+        (CLEAN + ",,,99\n", 4, "date", "empty"),
         ("date,cost\n01/02/2026,1\n", 2, "date", "--date-order"),
         ("date,cost\n01/02/2026,1\n13/02/2026,1\n02/13/2026,1\n", 2, "date", "--date-order"),
         ("date;cost\n2026-06-01;1,234\n", 2, "cost", "--decimal-mark"),
@@ -84,13 +96,12 @@ def test_a_bad_row_refuses_the_file_by_line_column_and_cause(books, content, lin
     [
         ("", "empty"),
         ("when,how much\n2026-06-01,1\n", 'Line 1: no header .*"when", "how much"'),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "not CSV text"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "workbook is damaged"),
         (CLEAN.encode("utf-16"), "encoding"),
         (CLEAN + 'c,2026-06-03,"open,1\nd,2026-06-03,bot,1\n', "Line 4: a quotation mark"),
-        (SAMPLES / "cursor_team_usage_events.csv", "Cursor"),
-        (SAMPLES / "openai_completions_usage.csv", "no costs"),
-        (SAMPLES / "anthropic_tokens.csv", "no costs"),
-        (SAMPLES / "litellm_ui_daily.csv", "LiteLLM"),
+        (b"%PDF-1.7", "This is a PDF"),
+        (b"\x1f\x8b\x08\x00 cut short", "gzip data is damaged"),
+        ('[{"date": "2026-06-01",\n "cost": 1,}]', "Line 2, column 12: this is not valid JSON"),
     ],
 )
 def test_a_file_that_is_not_a_known_table_is_refused_with_its_cause(books, content, cause):
@@ -103,6 +114,7 @@ def test_a_file_that_is_not_a_known_table_is_refused_with_its_cause(books, conte
     [
         ("date,cost\n01/02/2026,1\n", {"date_order": "dmy"}, "2026-02-01", "1.00"),
         ("date,cost\n01/02/2026,1\n", {"date_order": "mdy"}, "2026-01-02", "1.00"),
+        ("date,cost\n26-06-01,1\n", {"date_order": "ymd"}, "2026-06-01", "1.00"),
         ("date;cost\n2026-06-01;1,234\n", {"decimal_mark": "."}, "2026-06-01", "1234.00"),
         ("date;cost\n2026-06-01;1,234\n", {"decimal_mark": ","}, "2026-06-01", "1.234"),
         ("date;cost\n2026-06-01;1.234\n2026-06-01;0,5\n", {}, "2026-06-01", "1234.50"),
@@ -123,7 +135,7 @@ def test_what_was_passed_over_is_said(books):
 
 
 def test_a_line_past_the_limit_is_refused(books, monkeypatch):
-    monkeypatch.setattr(csv_file, "MAX_LINE_CHARS", 100)
+    monkeypatch.setattr(csv_grid, "MAX_ROW_CHARS", 100)
     with pytest.raises(InvalidInput, match="Line 4 is longer than 100"):
         books.load(CLEAN + "x" * 200)
 

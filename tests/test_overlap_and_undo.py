@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from ledger.accounts import create_account
-from tests.books import call
+from tests.books import call, run_json
 from tests.outside import SAMPLES
 from veritally.core.errors import Refused
 from veritally.ingest.held import retry_held
@@ -156,3 +156,56 @@ def test_imports_replacements_and_undos_agree_with_a_simple_model(books, seed):
             history.append((books.load("id,date,agent,cost,step\n" + lines, feed=feed, overlap=choice)["import"], rows))
         assert Decimal(books.balances().get("2000", 0)) == -Decimal((sum(history[-1][1].values()) + 5) // 10) / 100
     assert books.verify()["valid"]
+
+
+def test_the_refusal_gives_both_figures(books):
+    books.load(BILL)
+    with pytest.raises(Refused, match=r"same provider: 20\.00 USD \(openai\)\. The new rows come to 49\.00 USD"):
+        books.load(GATEWAY)
+
+
+def test_a_remembered_choice_and_what_it_leaves_out_are_said(books):
+    books.load(BILL)
+    books.load(GATEWAY, overlap=Choice.CHECK)
+    first, second = books.load(GATEWAY + "c,2026-06-09,openai,1\n")["notes"]
+    assert "kept only for reconciling, as was chosen before" in first
+    assert second.startswith("On 2 days from 2026-06-03 to 2026-06-09 it has spend that overlaps nothing")
+
+
+def test_spend_without_a_provider_is_booked_with_a_warning(books):
+    books.load(BILL)
+    assert 'spend in "openai". One side names no provider' in books.load("date,cost\n2026-06-02,20\n")["notes"][0]
+
+
+def test_live_usage_is_flagged_not_refused_and_one_feed_can_be_kept(books):
+    books.load(BILL)
+    assert "may overlap the feed openai" in books.send(call("9", id="a"), call("1", "2026-06-05"))["notes"][0]
+    assert run_json("feeds", "list")["overlaps"] == [
+        {"feeds": ["generic", "openai"], "days": ["2026-06-01"], "booked": {"generic": "9.00", "openai": "10.00"}}
+    ]
+    assert run_json("feeds", "settle", "openai", "generic", "--keep", "openai")["posted_total"] == "-9.00"
+    assert books.send(call("9", id="a"))["duplicates"] == 1, "a retry must not bring replaced spend back"
+    assert (books.balances()["6900"], run_json("feeds", "list")["overlaps"]) == ("31.00", [])
+    undo(books, 2)
+    assert (books.balances()["6900"], len(run_json("feeds", "list")["overlaps"])) == ("40.00", 1)
+    run_json("feeds", "settle", "openai", "generic", "--keep-both")
+    assert books.send(call("1", "2026-06-02"))["notes"] == run_json("feeds", "list")["overlaps"] == []
+    assert books.verify()["valid"]
+
+
+def test_a_booked_file_can_replace_the_live_usage_that_came_after_it(books):
+    books.load(BILL)
+    books.send(call("9"))
+    assert books.load(BILL, overlap=Choice.REPLACE)["exact_total"] == "-9.00"
+    assert books.load(BILL, overlap=Choice.REPLACE)["import"] is None
+
+
+def test_a_feed_shows_its_last_day_and_the_days_that_nothing_covers(books):
+    books.load(SAMPLES / "openai_cost_no_usage.csv")
+    books.load(SAMPLES / "openai_cost.csv")
+    books.send(call("1", "2026-06-01"), call("1", "2026-06-03"))
+    found = {feed["feed"]: (feed["last_day"], feed["missing"]) for feed in run_json("feeds", "list")["feeds"]}
+    assert found == {
+        "generic": ("2026-06-03", [["2026-06-02", "2026-06-02"]]),
+        "openai": ("2026-10-03", [["2026-09-27", "2026-09-28"]]),
+    }

@@ -31,6 +31,7 @@ def full(books):
     books.load("date,provider,cost\n2026-06-01,x,1\n", feed="bill", overlap=Choice.CHECK)
     books.send(call("4"), call("1", currency="EUR"))
     dismiss_held(books.tenant, COMMAND_LINE, seqs=None, reason="Not ours")
+    books.term("rate", "2026-01-01", currency="GBP", rate="1.25")
     books.reclassify("5100")
     Books("other")
     assert books.verify()["valid"]

@@ -1,43 +1,18 @@
 import sys
-import time
 from datetime import timedelta
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 from filelock import FileLock
 
 from tests.books import at_once
 from tests.outside import SAMPLES, TOOLS, serving, start
-from tests.pages import parsed, table_rows
+from tests.pages import act, drop, parsed, settled, table_rows
 from veritally import tasks
 from veritally.ingest import uploads
 from veritally.ingest.models import Upload
 
 OPENAI = (SAMPLES / "openai_cost.csv").read_bytes()
-
-
-def settled():
-    """The upload, once no worker has anything left to do with it."""
-    for _ in range(1200):
-        upload = Upload.all_tenants.latest("changed_at")
-        if upload.state not in Upload.WORKING and not (upload.state == "done" and upload.folder.exists()):
-            return upload
-        time.sleep(0.05)
-    raise AssertionError("the upload was never finished")
-
-
-def drop(books, browser, *contents):
-    files = [SimpleUploadedFile(f"file {number}.csv", content) for number, content in enumerate(contents, 1)]
-    address = browser.post(books.base + "import", {"files": files}).url
-    settled()
-    return address
-
-
-def act(browser, address, **data):
-    browser.post(address, data)
-    settled()
-    return " ".join(parsed(browser.get(address)).text_content().split())
 
 
 def left_for_a_worker(books, state):

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from veritally.api.feeds import MAX_CALLBACK_BYTES, MAX_TRACES_BYTES
 from veritally.api.wire import MAX_BODY_BYTES
 from veritally.core.errors import TooLarge
 from veritally.ingest.uploads import MAX_UPLOAD_BYTES
@@ -14,7 +15,11 @@ Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Any], Awaitable[None]]
 
-_UPLOAD_PATH = re.compile(r"/t/[^/]+/import")
+_LIMITS = {
+    "/t/[^/]+/import|/v1/imports": MAX_UPLOAD_BYTES,
+    "/v1/webhooks/litellm": MAX_CALLBACK_BYTES,
+    "/v1/traces": MAX_TRACES_BYTES,
+}
 
 
 @dataclass
@@ -22,7 +27,8 @@ class BodyLimit:
     application: Callable[[Message, Receive, Send], Awaitable[None]]
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        limit = MAX_UPLOAD_BYTES if _UPLOAD_PATH.fullmatch(scope.get("path", "")) else MAX_BODY_BYTES
+        path = scope.get("path", "")
+        limit = next((limit for route, limit in _LIMITS.items() if re.fullmatch(route, path)), MAX_BODY_BYTES)
         size = int(dict(scope.get("headers", ())).get(b"content-length", 0))
 
         async def counting() -> Message:

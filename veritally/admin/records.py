@@ -9,6 +9,7 @@ from veritally.core.money import cents_text, nanos_text
 from veritally.decisions.models import Decision
 from veritally.ingest.models import HeldRow, Import, Usage
 from veritally.policies.models import PolicyVersion
+from veritally.pricing.models import Term
 
 
 def amount(row: Entry | Adjustment | Request) -> str:
@@ -28,6 +29,7 @@ for model, columns in (
     (Import, ["name", "feed", "made_by", "made_at"]),
     (HeldRow, ["day", "feed", "reason", cost, "message"]),
     (PolicyVersion, ["decision"]),
+    (Term, ["kind", "starts", "provider", "model", "currency", "figures"]),
 ):
     admin.site.register(
         model, ReadOnlyAdmin, list_display=["seq", "tenant", *columns], list_select_related=["tenant"], ordering=["-id"]

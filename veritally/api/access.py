@@ -1,11 +1,14 @@
 """Who is calling, and whether their role allows the route."""
 
+import time
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
+from django.core.cache import cache
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
+from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, Throttled
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
@@ -57,6 +60,17 @@ class TenantView(APIView):
     @property
     def actor(self) -> Actor:
         return self.key.actor
+
+    def check_throttles(self, request: Request) -> None:
+        """Each key has its own allowance in each minute, in each server process."""
+        super().check_throttles(request)
+        if not isinstance(request.auth, ApiKey):
+            return
+        minute, second = divmod(int(time.time()), 60)
+        name = f"requests:{request.auth.pk}:{minute}"
+        cache.add(name, 0, timeout=120)
+        if cache.incr(name) > settings.REQUESTS_PER_MINUTE:
+            raise Throttled(60 - second, f"A key makes at most {settings.REQUESTS_PER_MINUTE:,} requests a minute.")
 
     def check_permissions(self, request: Request) -> None:
         posting = request.method == "POST" and hasattr(self, "post")

@@ -83,7 +83,16 @@ class RequestPageQuery(PageQuery):
 
 
 class FeedQuery(Input):
-    feed = Text(help_text="The feed within which ids are matched. The default is `generic`.")
+    feed = Text(help_text="The feed within which ids are matched. The default is the format's.")
+
+
+class ImportQuery(FeedQuery):
+    name = Text(default="upload", help_text="What to call the file in the history.")
+    overlap = s.ChoiceField(["post", "check", "replace"], required=False)
+    dry_run = s.BooleanField(default=False)
+    format, decimal_mark, date_order, encoding, sheet, date = (Text() for _ in range(6))
+    map = Text(help_text="Such as `date=Day|cost=Amount`.")
+    include_service, exclude_service = (Text(help_text="Patterns, with | between them.") for _ in range(2))
 
 
 class ReclassificationInput(Dimensions):

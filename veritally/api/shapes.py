@@ -21,17 +21,36 @@ class Error(s.Serializer):
 class UsageItem(s.Serializer):
     timestamp = s.CharField(required=False, help_text="ISO 8601 or Unix time. This or `date` is required.")
     date = s.CharField(required=False)
-    cost = s.CharField(required=False, help_text="A decimal string or a number. Without it, the row is held.")
+    cost = s.CharField(required=False, help_text="A decimal string or a number. Without it, the tokens are priced.")
     id = _text(required=False, help_text="With an id, sending the row again adds nothing.")
     provider, model, agent, principal, gl, currency = (_text(required=False) for _ in range(6))
     input_tokens, output_tokens = (s.IntegerField(required=False, min_value=0) for _ in range(2))
+    cached_tokens, cache_write_tokens = (
+        s.IntegerField(required=False, help_text="Part of the input.") for _ in range(2)
+    )
+    service_tier = _text(required=False, help_text="Such as batch, flex or priority.")
 
 
 class UsageResult(s.Serializer):
     rows, accepted, duplicates, restated, held, skipped, entries = (s.IntegerField() for _ in range(7))
-    exact_total, posted_total = s.CharField(), s.CharField()
+    exact_total, posted_total, already_booked, estimated_total = (s.CharField() for _ in range(4))
+    estimated = s.IntegerField(help_text="The rows that were priced from their tokens.")
     held_reasons, skipped_reasons = (s.DictField(child=s.IntegerField()) for _ in range(2))
     notes = s.ListField(child=s.CharField())
+
+
+class ImportResult(UsageResult):
+    file, format, feed = (s.CharField() for _ in range(3))
+    first_day, last_day = _text(), _text()
+
+
+class ImportRow(UsageResult):
+    seq, undone = s.IntegerField(), s.BooleanField()
+    kind, name, feed, at, by = (s.CharField() for _ in range(5))
+
+
+class TraceAnswer(s.Serializer):
+    partialSuccess = s.DictField(required=False)
 
 
 class UsageRow(s.Serializer):
@@ -39,6 +58,8 @@ class UsageRow(s.Serializer):
     feed, effect, date, provider, account, cost = (s.CharField() for _ in range(6))
     id, timestamp, model, agent, principal, item = (_text() for _ in range(6))
     input_tokens, output_tokens = (s.IntegerField(allow_null=True) for _ in range(2))
+    estimate = s.BooleanField()
+    detail = s.DictField(help_text="The kinds of token, the `price` used, and the `original` amount and its rate.")
 
 
 class Line(s.Serializer):

@@ -3,12 +3,15 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from veritally.api import adjustments, books, usage
+from veritally.api import adjustments, books, feeds, usage
 
 urlpatterns = [
     path("healthz", books.HealthView.as_view()),
     path("v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
     path("v1/usage", usage.UsageView.as_view()),
+    path("v1/imports", feeds.ImportsView.as_view()),
+    path("v1/webhooks/litellm", feeds.LiteLlmView.as_view()),
+    path("v1/traces", feeds.TracesView.as_view()),
     path("v1/entries", books.EntriesView.as_view()),
     path("v1/balances", books.BalancesView.as_view()),
     path("v1/verify", books.VerifyView.as_view()),

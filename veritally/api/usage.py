@@ -11,9 +11,12 @@ from ledger.models import Position
 from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
+from veritally.api.wire import MAX_BODY_BYTES, body_of
 from veritally.core.money import nanos_text
+from veritally.formats.json_text import load_json
 from veritally.ingest.live import record_usage
 from veritally.ingest.models import Usage
+from veritally.pricing.valuing import PRICE
 from veritally.reports.filters import parse_filters
 from veritally.tenants.roles import Power
 
@@ -27,8 +30,9 @@ class UsageView(TenantView):
     def post(self, request: Request) -> Response:
         """Book one call or an array of them, all or none. The answer comes after they are committed."""
         feed = inputs.FeedQuery.read(request.query_params).get("feed")
-        body = request.data if request.stream else None
-        return Response(record_usage(self.tenant, self.actor, body=body, feed=feed).as_json())
+        with body_of(request, MAX_BODY_BYTES) as body:
+            items = load_json(body.read())
+        return Response(record_usage(self.tenant, self.actor, body=items, feed=feed).as_json())
 
     @extend_schema(parameters=[inputs.UsagePageQuery], responses=shapes.answers(shapes.page_of(shapes.UsageRow)))
     def get(self, request: Request) -> Response:
@@ -58,4 +62,6 @@ class UsageView(TenantView):
                 "cost": nanos_text(row.nanos),
                 "input_tokens": row.input_tokens,
                 "output_tokens": row.output_tokens,
+                "estimate": PRICE in (facts := row.facts),
+                "detail": facts,
             }

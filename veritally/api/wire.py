@@ -1,18 +1,43 @@
 """JSON in and out, with no float on the way."""
 
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 import orjson
+from django.conf import settings
+from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from veritally.core.errors import TooLarge
-from veritally.formats.json_usage import load_json
+from veritally.formats.json_text import load_json
+from veritally.formats.opening import unpack
 
 MAX_BODY_BYTES = 16 << 20
+
+
+@contextmanager
+def body_of(request: Request, max_bytes: int) -> Iterator[IO[bytes]]:
+    """The body, unpacked if it is gzip, in a file that has no name and goes when the request ends."""
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip"):
+        raise UnsupportedMediaType(encoding, "A body is sent plain, or with Content-Encoding: gzip.")
+    # DRF sees no body where there is no Content-Length, as when it comes in chunks.
+    sent: Any = request._request
+    with SpooledTemporaryFile(max_size=MAX_BODY_BYTES, dir=str(settings.DATA_FOLDER)) as file:
+        if encoding == "gzip":
+            unpack(sent, max_bytes, file.write)
+        else:
+            shutil.copyfileobj(sent, file)
+        if file.tell() > max_bytes:
+            raise TooLarge(f"A request's body is at most {max_bytes >> 20:,} MB.")
+        file.seek(0)
+        yield file
 
 
 class ExactJsonParser(BaseParser):
@@ -21,10 +46,8 @@ class ExactJsonParser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        data = stream.read(MAX_BODY_BYTES + 1)
-        if len(data) > MAX_BODY_BYTES:
-            raise TooLarge(f"A request's body is at most {MAX_BODY_BYTES >> 20} MB.")
-        return load_json(data)
+        with body_of((parser_context or {})["request"], MAX_BODY_BYTES) as body:
+            return load_json(body.read())
 
 
 class ExactJsonRenderer(BaseRenderer):

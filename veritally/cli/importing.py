@@ -1,4 +1,4 @@
-"""import, imports and held."""
+"""import and imports."""
 
 import sys
 from collections.abc import Iterator
@@ -11,17 +11,17 @@ import click
 from veritally.cli.context import Context, command, table
 from veritally.core.money import cents_text, nanos_text
 from veritally.core.text import counted, printable
-from veritally.formats.dates import DAY_FIRST, MONTH_FIRST
+from veritally.formats.dates import ORDERS
 from veritally.formats.detect import FORMATS
-from veritally.ingest.files import ImportOptions, import_files
-from veritally.ingest.held import dismiss_held, retry_held
-from veritally.ingest.history import open_held_rows, undone_decisions
+from veritally.ingest.files import import_files
+from veritally.ingest.history import history_json
 from veritally.ingest.models import Import
+from veritally.ingest.options import ImportOptions, pairs, service_choices
 from veritally.ingest.overlap import Choice
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.undo import undo_import
 
-_HELD_ROWS_LISTED = 1000
+_SERVICES_LISTED = 40
 
 overlap_option = click.option(
     "--overlap",
@@ -43,7 +43,7 @@ class ProgressBars(ExitStack):
         self._bar.update((done if total else 1) - self._bar.pos)
 
 
-def _described(result: ImportResult, currency: str) -> Iterator[str]:
+def described(result: ImportResult, currency: str) -> Iterator[str]:
     if source := result.source.get("file") and result.source:
         period = f", {source['first_day']} to {source['last_day']}" if source["first_day"] else ""
         yield printable(f"{source['file']}: {FORMATS[source['format']].title}{period}")
@@ -55,11 +55,25 @@ def _described(result: ImportResult, currency: str) -> Iterator[str]:
         f"  Posted {cents_text(result.posted_cents, grouped=True)} {currency} in "
         f"{counted(result.entries, 'entry', 'entries')} (exactly {nanos_text(result.exact_nanos)})"
     )
-    yield from (f"  Skipped {count:,}: {reason}" for reason, count in result.skipped_reasons.items())
+    if result.estimated:
+        priced = counted(result.estimated, "row")
+        yield f"  {nanos_text(result.estimated_nanos)} of it is an estimate, from the tokens of {priced}"
+    if result.known_nanos:
+        yield f"  Its duplicates and restated rows had {nanos_text(result.known_nanos)} in the books already"
+    yield from (printable(f"  Skipped {count:,}: {reason}") for reason, count in result.skipped_reasons.items())
     yield from (
         f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
     )
-    yield from (f"  {note}" for note in result.notes)
+    yield from (printable(f"  {note}") for note in result.notes)
+    if services := result.services:
+        rows = [
+            (s["name"], s["rows"], s["booked_total"], s["total"], s["currency"]) for s in services[:_SERVICES_LISTED]
+        ]
+        yield "\n" + table(
+            ["Service", "Rows", "Chosen", "On the bill", ""], rows, numbers=["Rows", "Chosen", "On the bill"]
+        )
+        more = f"--json lists all {len(services):,}. " * (len(services) > len(rows))
+        yield f"{more}To book other services, use --include-service NAME or --exclude-service NAME."
 
 
 @click.command("import")
@@ -68,12 +82,19 @@ def _described(result: ImportResult, currency: str) -> Iterator[str]:
 @click.option("--feed", metavar="NAME", help="The source within which rows are matched. [default: the format's]")
 @overlap_option
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles an amount such as 1,234.")
-@click.option("--date-order", type=click.Choice([DAY_FIRST, MONTH_FIRST]), help="Settles a date such as 01/02/2026.")
+@click.option("--date-order", type=click.Choice(ORDERS), help="Settles a date such as 01/02/2026.")
 @click.option("--encoding", help="For a file that is not UTF-8, such as cp1252 or utf-16.")
+@click.option("--sheet", metavar="NAME", help="For a workbook with several tables.")
+@click.option("--date", metavar="DAY", help="The day of raw API replies that carry none. [default: today]")
+@click.option("--map", "mapped", metavar="FIELD=COLUMN", multiple=True, help="For an unknown table. It is remembered.")
+@click.option("--include-service", metavar="PATTERN", multiple=True, help="Also book this service of a cloud bill.")
+@click.option("--exclude-service", metavar="PATTERN", multiple=True, help="Leave this one out. Both are remembered.")
 @click.option("--dry-run", is_flag=True, help="Show what would be booked, and store nothing.")
 @command(writes=True)
 def import_(context: Context, files: tuple[Path, ...], dry_run: bool, **options: Any) -> None:
     """Book usage or cost files, all of them or none."""
+    options["mapping"] = pairs(options.pop("mapped"))
+    options["services"] = service_choices(options.pop("include_service"), options.pop("exclude_service"))
     with ProgressBars() as progress:
         results = import_files(
             context.tenant, context.actor, files=[(path.name, path) for path in files],
@@ -82,7 +103,7 @@ def import_(context: Context, files: tuple[Path, ...], dry_run: bool, **options:
     body = combined(results).as_json() | {"dry_run": dry_run}
     context.answer(
         body | ({"files": [result.as_json() for result in results]} if len(results) > 1 else {}),
-        *(line for result in results for line in _described(result, context.tenant.currency)),
+        *(line for result in results for line in described(result, context.tenant.currency)),
         *["This was a dry run: nothing was stored."] * dry_run,
     )
 
@@ -96,18 +117,8 @@ def imports() -> None:
 @command()
 def list_imports(context: Context) -> None:
     """List the imports, oldest first."""
-    undone = set(undone_decisions(context.tenant))
-    records: list[dict[str, Any]] = [
-        {
-            "import": i.seq,
-            "name": i.name,
-            "feed": i.feed,
-            "at": i.made_at,
-            "by": i.made_by,
-            "undone": i.decision in undone,
-        }
-        | i.counts
-        for i in Import.of(context.tenant).order_by("seq")
+    records = [
+        {"import": row["seq"]} | row for row in history_json(context.tenant, Import.of(context.tenant).order_by("seq"))
     ]
     rows = [
         (r["import"], r["at"][:10], r["name"], r["feed"], r["rows"], r["posted_total"], "undone" * r["undone"])
@@ -127,56 +138,4 @@ def undo(context: Context, number: int, reason: str) -> None:
     context.answer(result.as_json(), f"Undid import {number}, posting {cents_text(result.posted_cents, grouped=True)}.")
 
 
-@click.group()
-def held() -> None:
-    """See and settle the rows that could not be booked."""
-
-
-@held.command("list")
-@command()
-def list_held(context: Context) -> None:
-    """List the held rows, oldest first."""
-    waiting = open_held_rows(context.tenant).order_by("seq")
-    count = waiting.count()
-    records = [
-        {
-            "row": row.seq, "date": str(row.day), "feed": row.feed, "line": row.line, "agent": row.agent,
-            "cost": None if row.nanos is None else nanos_text(row.nanos), "currency": row.currency,
-            "reason": row.reason, "message": row.message,
-        }
-        for row in waiting[:_HELD_ROWS_LISTED]
-    ]  # fmt: skip
-    context.answer(
-        {"count": count, "held": records},
-        table(
-            [name.capitalize() for name in next(iter(records), ())],
-            [list(r.values()) for r in records],
-            numbers=["Cost"],
-        ),
-        *[f"These are the first {len(records):,} of {count:,}."] * (count > len(records)),
-    )
-
-
-@held.command()
-@overlap_option
-@command(writes=True)
-def retry(context: Context, overlap: Choice | None) -> None:
-    """Book the rows that were held for an account that now exists."""
-    result = retry_held(context.tenant, context.actor, overlap=overlap)
-    context.answer(result.as_json(), *_described(result, context.tenant.currency))
-
-
-@held.command()
-@click.argument("rows", nargs=-1, type=int)
-@click.option("--all", "everything", is_flag=True, help="Dismiss every held row.")
-@click.option("--reason", required=True)
-@command(writes=True)
-def dismiss(context: Context, rows: tuple[int, ...], everything: bool, reason: str) -> None:
-    """Take rows out of the queue without booking them."""
-    if bool(rows) == everything:
-        raise click.UsageError("Give the rows' numbers, or --all.")
-    count = dismiss_held(context.tenant, context.actor, seqs=rows or None, reason=reason)
-    context.answer({"dismissed": count}, f"Dismissed {counted(count, 'row')}.")
-
-
-COMMANDS = (import_, imports, held)
+COMMANDS = (import_, imports)

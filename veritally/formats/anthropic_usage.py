@@ -17,6 +17,8 @@ _COUNTS = (
     ("usage_input_tokens_cache_write_1h", "cache_creation_ephemeral_1h_input_tokens"),
     ("usage_output_tokens", "output_tokens"),
 )
+_SEARCHES = ("web_search_count", "server_tool_use_web_search_requests")
+_TIER = ("usage_type", "service_tier")
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -26,15 +28,15 @@ def _claims(keys: Set[str]) -> bool:
 
 def _reader(columns: Columns) -> RowReader:
     start, end = required_moment(columns, "usage_date_utc", "starting_at"), columns.moment("ending_at")
-    if missing := [names[0] for names in _COUNTS if columns.find(*names) is None]:
-        columns.findings.note(f"It lacks {', '.join(missing)}. Any such tokens are not in its total.")
+    if missing := [names[0] for names in (*_COUNTS, _SEARCHES, _TIER) if columns.find(*names) is None]:
+        columns.findings.note(f"It lacks {', '.join(missing)}, so its estimate may be off.")
     counts = [columns.count(*names) for names in _COUNTS]
-    searches = columns.count("web_search_count", "server_tool_use_web_search_requests")
+    searches = columns.count(*_SEARCHES)
     model, key, workspace_name, served, speed, window = (
         columns.text(*names, blank="--")
         for names in (
             ("model_version", "model"), ("api_key", "api_key_id"), ("workspace", "workspace_id"),
-            ("usage_type", "service_tier"), ("speed",), ("context_window",),
+            _TIER, ("speed",), ("context_window",),
         )
     )  # fmt: skip
     has_end = columns.find("ending_at") is not None

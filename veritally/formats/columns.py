@@ -48,7 +48,8 @@ class CellError(Exception):
         self.column, self.cause = column, cause
 
     def refusal(self, line: int, place: str = "Line", part: str = "column") -> InvalidInput:
-        message = f'{place} {line}, {part} "{printable(self.column)}": {self.cause}.'
+        where = f', {part} "{printable(self.column)}"' if self.column else ""
+        message = f"{place} {line}{where}: {self.cause}."
         return InvalidInput(message, line=line, column=self.column, cause=self.cause)
 
 
@@ -90,7 +91,7 @@ class Columns:
         comma_separated: bool = False,
         live: bool = False,
     ) -> None:
-        """`all_rows` gives some columns of every row. `typed` cells are JSON's, whose text is exactly what was meant."""
+        """`all_rows` gives some columns of every row. `typed` cells are JSON's, whose text is just as meant."""
         self.header = [storable(title).strip() for title in header]
         self.conventions, self.findings = conventions, findings
         self.used: set[int] = set()
@@ -114,7 +115,7 @@ class Columns:
 
     def require(self, *names: str) -> None:
         if self.find(*names) is None:
-            raise CellError(names[0], "it is missing")
+            raise CellError(names[0], "it is missing" if self._typed else "this column is missing")
 
     def empty(self, *names: str) -> CellError:
         index = self.find(*names)

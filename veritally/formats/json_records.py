@@ -126,7 +126,9 @@ class _Bounded:
 
 def _results(value: Any) -> Iterator[Any]:
     """A vendor's bucket becomes one flat record for each of its results, named as in the vendor's CSV."""
-    if not (type(value) is dict and type(value.get("results")) is list and value.keys() & {"start_time", "starting_at"}):
+    if not (
+        type(value) is dict and type(value.get("results")) is list and value.keys() & {"start_time", "starting_at"}
+    ):
         yield value
         return
     period = {name: each for name, each in value.items() if name not in ("results", "object")}
@@ -138,7 +140,9 @@ def _results(value: Any) -> Iterator[Any]:
             continue
         flat = dict(period)
         for name, member in result.items():
-            flat |= {f"{name}_{inner}": each for inner, each in member.items()} if type(member) is dict else {name: member}
+            flat |= (
+                {f"{name}_{inner}": each for inner, each in member.items()} if type(member) is dict else {name: member}
+            )
         if str(result.get("object")).startswith("organization.costs"):
             flat.setdefault("amount_value", None)
         yield flat

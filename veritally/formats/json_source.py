@@ -31,7 +31,7 @@ def read_records(
             if isinstance(record, dict):
                 yield number, record
             else:
-                on_error(number, CellError("(the whole record)", "it must be a JSON object"))
+                on_error(number, CellError("", "it must be a JSON object"))
 
     if isinstance(format, TreeFormat):
         yield from format.read(objects(), conventions, findings, on_error)
@@ -40,7 +40,9 @@ def read_records(
 
         @lru_cache(maxsize=256)
         def reader_for(keys: tuple[str, ...]) -> RowReader:
-            columns = Columns(keys, conventions, findings, all_rows or (lambda _: iter(())), typed=True, live=not all_rows)
+            columns = Columns(
+                keys, conventions, findings, all_rows or (lambda _: iter(())), typed=True, live=not all_rows
+            )
             read = format.reader(columns)
             if len(unused) < 20:
                 unused.update(dict.fromkeys(columns.unused()))
@@ -50,7 +52,7 @@ def read_records(
             try:
                 if IDLE in record:
                     start = tree.moment(record, "start_time", "starting_at")
-                    yield Skipped("", start and bucket_period(start, None)[0], rows=0)
+                    yield Skipped("", bucket_period(start, None)[0] if start else None, rows=0)
                 else:
                     yield reader_for(tuple(record))(number, list(map(as_cell, record.values())))
             except CellError as error:
@@ -69,12 +71,15 @@ class JsonSource:
 
     def _detected(self, chosen: Format | None) -> Format:
         fallback: Format = generic.FORMAT
+        mapped = {column_key(title) for title in self._conventions.mapping.values() if title}
         for _, record in islice(self._records, _RECORDS_TO_DETECT_FROM):
             if isinstance(record, dict) and IDLE in record:
                 fallback = openai_cost.FORMAT if "start_time" in record else anthropic_cost_report.FORMAT
             elif isinstance(record, dict):
                 self.header = self.header or list(record)
-                if format := generic.FORMAT if self._conventions.mapping else chosen or detect_record(record):
+                if not mapped.isdisjoint(map(column_key, record)) and detect_record(record) in (None, generic.FORMAT):
+                    return generic.FORMAT
+                if format := chosen or detect_record(record):
                     return format
         if self.header:
             raise unknown_table(1, self.header)

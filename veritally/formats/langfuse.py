@@ -46,7 +46,9 @@ def _reader(columns: Columns) -> RowReader:
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
         usage, costs = usage_details(cells), cost_details(cells)
-        input_tokens, output_tokens, detail = _tokens(usage or {"input": read_input(cells), "output": read_output(cells)})
+        input_tokens, output_tokens, detail = _tokens(
+            usage or {"input": read_input(cells), "output": read_output(cells)}
+        )
         nanos = priced(cost(cells), "USD", "USD")[1] or tree.nanos(costs, "total")
         if not nanos:
             if (kind(cells) or "").lower() not in ("", "generation", "embedding"):

@@ -16,7 +16,9 @@ _OWN = {"entityid", "entityalias", "apirequests", "successfulrequests", "failedr
 
 
 def _claims(keys: Set[str]) -> bool:
-    return {"date", "spend"} <= keys and bool(keys & _OWN or any({name, f"{name}id"} <= keys for name in _ENTITIES))
+    if "spend" not in keys:
+        return "date" in keys and "cost" not in keys and len(keys & _OWN) > 1
+    return "date" in keys and bool(keys & _OWN or any({name, f"{name}id"} <= keys for name in _ENTITIES))
 
 
 def _unescaped(read: Reader[str | None]) -> Reader[str | None]:
@@ -31,7 +33,7 @@ def _unescaped(read: Reader[str | None]) -> Reader[str | None]:
 
 
 def _repeated_totals(columns: Columns, group: list[int], spend: int) -> set[tuple[str, ...]]:
-    """The UI's by-model form gives every model its entity's whole day. These are the days and entities it did so for."""
+    """The UI's by-model form gives every model its entity's whole day. These are the days and entities affected."""
     amounts = defaultdict(list)
     for *key, amount in columns.all_rows([columns.header[index] for index in (*group, spend)]):
         amounts[tuple(key)].append(amount)

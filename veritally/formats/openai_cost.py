@@ -49,4 +49,4 @@ def _reader(columns: Columns) -> RowReader:
     return read
 
 
-FORMAT = TableFormat("openai-cost", "OpenAI costs", "openai", _claims, _reader)
+FORMAT = TableFormat("openai-cost", "OpenAI cost export", "openai", _claims, _reader)

@@ -66,7 +66,7 @@ def open_source(
             unpack(stack.enter_context(path.open("rb")), MAX_UNPACKED_BYTES)
 
         def open() -> IO[bytes]:
-            return cast(IO[bytes], gzip.open(raw())) if packed else raw()  # noqa: SIM115
+            return cast(IO[bytes], gzip.open(raw())) if packed else raw()
 
         start = open().read(4096)
         if message := _UNREADABLE.get(start[:4]):
@@ -79,7 +79,9 @@ def open_source(
         if start[:4] == _ZIP:
             header = _sheet_header(stack.enter_context(sheets(open())), conventions, chosen)
         else:
-            header = find_header([CsvGrid(open, conventions.encoding, mark) for mark in SEPARATORS], conventions, chosen)
+            header = find_header(
+                [CsvGrid(open, conventions.encoding, mark) for mark in SEPARATORS], conventions, chosen
+            )
         yield TableSource(header, conventions, chosen)
 
 

@@ -18,6 +18,7 @@ def _claims(keys: Set[str]) -> bool:
 
 
 def _reader(columns: Columns) -> RowReader:
+    columns.require("created_at")
     columns.require("cost_total")
     read_id, read_created = columns.id("generation_id"), required_moment(columns, "created_at")
     read_cost, read_byok = columns.amount("cost_total"), columns.amount("byok_usage_inference")

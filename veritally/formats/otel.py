@@ -88,9 +88,10 @@ def _span(line: int, span: Mapping[str, Any], service: str | None, conventions: 
         given_in += (cached + written) * (cached + written > given_in)
         given_out += reasoning * (reasoning > given_out)
         tier = tokens.tier_named(tree.text(facts, *_TIER))
+        detail = tokens.detail(tier, cache_read=cached, cache_write=written, reasoning=reasoning)
         charge = Charge(
             line, day, at, f"{trace}:{id}", False, _provider(named, model), model, None, None, None, "USD", None,
-            given_in, given_out, detail=tokens.detail(tier, cache_read=cached, cache_write=written, reasoning=reasoning),
+            given_in, given_out, detail=detail,
         )  # fmt: skip
         totals = tree.text(facts, "gen_ai.operation.name") in _TOTALLING
         times = (at, day_and_instant(end or start, UTC, UTC)[1])

@@ -23,7 +23,7 @@ _MAKERS = {
     "anthropic": "claude",
     "cohere": "command-",
     "deepseek": "deepseek-(chat|reasoner|v[0-9])",
-    "google": "(models/)?gemini",
+    "google": "gemini",
     "mistral": "(codes|devs|magis|minis|mis|pix|vox)tral",
     "openai": "gpt-(?!oss)|o[0-9](-|$)|chatgpt|codex|computer-use|text-embedding-(3|ada)|ft:",
     "xai": "grok",
@@ -41,4 +41,6 @@ def canonical_provider(name: str | None) -> str:
 @lru_cache(maxsize=1024)
 def provider_of(model: str | None) -> str:
     """For a source that names no provider: the model's maker, who bills it unless it is bought through a cloud."""
-    return next((maker for maker, start in _MAKERS.items() if re.match(start, (model or "").lower())), UNKNOWN)
+    name = (model or "").lower().removeprefix("models/")
+    # A name such as openai/gpt-5 is a reseller's, and does not say which.
+    return next((maker for maker, start in _MAKERS.items() if "/" not in name and re.match(start, name)), UNKNOWN)

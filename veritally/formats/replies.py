@@ -50,7 +50,7 @@ def _provider(shape: object, usage: Usage, id: str | None, model: str | None) ->
 
 def _day(record: Record, reply: Mapping[str, Any], conventions: Conventions) -> tuple[str, str] | None:
     moment = tree.moment(record, *_TIMES) or tree.moment(reply, *_TIMES)
-    return moment and day_and_instant(moment, conventions.zone, conventions.zone)
+    return day_and_instant(moment, conventions.zone, conventions.zone) if moment else None
 
 
 def _charges(line: int, record: Record, conventions: Conventions, findings: Findings) -> list[Charge | Skipped]:
@@ -82,7 +82,11 @@ def _charges(line: int, record: Record, conventions: Conventions, findings: Find
             counts.input, counts.output, None, rows, (tokens.detail(tier, False, **counts.parts) or {}) | facts or None,
         )  # fmt: skip
 
-    stated = tree.nanos(tree.branch(usage, "cost"), "total_cost") if tree.branch(usage, "cost") else tree.nanos(usage, "cost")
+    stated = (
+        tree.nanos(tree.branch(usage, "cost"), "total_cost")
+        if tree.branch(usage, "cost")
+        else tree.nanos(usage, "cost")
+    )
     charges: list[Charge | Skipped] = [charge(shape(usage), id, model, stated, 1)]
     # Compaction and advisor calls are billed, but left out of the reply's own counts.
     for number, extra in enumerate(tree.branches(usage, "iterations") if stated is None else ()):

@@ -20,7 +20,9 @@ def openai_parts(usage: Usage) -> dict[str, int]:
     outputs = tree.branch(usage, "completion_tokens_details", "output_tokens_details")
     return {
         "cache_read": tree.count(inputs, "cached_tokens")
-        or tree.count(usage, "cache_read_input_tokens", "prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens"),
+        or tree.count(
+            usage, "cache_read_input_tokens", "prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens"
+        ),
         "cache_write": tree.count(inputs, "cache_write_tokens", "cache_creation_tokens")
         or tree.count(usage, "cache_creation_input_tokens"),
         "audio_input": tree.count(inputs, "audio_tokens"),

@@ -53,7 +53,9 @@ def sheets(file: IO[bytes]) -> Iterator[dict[str, SheetGrid]]:
     with _reading():
         members = zipfile.ZipFile(file).infolist()
         if not any(member.filename.startswith("xl/") for member in members):
-            raise InvalidInput("This is a zip archive or another kind of document. Unzip it, or save it as xlsx or CSV.")
+            raise InvalidInput(
+                "This is a zip archive or another kind of document. Unzip it, or save it as xlsx or CSV."
+            )
         of_sheets = sum(member.file_size for member in members if member.filename.startswith("xl/worksheets/"))
         if of_sheets > MAX_SHEET_BYTES or sum(member.file_size for member in members) - of_sheets > MAX_OTHER_BYTES:
             raise TooLarge("The workbook is too large once unpacked. Save it as CSV.")

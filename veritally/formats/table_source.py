@@ -40,8 +40,9 @@ def find_header(grids: Sequence[Grid], conventions: Conventions, chosen: TableFo
     for line, readings in enumerate(zip(*(grid.top(MAX_LINES_ABOVE_HEADER + 1) for grid in grids), strict=True), 1):
         for grid, cells in zip(grids, readings, strict=True):
             keys = {column_key(cell[:200]) for cell in cells[:1000]} - {""}
-            if mapped:
-                format = generic.FORMAT if mapped <= keys else None
+            format: TableFormat | None
+            if mapped and mapped <= keys:
+                format = generic.FORMAT
             else:
                 format = (chosen if chosen.claims(keys) else None) if chosen else detect(keys)
             if format and "\x00" not in "".join(cells):
@@ -75,6 +76,8 @@ class TableSource:
         if header.line > 1:
             self.findings.note(f"{counted(header.line - 1, 'line')} above the header passed over.")
         try:
+            for title in filter(None, conventions.mapping.values() if table is generic.FORMAT else ()):
+                self._columns.require(title)
             self._read = table.reader(self._columns)
         except CellError as error:
             raise error.refusal(header.line) from None
@@ -97,11 +100,11 @@ class TableSource:
                 if not (reason := self._why_not_usage(cells, total)):
                     raise error.refusal(line) from None
                 row = Skipped(reason)
-            if type(row) is Charge and row.nanos:
-                if abs(row.nanos - total) < NANOS_PER_CENT <= total and any(map(_TOTAL.fullmatch, cells)):
+            if type(row) is Charge and (nanos := row.nanos):
+                if abs(nanos - total) < NANOS_PER_CENT <= total and any(map(_TOTAL.fullmatch, cells)):
                     row = Skipped(_TOTALS_ROW)
                 else:
-                    total += row.nanos
+                    total += nanos
             yield row
 
     def _all_rows(self, titles: Sequence[str]) -> Iterator[Cells]:

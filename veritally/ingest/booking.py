@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from operator import itemgetter
 
 from ledger.attribution import attribute
 from ledger.positions import Dimensions, OpenPosition
@@ -25,7 +26,7 @@ from veritally.policies.rules import current_rules
 from veritally.pricing.valuing import PRICE, Valuer
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
-_CALLER = slice(Charge._fields.index("provider"), Charge._fields.index("gl") + 1)
+_caller = itemgetter(slice(Charge._fields.index("provider"), Charge._fields.index("gl") + 1))
 
 
 class Booking:
@@ -52,7 +53,9 @@ class Booking:
         for day in staged.days:
             self._posting.positions.turn_to(day[:7])
             self._nanos_by_position.clear()
-            any_waiting = HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
+            any_waiting = (
+                HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
+            )
             for batch in staged.batches(day):
                 charges = without_counted(write, feed, batch) if staged.has_spans else batch
                 self._skip(INSIDE_OR_AROUND, len(batch) - len(charges))
@@ -91,7 +94,7 @@ class Booking:
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
         replaced = replaced_identities(write.tenant, feed, identities - known.keys()) if self._live else set()
         positions.load({row.position for row in known.values() if row.day == day})
-        placed = [self._dimensions(month, charge[_CALLER]) for charge in batch]
+        placed = [self._dimensions(month, _caller(charge)) for charge in batch]
         positions.look_up({dimensions for dimensions in placed if isinstance(dimensions, Dimensions)})
 
         rows: list[tuple[object, ...]] = []
@@ -144,7 +147,10 @@ class Booking:
             if identity:
                 in_the_books.append(given)
             if charge.detail and PRICE in charge.detail:
-                result.estimated, result.estimated_nanos = result.estimated + charge.rows, result.estimated_nanos + nanos
+                result.estimated, result.estimated_nanos = (
+                    result.estimated + charge.rows,
+                    result.estimated_nanos + nanos,
+                )
             if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
                 raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
             self._nanos_by_position[position] += nanos

@@ -35,7 +35,9 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
         if flag is None:
             raise NotFound(f"No overlap is flagged between {quoted(names[0])} and {quoted(names[1])}.")
         if keep is not None and (keep not in names or names[0] == names[1]):
-            raise InvalidInput("Keep one of two different feeds, or both. To drop a feed's own totals, undo their import.")
+            raise InvalidInput(
+                "Keep one of two different feeds, or both. To drop a feed's own totals, undo their import."
+            )
         feed, result = keep or names[0], ImportResult()
         other, choice = flag.other_than(feed), Choice.REPLACE if keep else Choice.POST
         spots = [Spot(other, day, provider, Cause.OTHER_FEED) for day, provider in flag.places]

@@ -47,7 +47,8 @@ def note_spend(write: Recording, feed: str, day: str, providers: Collection[str]
         return
     with connection.cursor() as cursor:
         cursor.executemany(
-            f"INSERT INTO {FeedDay._meta.db_table} (tenant_id, day, feed, provider, buckets, live, standing, received_at) "
+            f"INSERT INTO {FeedDay._meta.db_table} "
+            "(tenant_id, day, feed, provider, buckets, live, standing, received_at) "
             "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, feed, provider, buckets, live) "
             "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
             [(write.tenant.pk, day, feed, provider, buckets, live, True, write.now) for provider in providers],

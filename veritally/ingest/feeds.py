@@ -16,7 +16,6 @@ from veritally.ingest.overlap import Choice, remembered_choices
 from veritally.tenants.models import Tenant
 
 
-
 def feed_name(text: str) -> str:
     """Letter case and spacing never make a second feed, in which known rows would look new."""
     return " ".join(required_text(text, "feed's name", 100).lower().split())
@@ -66,7 +65,10 @@ def feeds_of(tenant: Tenant) -> dict[str, Feed]:
         feed.covered.add(row.day)
         feed.providers.add(row.provider)
         feed.ways.update(["live"] * row.live)
-        feed.last_spend, feed.received_at = max(row.day, feed.last_spend or row.day), max(row.received_at, feed.received_at)
+        feed.last_spend, feed.received_at = (
+            max(row.day, feed.last_spend or row.day),
+            max(row.received_at, feed.received_at),
+        )
     for record in standing_imports(tenant).filter(kind__in=[Import.Kind.FILE, Import.Kind.PULL]):
         feed, counts = named(record.feed), record.counts
         feed.ways.add("reconciling" if record.overlap == Choice.CHECK else record.kind)

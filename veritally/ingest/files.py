@@ -18,7 +18,7 @@ from veritally.formats import generic
 from veritally.ingest.history import standing_imports
 from veritally.ingest.importing import book_import, record_import
 from veritally.ingest.models import Import
-from veritally.ingest.options import ImportOptions
+from veritally.ingest.options import AS_DETECTED, ImportOptions
 from veritally.ingest.overlap import Choice, resolve_overlap
 from veritally.ingest.reading import ReadFile, read_file
 from veritally.ingest.result import ImportResult
@@ -36,7 +36,7 @@ def import_files(
     actor: Actor,
     *,
     files: Sequence[tuple[str, Path]],
-    options: ImportOptions = ImportOptions(),
+    options: ImportOptions = AS_DETECTED,
     dry_run: bool = False,
     kind: Import.Kind = Import.Kind.FILE,
     progress: Progress = lambda step, done, total: None,

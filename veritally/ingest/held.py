@@ -27,7 +27,7 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
 
-def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> QuerySet:
+def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> Any:
     """The rows held for this reason, grouped by what would fix them, the largest group first."""
     rows = open_held_rows(tenant).filter(reason=reason).values(*by)
     totals = {"tokens_in": Sum("input_tokens"), "tokens_out": Sum("output_tokens"), "why": Min("message")}
@@ -58,7 +58,9 @@ def retry_held(
             except Refused as refusal:
                 if not (leave_overlaps and refusal.code == "overlap"):
                     raise
-                note = f"Held rows still wait for a choice (`veritally held retry`). {' '.join(refusal.details['found'])}"
+                note = (
+                    f"Held rows still wait for a choice (`veritally held retry`). {' '.join(refusal.details['found'])}"
+                )
                 results.append(_still_held(ImportResult(notes=[note]), rows))
     return combined(results)
 
@@ -98,6 +100,10 @@ def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], giv
                 some = HeldRow.of(tenant).filter(seq__in=moved[start : start + 500]).order_by("seq")
                 hold_rows(write, feed, list(filter(None, (obstacle(as_charge(row)) for row in some))))
             settle_rows(write, moved, Settlement.Kind.REPLACED)
+            # As an import, so that the file that brought them is not undone from under it.
+            queued = HeldRow.of(tenant).filter(feed=feed, decision=write.decision).values_list("day", flat=True)
+            days, name = sorted(map(str, queued.distinct())), "Held rows, which now lack something else"
+            record_import(write, ImportResult(), kind=Import.Kind.RETRY, name=name, feed=feed, days=days)
     return _still_held(result, rows)
 
 

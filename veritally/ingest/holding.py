@@ -42,7 +42,9 @@ def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
             if mark is None or mark not in waiting:
                 waiting.add(mark)
                 why = {"reason": reason.value, "message": message, "lacks": lacks}
-                records.append(charge._asdict() | why | {"feed": feed, "fingerprint": mark, "detail": detail_text(charge)})
+                records.append(
+                    charge._asdict() | why | {"feed": feed, "fingerprint": mark, "detail": detail_text(charge)}
+                )
         write.add(HeldRow, records)
 
 

@@ -29,7 +29,11 @@ from veritally.ingest.staging import Staged
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
 KEPT_FOR_RECONCILING = "kept only for reconciling"
-_DONE = {Choice.POST: "posted as well", Choice.CHECK: "kept only for reconciling", Choice.REPLACE: "posted in its place"}
+_DONE = {
+    Choice.POST: "posted as well",
+    Choice.CHECK: "kept only for reconciling",
+    Choice.REPLACE: "posted in its place",
+}
 
 
 def book_import(
@@ -126,7 +130,11 @@ def take_out(posting: Posting, spots: list[Spot]) -> None:
             positions = Position.of(tenant).filter(month=day[:7], provider=spot.provider).values("seq")
             booked |= Q(feed=spot.feed, position__in=positions)
             held |= Q(feed=spot.feed, provider=spot.provider)
-        originals = Usage.of(tenant).filter(booked, day=day, original=None).exclude(bucket=True, identity__startswith=CORRECTION)
+        originals = (
+            Usage.of(tenant)
+            .filter(booked, day=day, original=None)
+            .exclude(bucket=True, identity__startswith=CORRECTION)
+        )
         negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
         waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
         settle_rows(posting.write, list(waiting), Settlement.Kind.REPLACED)

@@ -61,7 +61,9 @@ def record_spans(
 
 def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     for number, record in records:
-        if not (isinstance(record, dict) and (otel.FORMAT.claims(record) or record.keys() <= {"resource", "schemaUrl"})):
+        if not (
+            isinstance(record, dict) and (otel.FORMAT.claims(record) or record.keys() <= {"resource", "schemaUrl"})
+        ):
             raise InvalidInput("The body is not an OTLP trace export: it has no resourceSpans with scopeSpans.")
         yield number, record
 

@@ -40,7 +40,9 @@ class Usage(Record):
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
     item = models.TextField(null=True)
-    detail = models.TextField(null=True, help_text="JSON: token kinds, price and rate, for the whole row as it then stood.")
+    detail = models.TextField(
+        null=True, help_text="JSON: token kinds, price and rate, for the whole row as it then stood."
+    )
 
     class Meta(Record.Meta):
         verbose_name, verbose_name_plural = "usage row", "usage"
@@ -120,7 +122,9 @@ class HeldRow(Record):
     fingerprint = models.CharField(max_length=32, null=True, db_index=True)
     reason = models.TextField(choices=Reason.choices)
     message = models.TextField()
-    lacks = models.TextField(null=True, help_text="The tier without a price, currency without a rate, or kind of conflict.")
+    lacks = models.TextField(
+        null=True, help_text="The tier without a price, currency without a rate, or kind of conflict."
+    )
     line = models.BigIntegerField()
     day = models.DateField()
     at = models.CharField(max_length=24, null=True)
@@ -232,6 +236,7 @@ class Upload(TenantOwned):
     options = models.JSONField(default=dict)
     results = models.JSONField(default=list)
     error = models.JSONField(null=True)
+    columns = models.JSONField(default=list, help_text="The header of a file whose columns need mapping.")
     changed_at = models.DateTimeField(default=timezone.now)
 
     @property

@@ -53,6 +53,9 @@ class ImportOptions:
         )  # fmt: skip
 
 
+AS_DETECTED = ImportOptions()
+
+
 def pairs(texts: Sequence[str]) -> dict[str, str]:
     """A mapping typed as `cost=Amount`."""
     if bad := [text for text in texts if "=" not in text]:

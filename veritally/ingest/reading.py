@@ -10,7 +10,7 @@ from typing import Any
 from veritally.core.errors import InvalidInput
 from veritally.core.money import nanos_text
 from veritally.core.patterns import matches
-from veritally.core.text import quoted
+from veritally.core.text import quoted, storable
 from veritally.formats import focus, generic
 from veritally.formats.charges import Findings
 from veritally.formats.columns import Conventions
@@ -65,7 +65,7 @@ def read_file(
         if earlier:
             source.findings.note("Its columns are mapped as they were for an earlier file with the same header.")
         feed = feed_name(feed or earlier.get("feed") or source.format.feed)
-        if mapping := earlier.get("mapping") or conventions.mapping:
+        if source.format is generic.FORMAT and (mapping := earlier.get("mapping") or conventions.mapping):
             kept = {"header": header_mark(source.header), "mapping": dict(mapping), "feed": feed}
         if source.format is focus.FORMAT:
             before = remembered(tenant, bill=feed).get("services", [])

@@ -8,7 +8,18 @@ from typing import Any
 from ledger.posting import Posting
 from veritally.core.money import cents_text, nanos_text
 
-_SUMMED = ("rows", "accepted", "duplicates", "restated", "entries", "exact_nanos", "posted_cents", "known_nanos", "estimated", "estimated_nanos")
+_SUMMED = (
+    "rows",
+    "accepted",
+    "duplicates",
+    "restated",
+    "entries",
+    "exact_nanos",
+    "posted_cents",
+    "known_nanos",
+    "estimated",
+    "estimated_nanos",
+)
 
 
 @dataclass

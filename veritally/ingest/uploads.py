@@ -69,7 +69,7 @@ def confirm(upload: Upload, actor: Actor, *, user: User) -> None:
 
 def discard(upload: Upload, actor: Actor) -> None:
     actor.require(Power.PREPARE)
-    if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED, error=None, results=[]):
+    if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED, error=None, results=[], columns=[]):
         shutil.rmtree(upload.folder, ignore_errors=True)
 
 
@@ -114,7 +114,8 @@ def _work(upload: Upload) -> None:
         failure = _explained(error)
         hopeless = isinstance(failure, InvalidInput) and "(--" not in failure.message and not upload.options
         state = Upload.State.FAILED if hopeless else Upload.State.NEEDS_ATTENTION
-        _move(upload, working, state=state, error=failure.as_json()["error"])
+        columns = failure.details.get("columns", upload.columns)
+        _move(upload, working, state=state, error=failure.as_json()["error"], columns=columns)
     finally:
         (upload.folder / "progress").unlink(missing_ok=True)
 
@@ -160,15 +161,19 @@ def clear_old_uploads() -> None:
     """Discard previews that nobody confirmed, and delete every file that no open upload needs."""
     for upload in Upload.all_tenants.filter(state__in=Upload.WAITING, changed_at__lt=timezone.now() - KEPT_FOR):
         discard(upload, SCHEDULE)
-    folders = [path for path in Path(settings.DATA_FOLDER, "uploads").glob("*") if _is_old(path)]
+    in_between = 2 * settings.LOCK_WAIT_SECONDS  # The time between saving an upload's files and saving its row.
+    folders = [path for path in Path(settings.DATA_FOLDER, "uploads").glob("*") if _is_old(path, in_between)]
     needed = {upload.folder for upload in Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING)}
     for folder in set(folders) - needed:
         shutil.rmtree(folder, ignore_errors=True)
+    # A killed process leaves the file that it was sent, or was pulling.
+    for path in Path(settings.DATA_FOLDER).glob("incoming-*"):
+        if _is_old(path, KEPT_FOR.total_seconds()):
+            path.unlink(missing_ok=True)
 
 
-def _is_old(folder: Path) -> bool:
-    """Whether it is past the time that an upload could take between saving its files and saving its row."""
+def _is_old(path: Path, seconds: float) -> bool:
     try:
-        return time.time() - folder.stat().st_mtime > 2 * settings.LOCK_WAIT_SECONDS
+        return time.time() - path.stat().st_mtime > seconds
     except FileNotFoundError:
         return False

@@ -50,6 +50,7 @@ def load() -> "DataSnapshot":
 
 @lru_cache(maxsize=4096)
 def _find(provider: str, model: str) -> "tuple[str, ModelInfo] | None":
+    model = model.removeprefix("models/")
     try:
         seller, found = load().find_provider_model(model, None, None if provider == UNKNOWN else provider, None)
     except LookupError:

@@ -137,5 +137,7 @@ class Valuer:
 
     def _find_rate(self, currency: str, day: str) -> Decimal | None:
         wanted, until = (Term.Kind.RATE, currency, self._tenant.currency), date.fromisoformat(day)
-        rates = [term for term in self._terms if (term.kind, term.currency, term.into) == wanted and term.starts <= until]
+        rates = [
+            term for term in self._terms if (term.kind, term.currency, term.into) == wanted and term.starts <= until
+        ]
         return max(rates, key=lambda term: (term.starts, term.seq)).values["rate"] if rates else None

@@ -86,7 +86,9 @@ def _get(session: requests.Session, api: Api, url: str, query: dict[str, Any], d
         # A redirect would carry the key to an address that the operator did not choose.
         with session.get(url, params=query, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True) as response:
             if response.status_code in (401, 403):
-                raise Unavailable(f"{api.title} refused the key (HTTP {response.status_code}). It must be an admin key.")
+                raise Unavailable(
+                    f"{api.title} refused the key (HTTP {response.status_code}). It must be an admin key."
+                )
             if response.status_code != 200:
                 raise Unavailable(f"{api.title} answered HTTP {response.status_code}.")
             for piece in response.iter_content(1 << 16):

@@ -22,4 +22,6 @@ def unseal(tenant: Tenant, sealed: str) -> str:
     try:
         return _fernet(tenant).decrypt(sealed).decode()
     except InvalidToken:
-        raise Refused("The admin key cannot be decrypted, as the server's secret has changed. Enter it again.") from None
+        raise Refused(
+            "The admin key cannot be decrypted, as the server's secret has changed. Enter it again."
+        ) from None

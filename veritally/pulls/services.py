@@ -99,7 +99,9 @@ def _is_due(now: datetime) -> Q:
 def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
     """What was booked, or why nothing was. None if it is not due, or another worker has it."""
     now, this = timezone.now(), Pull.all_tenants.filter(pk=pull_id)
-    pull = this.select_related("tenant").first() if this.filter(_is_due(now)).update(running_until=now + _CLAIM) else None
+    pull = (
+        this.select_related("tenant").first() if this.filter(_is_due(now)).update(running_until=now + _CLAIM) else None
+    )
     if pull is None:
         return None
     outcome: ImportResult | VeritallyError
@@ -117,7 +119,7 @@ def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
 def _fetch_and_book(pull: Pull) -> ImportResult:
     api, since = fetching.APIS[pull.provider], max(pull.since, (pull.through or pull.since) - LOOK_BACK)
     options = ImportOptions(api.format, pull.feed, Choice(pull.choice) if pull.choice else None)
-    with tempfile.NamedTemporaryFile(dir=settings.DATA_FOLDER, prefix="pull-") as file:
+    with tempfile.NamedTemporaryFile(dir=settings.DATA_FOLDER, prefix="incoming-") as file:
         file.writelines(fetching.pages(pull.provider, unseal(pull.tenant, pull.sealed_key), since))
         file.flush()
         files = [(f"{api.title} costs from {since}", Path(file.name))]

@@ -1,5 +1,6 @@
 """The one filter that pages, the API, commands and files all share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -14,6 +15,7 @@ from ledger.posting import ROUNDING_SOURCE
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
+from veritally.ingest.models import Import
 from veritally.tenants.models import Tenant
 
 DIMENSIONS = ("agent", "principal", "model", "provider")
@@ -34,10 +36,12 @@ class Filters:
     """The month of the spend itself, whenever it was posted or reclassified."""
     rounding: bool | None = None
     """Just the rounding entries and their adjustments, or everything else."""
+    imported: int | None = None
+    """Just the entries that this import posted."""
 
     @property
     def of_balances(self) -> "Filters":
-        return replace(self, search="", only=None, usage_month=None, rounding=None)
+        return replace(self, search="", only=None, usage_month=None, rounding=None, imported=None)
 
     def within(self, start: date, end: date) -> "Filters":
         return replace(self, start=max(start, self.start or start), end=min(end, self.end or end))
@@ -49,13 +53,15 @@ class Filters:
     @property
     def selects_positions(self) -> bool:
         """If so, neither daily balances nor whole adjustments can answer it."""
-        return bool(self.scope or self.usage_month) or self.rounding is not None
+        return bool(self.scope or self.usage_month or self.imported) or self.rounding is not None
 
     def entries(self, tenant: Tenant) -> QuerySet[Entry]:
         """Those of the period and the selected positions, on any account."""
         entries = Entry.of(tenant).filter(self.period(), **self.scope)
         if self.usage_month:
             entries = entries.filter(usage_day__range=(first_day(self.usage_month), last_day(self.usage_month)))
+        if self.imported:
+            entries = entries.filter(decision__in=Import.of(tenant).filter(seq=self.imported).values("decision"))
         return entries.filter(self._by_rounding(Q(source=ROUNDING_SOURCE)))
 
     def moves(self, tenant: Tenant) -> QuerySet[Move]:
@@ -63,6 +69,8 @@ class Filters:
         moves = Move.of(tenant).filter(self.period(), **self.scope)
         if self.usage_month:
             moves = moves.filter(month=self.usage_month)
+        if self.imported:
+            moves = moves.none()
         rounded = Position.of(tenant).filter(source=ROUNDING_SOURCE).values("seq")
         return moves.filter(self._by_rounding(Q(position__in=rounded)))
 
@@ -82,6 +90,7 @@ class Filters:
         parts += [f"{word} {value}" for word, value in (("search", self.search), ("only", self.only)) if value]
         parts += [f"usage month {self.usage_month}"] if self.usage_month else []
         parts += [] if self.rounding is None else ["only rounding" if self.rounding else "without rounding"]
+        parts += [f"import {self.imported}"] if self.imported else []
         return ", ".join(parts)
 
 
@@ -103,4 +112,5 @@ def parse_filters(tenant: Tenant, values: Mapping[str, str | None]) -> Filters:
         values["only"] if values.get("only") in ("entries", "adjustments") else None,
         parse_month(usage_month) if (usage_month := values.get("usage_month")) else None,
         {"only": True, "without": False}.get(values.get("rounding") or ""),
+        int(number) if re.fullmatch("[0-9]{1,15}", number := values.get("import") or "") else None,
     )

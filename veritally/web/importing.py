@@ -1,4 +1,4 @@
-"""The import page, an upload's preview and progress, the history, and the held queue."""
+"""The import page, an upload's preview and progress, and the history."""
 
 from decimal import Decimal
 from typing import Any
@@ -8,16 +8,17 @@ from django.http import HttpResponse
 
 from veritally.background import run_soon
 from veritally.core.errors import NotFound, VeritallyError
-from veritally.core.text import counted
+from veritally.core.patterns import literal
 from veritally.decisions.models import Decision
-from veritally.formats.dates import DAY_FIRST, MONTH_FIRST
+from veritally.formats.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from veritally.formats.detect import FORMATS
-from veritally.ingest import held, uploads
-from veritally.ingest.files import ImportOptions
+from veritally.ingest import uploads
 from veritally.ingest.history import open_held_rows, undone_decisions
-from veritally.ingest.models import HeldRow, Import, Upload
-from veritally.ingest.overlap import Choice
+from veritally.ingest.importing import KEPT_FOR_RECONCILING
+from veritally.ingest.models import Import, Upload
+from veritally.ingest.options import ImportOptions
 from veritally.ingest.undo import undo_import
+from veritally.reports.filters import Filters
 from veritally.tasks import work_on_upload
 from veritally.tenants.roles import Power
 from veritally.web.failures import render_page
@@ -27,10 +28,18 @@ PAGE_ROWS = 50
 # Each option of an import, its label, and its choices.
 OPTIONS = {
     "format": ("Format", {name: format.title for name, format in FORMATS.items()}),
-    "date_order": ("Dates such as 01/02/2026", {DAY_FIRST: "Day first", MONTH_FIRST: "Month first"}),
+    "date_order": (
+        "Dates such as 01/02/2026",
+        {DAY_FIRST: "Day first", MONTH_FIRST: "Month first", YEAR_FIRST: "Year first"},
+    ),
     "decimal_mark": ("Amounts such as 1,234", {".": "Decimal point: 1,234.50", ",": "Decimal comma: 1.234,50"}),
     "encoding": ("Text encoding, if not UTF-8", {"cp1252": "Windows (Western)", "utf-16": "Unicode text (UTF-16)"}),
 }
+MAPPED = {
+    "date": "Date", "cost": "Cost", "currency": "Currency", "id": "Unique id", "provider": "Provider",
+    "model": "Model", "agent": "Agent", "principal": "Principal", "gl": "Account", "input_tokens": "Input tokens",
+    "output_tokens": "Output tokens", "cached_tokens": "Cached tokens, within input",
+}  # fmt: skip
 
 
 def _shown(counts: dict[str, Any]) -> dict[str, Any]:
@@ -88,9 +97,11 @@ def upload_page(visit: Visit, id: UUID) -> HttpResponse:
         "import",
         results=results,
         total=sum(result["posted_cents"] for result in results),
+        only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
         any_held=any(result["held"] for result in results),
         problem=upload.error,
         options=[(name, label, choices, upload.options.get(name)) for name, (label, choices) in OPTIONS.items()],
+        **_questions(upload),
         **context,
     )
 
@@ -104,13 +115,39 @@ def _act(visit: Visit, upload: Upload) -> HttpResponse:
             uploads.confirm(upload, visit.actor, user=visit.user)
         case _:
             chosen = {name: visit.field(name) for name, (_, choices) in OPTIONS.items() if visit.field(name) in choices}
-            options = ImportOptions(feed=visit.field("feed").strip() or None, overlap=_overlap(visit), **chosen)
+            chosen |= {name: text for name in ("feed", "sheet", "date") if (text := visit.field(name).strip())}
+            mapping = {field: title for field in MAPPED if (title := visit.field(f"map-{field}"))}
+            options = ImportOptions(overlap=visit.overlap, mapping=mapping, services=_services(visit, upload), **chosen)
             uploads.preview_again(upload, visit.actor, user=visit.user, options=options)
     return _working(visit, upload)
 
 
-def _overlap(visit: Visit) -> Choice | None:
-    return next((choice for choice in Choice if choice == visit.field("overlap")), None)
+def _services(visit: Visit, upload: Upload) -> dict[str, bool]:
+    """The choices so far, and each service whose tick was changed."""
+    ticked, choices = set(visit.request.POST.getlist("service")), dict(upload.options.get("services", {}))
+    for name, booked in _listed_services(upload).items() if visit.field("services") else ():
+        if (name in ticked) != booked:
+            choices[literal(name)] = name in ticked
+    return choices
+
+
+def _listed_services(upload: Upload) -> dict[str, bool]:
+    found = (service for result in upload.results for service in result.get("services", ()))
+    return {service["name"]: service["booked_rows"] > 0 for service in found}
+
+
+def _questions(upload: Upload) -> dict[str, Any]:
+    """What the preview lets the user settle for these files in particular."""
+    details, options = (upload.error or {}).get("details", {}), upload.options
+    table: dict[str, Any] = next((result for result in upload.results if "columns" in result), {})
+    mapping = options.get("mapping") or table.get("mapping", {})
+    columns = details.get("columns") or table.get("columns") or upload.columns
+    return {
+        "columns": list(filter(None, columns)),
+        "mapping": [(field, label, mapping.get(field)) for field, label in MAPPED.items()],
+        "sheets": details.get("sheets") or list(filter(None, [options.get("sheet")])),
+        "undated": options.get("date") or any("(--date)" in note for r in upload.results for note in r["notes"]),
+    }
 
 
 @page(post=Power.PREPARE)
@@ -126,49 +163,15 @@ def import_record(visit: Visit, seq: int) -> HttpResponse:
     if record is None:
         raise NotFound(f"There is no import {seq}.")
     days = record.covered_days or [""]
-    source = {
-        "file": record.name,
-        "format": record.format,
-        "feed": record.feed,
-        "first_day": days[0],
-        "last_day": days[-1],
-    }
+    source = {"file": record.name, "feed": record.feed, "first_day": days[0], "last_day": days[-1]}
     return visit.render(
         "pages/import_record.html",
         "import",
         error=error,
         record=record,
-        result=_shown(record.counts | source),
+        result=_shown(source | record.counts),
+        entries_url=record.counts["entries"] and visit.url("journal", filters=Filters(imported=seq)),
         reason=Decision.of(tenant).get(seq=record.decision).fields["decisionReason"] if record.undoes else None,
         undo=Import.of(tenant).filter(undoes=record.decision).first(),
-        typed=visit.request.POST,
-    )
-
-
-@page(post=Power.PREPARE)
-def held_page(visit: Visit) -> HttpResponse:
-    tenant, error = visit.tenant, None
-    try:
-        if visit.field("action") == "retry":
-            result = held.retry_held(tenant, visit.actor, overlap=_overlap(visit))
-            return visit.redirect(
-                "held", saying=f"Settled {result.rows - result.held:,} of {counted(result.rows, 'row')}."
-            )
-        if visit.posted:
-            seqs = [int(text) for text in visit.request.POST.getlist("row") if text.isdecimal() and len(text) < 16]
-            count = held.dismiss_held(
-                tenant, visit.actor, seqs=None if visit.field("action") == "all" else seqs, reason=visit.field("reason")
-            )
-            return visit.redirect("held", saying=f"Dismissed {counted(count, 'row')}.")
-    except VeritallyError as refusal:
-        error = refusal
-    waiting = open_held_rows(tenant)
-    return visit.render(
-        "pages/held.html",
-        "import",
-        error=error,
-        rows=waiting.order_by("seq")[: 4 * PAGE_ROWS],
-        count=waiting.count(),
-        retryable=waiting.filter(reason=HeldRow.Reason.NO_ACCOUNT).exists(),
         typed=visit.request.POST,
     )

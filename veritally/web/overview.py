@@ -10,7 +10,9 @@ from ledger.models import UNALLOCATED
 from veritally.audit.status import State, verify_now
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, last_day, month_of
+from veritally.ingest.feeds import flagged_overlaps
 from veritally.ingest.history import open_held_rows
+from veritally.pulls.models import Pull
 from veritally.reports.balances import total_of, trial_balance
 from veritally.reports.choices import months_in_use
 from veritally.reports.filters import Filters
@@ -79,6 +81,8 @@ def overview(visit: Visit) -> HttpResponse:
         ],
         unallocated=unallocated,
         held=held,
+        overlaps=len(flagged_overlaps(tenant)),
+        stuck_pulls=Pull.of(tenant).filter(state__in=[Pull.State.FAILED, Pull.State.WAITING]).count(),
         balances=linked_balances(visit, filters, (b for b in balances if b.opening or b.debit or b.credit)),
         total=total_of(balances),
         journal_url=visit.url("journal", filters=filters),

@@ -27,6 +27,7 @@ def parameters_of(filters: Filters) -> dict[str, str]:
     values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
     values |= {"account": filters.account, "q": filters.search, "only": filters.only}
     values |= {
+        "import": filters.imported,
         "usage_month": filters.usage_month,
         "rounding": {True: "only", False: "without", None: None}[filters.rounding],
     }

@@ -17,11 +17,13 @@ from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
 from adjustments.requests import pending
-from veritally.audit.status import Status, chain_status
+from veritally.audit.status import Status, chain_status, verify_now
 from veritally.chains.engine import explain
 from veritally.core.errors import VeritallyError
 from veritally.core.text import storable
+from veritally.ingest.overlap import Choice
 from veritally.membership.members import actor_in, tenants_of
+from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters
 from veritally.tenants.models import Tenant, User
 from veritally.tenants.roles import Actor, Power
@@ -46,6 +48,8 @@ NAVIGATION = (
         "Work",
         [
             ("import", "Import", Power.READ),
+            ("feeds", "Feeds", Power.READ),
+            ("held", "Held rows", Power.READ),
             ("unallocated", "Unallocated", Power.READ),
             ("requests", "Approvals", Power.READ),
         ],
@@ -55,6 +59,7 @@ NAVIGATION = (
         [
             ("accounts", "Accounts", Power.READ),
             ("rules", "Rules", Power.READ),
+            ("prices", "Prices and rates", Power.READ),
             ("members", "Members", Power.MANAGE),
             ("keys", "API keys", Power.MANAGE),
             ("settings", "Settings", Power.MANAGE),
@@ -92,6 +97,10 @@ class Visit:
         """A seq or a place, from the form or the address."""
         text = self.request.POST.get(name) or self.request.GET.get(name, "")
         return int(text) if re.fullmatch("[0-9]{1,15}", text) else None
+
+    @property
+    def overlap(self) -> Choice | None:
+        return next((choice for choice in Choice if choice == self.field("overlap")), None)
 
     def url(self, route: str, *arguments: object, filters: Filters | None = None, **more: object) -> str:
         """A page of this tenant. The filter follows the reader unless another is given."""
@@ -149,7 +158,8 @@ def page(*, get: Power | None = Power.READ, post: Power | None = None) -> Callab
             try:
                 actor.require(power)
                 visit.filters = read_filters(tenant, request.GET)
-                response = view(visit, **arguments)
+                with naming_damage(lambda: verify_now(tenant).problems):
+                    response = view(visit, **arguments)
             except VeritallyError as error:
                 response = visit.render("pages/refused.html", "", error=error)
             except DatabaseError as error:

@@ -8,6 +8,7 @@ from django import template
 
 from veritally.core.days import first_day
 from veritally.core.money import cents_text, nanos_text
+from veritally.pricing.terms import PRICE_KINDS
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
 from veritally.web.query import whole_month
@@ -64,5 +65,16 @@ def moment_in(moment: datetime | str, zone: ZoneInfo) -> str:
 
 @register.filter
 def without_flags(message: str) -> str:
-    """A service's message names command-line flags in brackets. A page has its own controls instead."""
-    return re.sub(r" \(--[a-z-]+[^()]*\)", "", message)
+    """A service's message names flags and commands in brackets. A page has its own controls instead."""
+    return re.sub(r" \((--[a-z-]+|`veritally )[^()]*\)", "", message)
+
+
+@register.filter
+def separated(amount: str) -> str:
+    """An exact amount that is already text."""
+    return re.sub(r"(?<=[0-9])(?=([0-9]{3})+\.)", ",", amount)
+
+
+@register.filter
+def price_kind(kind: str) -> str:
+    return PRICE_KINDS.get(kind, kind.replace("_", " ")).lower()

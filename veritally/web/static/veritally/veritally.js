@@ -58,6 +58,13 @@ on("[data-reclassify]", "input", (form) => {
   all("[data-outdated]", form).forEach((note) => (note.hidden = false));
 });
 
+// What is booked is what was previewed, so a changed choice needs a new preview first.
+addEventListener("change", ({ target }) => {
+  if (target.form?.id !== "reading") return;
+  all("[data-previewed]").forEach((button) => (button.disabled = true));
+  all("[data-outdated]").forEach((note) => (note.hidden = false));
+});
+
 on("[data-drop]", "dragover", (form, event) => (event.preventDefault(), form.classList.add("over")));
 on("[data-drop]", "dragleave", (form) => form.classList.remove("over"));
 on("[data-drop]", "drop", (form, event) => {

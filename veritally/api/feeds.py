@@ -1,0 +1,124 @@
+"""/v1/imports, /v1/webhooks/litellm and /v1/traces"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from veritally.api import inputs, shapes
+from veritally.api.access import TenantView
+from veritally.api.paging import page
+from veritally.api.wire import body_of
+from veritally.core.errors import InvalidInput
+from veritally.formats import otlp
+from veritally.ingest.files import import_files
+from veritally.ingest.history import history_json
+from veritally.ingest.live import record_litellm_events, record_spans
+from veritally.ingest.models import HeldRow, Import
+from veritally.ingest.options import ImportOptions, pairs, service_choices
+from veritally.ingest.overlap import Choice
+from veritally.tenants.roles import Power
+
+# A callback's 512 events carry their prompts.
+MAX_CALLBACK_BYTES = 512 << 20
+MAX_TRACES_BYTES = 64 << 20
+
+_PROTOBUF = "application/x-protobuf"
+
+
+class ImportsView(TenantView):
+    post_needs = Power.PREPARE
+
+    @extend_schema(
+        parameters=[inputs.ImportQuery],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses=shapes.answers(shapes.ImportResult),
+    )
+    def post(self, request: Request) -> Response:
+        """Import the body, or a form's one file, as `veritally import` would. The answer comes after it commits."""
+        query = inputs.ImportQuery.read(request.query_params)
+        mapped, included, excluded = (
+            list(filter(None, query.pop(name, "").split("|"))) for name in ("map", "include_service", "exclude_service")
+        )
+        name, dry_run, overlap = query.pop("name"), query.pop("dry_run"), query.pop("overlap", None)
+        options = ImportOptions(
+            overlap=overlap and Choice(overlap), mapping=pairs(mapped), services=service_choices(included, excluded),
+            **{option: text for option, text in query.items() if text},
+        )  # fmt: skip
+        with _saved(request, name) as file:
+            results = import_files(self.tenant, self.actor, files=[file], options=options, dry_run=dry_run)
+        return Response(results[0].as_json() | {"dry_run": dry_run})
+
+    @extend_schema(parameters=[inputs.PageQuery], responses=shapes.answers(shapes.page_of(shapes.ImportRow)))
+    def get(self, request: Request) -> Response:
+        """The history of files, pulls, retries and undos."""
+        query = inputs.PageQuery.read(request.query_params)
+        return page(request, query, Import.of(self.tenant), lambda rows: history_json(self.tenant, rows))
+
+
+@contextmanager
+def _saved(request: Request, name: str) -> Iterator[tuple[str, Path]]:
+    sent: Any = request._request
+    if request.content_type.startswith("multipart/form-data"):
+        files = [file for _, some in sent.FILES.lists() for file in some]
+        if len(files) != 1:
+            raise InvalidInput("Send one file in the form, or the file itself as the body.")
+        sent, name = files[0], files[0].name
+    with tempfile.NamedTemporaryFile(dir=settings.DATA_FOLDER, prefix="incoming-") as file:
+        shutil.copyfileobj(sent, file)
+        file.flush()
+        yield name[:255], Path(file.name)
+
+
+class LiteLlmView(TenantView):
+    post_needs = Power.SEND_USAGE
+
+    @extend_schema(
+        parameters=[inputs.FeedQuery], request=OpenApiTypes.ANY, responses=shapes.answers(shapes.UsageResult)
+    )
+    def post(self, request: Request) -> Response:
+        """LiteLLM's generic API callback: an array of events, JSON Lines, or one. An unreadable event is held."""
+        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        with body_of(request, MAX_CALLBACK_BYTES) as body:
+            return Response(record_litellm_events(self.tenant, self.actor, body=body, feed=feed).as_json())
+
+
+class TracesView(TenantView):
+    post_needs = Power.SEND_USAGE
+
+    @property
+    def protobuf(self) -> bool:
+        return "protobuf" in self.request.content_type
+
+    @extend_schema(
+        parameters=[inputs.FeedQuery],
+        request={"application/json": OpenApiTypes.OBJECT, _PROTOBUF: OpenApiTypes.BINARY},
+        responses=shapes.answers(shapes.TraceAnswer),
+    )
+    def post(self, request: Request) -> HttpResponse:
+        """OTLP over HTTP. The answer is OTLP's, in the request's encoding."""
+        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        with body_of(request, MAX_TRACES_BYTES) as body:
+            result = record_spans(self.tenant, self.actor, body=body, protobuf=self.protobuf, feed=feed)
+        rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], " ".join(result.notes)
+        if self.protobuf:
+            return HttpResponse(otlp.response(rejected, message), content_type=_PROTOBUF)
+        return Response(
+            {"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": message}} if rejected else {}
+        )
+
+    def handle_exception(self, exc: Exception) -> Any:
+        response = super().handle_exception(exc)
+        if not self.protobuf:
+            return response
+        body, headers = otlp.status(response.data["error"]["message"]), dict(response.headers)
+        return HttpResponse(body, status=response.status_code, headers=headers | {"Content-Type": _PROTOBUF})

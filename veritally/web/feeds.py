@@ -1,0 +1,81 @@
+"""The feeds page: how fresh and whole each source is, its overlaps, and the scheduled pulls."""
+
+from datetime import date, timedelta
+
+from django.http import HttpResponse
+from django.views.decorators.debug import sensitive_post_parameters
+
+from veritally.background import run_soon
+from veritally.core.errors import VeritallyError
+from veritally.core.money import cents_text, round_to_cents
+from veritally.ingest.choosing import flagged_nanos, settle_overlap
+from veritally.ingest.feeds import Feed, flagged_overlaps
+from veritally.pulls import services
+from veritally.pulls.fetching import APIS
+from veritally.tasks import run_pull
+from veritally.tenants.roles import Power
+from veritally.web.visit import Visit, page
+
+STRIP_DAYS = 60
+_WAYS = {"file": "Files", "live": "Live", "pull": "Pulled", "reconciling": "Kept for reconciling"}
+
+
+def _act(visit: Visit) -> str:
+    tenant, actor, feed = visit.tenant, visit.actor, visit.field("feed")
+    match visit.field("action"):
+        case "settle":
+            result = settle_overlap(tenant, actor, feeds=(feed, visit.field("other")), keep=visit.field("keep") or None)
+            posted = f"{cents_text(result.posted_cents, grouped=True)} {tenant.currency}"
+            return f"Settled, posting {posted}. It is import {result.source['import']}, and can be undone there."
+        case "stop":
+            services.stop_pull(tenant, actor, feed=feed)
+            return "The pull is stopped and its key is forgotten. What it booked stays."
+        case "add":
+            typed = {name: visit.field(name) for name in ("provider", "key", "since")}
+            pull = services.set_pull(tenant, actor, feed=feed.strip() or None, **typed)
+        case _:
+            pull = services.ask_to_run(tenant, actor, feed=feed, overlap=visit.overlap)
+    run_soon(run_pull, str(pull.pk))
+    return "The pull has started. Reload this page in a moment to see its result."
+
+
+def _strip(feed: Feed, today: date) -> list[tuple[date, str]]:
+    first = feed.first_day or today
+    days = (today - timedelta(back) for back in reversed(range(STRIP_DAYS)))
+    return [(day, "had" if day in feed.covered else "lacks" if first < day < today else "") for day in days]
+
+
+@sensitive_post_parameters("key")
+@page(post=Power.PREPARE)
+def feeds_page(visit: Visit) -> HttpResponse:
+    tenant, error, today = visit.tenant, None, visit.tenant.today()
+    try:
+        if visit.posted:
+            return visit.redirect("feeds", saying=_act(visit))
+    except VeritallyError as refusal:
+        error = refusal
+    found = services.feeds_with_pulls(tenant)
+    return visit.render(
+        "pages/feeds.html",
+        "feeds",
+        error=error,
+        feeds=[
+            {
+                "feed": feed,
+                "ways": ", ".join(_WAYS[way] for way in sorted(feed.ways)),
+                "strip": _strip(feed, today),
+                "behind": feed.last_day and (today - feed.last_day).days,
+                "gaps": feed.gaps[::-1],
+            }
+            for feed, _ in found
+        ],
+        pulls=[pull for _, pull in found if pull],
+        overlaps=[
+            (flag, sorted(flag.days), {name: round_to_cents(n) for name, n in flagged_nanos(tenant, flag).items()})
+            for flag in flagged_overlaps(tenant)
+        ],
+        providers={name: api.title for name, api in APIS.items()},
+        typed={name: visit.field(name) for name in ("provider", "since", "feed")} if visit.field("key") else {},
+        month_start=today.replace(day=1).isoformat(),
+        address=visit.request.build_absolute_uri("/").rstrip("/"),
+    )
