@@ -162,7 +162,7 @@ def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(bo
         expect(page.get_by_text("No rows are held.")).to_be_visible()
         press(page, "Feeds", "link")
         expect(page.get_by_role("row", name="focus")).to_contain_text("30 Sep 2026")
-    assert books.provider_months()["unknown", "2026-09"] == "7.90"
+    assert books.provider_months()["unknown", "2026-10"] == "7.90"
 
 
 def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(database, open_page):
