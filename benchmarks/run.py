@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Time the real command on generated usage, and print each step's seconds and peak memory.
 
-    .venv/bin/python benchmarks/run.py 1000000 [--wide]
+    .venv/bin/python benchmarks/run.py 1000000 [--wide] [--jsonl]
 
 It works in a temporary data folder. With DATABASE_URL set, it adds a tenant to that database, for good.
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
@@ -30,10 +31,18 @@ def timed(label: str, *arguments: str | Path) -> dict[str, object]:
     return dict(json.loads(output))
 
 
+def as_json_lines(table: Path) -> Path:
+    lines = table.with_suffix(".jsonl")
+    with table.open(newline="") as source, lines.open("w") as target:
+        target.writelines(json.dumps(row) + "\n" for row in csv.DictReader(source))
+    return lines
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows")
     parser.add_argument("--wide", action="store_true", help="every row becomes its own entry")
+    parser.add_argument("--jsonl", action="store_true", help="import JSON Lines instead of CSV")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VERITALLY_HOME"] = folder
@@ -43,6 +52,7 @@ def main() -> None:
             made = subprocess.run(
                 generator + ["--wide"] * options.wide, stdout=file, stderr=subprocess.PIPE, check=True
             )
+        calls = as_json_lines(calls) if options.jsonl else calls
         timed("first use", "tenant", "create", tenant[1])
         result = timed("import", "import", calls, *tenant)
         if Decimal(str(result["exact_total"])) != Decimal(made.stderr.decode()):
@@ -53,7 +63,7 @@ def main() -> None:
         timed(
             "export xlsx, one month", "export", "xlsx", "--month", "2025-06", "-o", Path(folder, "june.xlsx"), *tenant
         )
-        print(f"{result['rows']:,} rows became {result['entries']:,} entries.")
+        print(f"{result['rows']:,} rows, {calls.stat().st_size // 10**6} MB, became {result['entries']:,} entries.")
 
 
 if __name__ == "__main__":
