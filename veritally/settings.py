@@ -61,11 +61,14 @@ INSTALLED_APPS = [
     "veritally.decisions",
     "veritally.policies",
     "veritally.pricing",
+    "veritally.anchors",
     "ledger",
     "adjustments",
+    "veritally.gate",
     "veritally.ingest",
     "veritally.pulls",
     "veritally.audit",
+    "veritally.closing",
     "veritally.web",
 ]
 MIDDLEWARE = [

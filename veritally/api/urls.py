@@ -3,7 +3,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from veritally.api import adjustments, books, feeds, usage
+from veritally.api import adjustments, books, decisions, feeds, gate, proof, usage
 
 urlpatterns = [
     path("healthz", books.HealthView.as_view()),
@@ -21,4 +21,7 @@ urlpatterns = [
     path("v1/requests/<int:seq>/approve", adjustments.ApproveView.as_view()),
     path("v1/requests/<int:seq>/reject", adjustments.RejectView.as_view()),
     path("v1/requests/<int:seq>/reverse", adjustments.ReverseView.as_view()),
+    *decisions.ROUTES,
+    *gate.ROUTES,
+    *proof.ROUTES,
 ]

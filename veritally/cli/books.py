@@ -16,6 +16,7 @@ from veritally.cli.context import Command, Context, command, dimension_options, 
 from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text
 from veritally.core.text import counted, printable
+from veritally.evidence.pack import write_pack
 from veritally.reports.balances import balances_json, total_of, trial_balance
 from veritally.reports.damage import naming_damage
 from veritally.reports.exports import KINDS, write_export
@@ -76,7 +77,7 @@ def verify(context: Context) -> None:
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(KINDS, case_sensitive=False))
+@click.argument("kind", type=click.Choice([*KINDS, "evidence"], case_sensitive=False))
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @filter_options
 @command()
@@ -90,7 +91,11 @@ def export(context: Context, kind: str, output: Path, **options: str | None) -> 
         warning = f"Warning: These books fail verification, so do not rely on this export. {status.summary}"
         click.echo(printable(warning), err=True)
     with naming_damage(lambda: verify_now(tenant).problems), _opened(output) as file:
-        write_export(tenant, kind, filters, Provenance(context.actor.label, str(status)), file)
+        provenance = Provenance(context.actor.label, str(status))
+        if kind == "evidence":
+            write_pack(tenant, filters, provenance, file)
+        else:
+            write_export(tenant, kind, filters, provenance, file)
     if str(output) != "-" and output.is_file():
         context.answer({"kind": kind, "path": str(output)}, printable(f"Wrote {output}"))
 

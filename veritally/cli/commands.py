@@ -2,7 +2,7 @@
 
 import click
 
-from veritally.cli import adjusting, books, chart, feeds, held, importing, people, prices, serving
+from veritally.cli import adjusting, anchoring, books, chart, feeds, gate, held, importing, mcp, people, prices, serving
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -11,6 +11,6 @@ def veritally() -> None:
     """A double-entry subledger for AI spend. Start with `veritally demo`."""
 
 
-for _module in (adjusting, books, chart, feeds, held, importing, people, prices, serving):
+for _module in (adjusting, anchoring, books, chart, feeds, gate, held, importing, mcp, people, prices, serving):
     for _command in _module.COMMANDS:
         veritally.add_command(_command)

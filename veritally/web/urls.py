@@ -5,9 +5,11 @@ from django.urls import include, path
 
 from veritally.web import (
     chart_pages,
+    compliance,
     downloads,
     entries,
     feeds,
+    gate,
     held,
     importing,
     overview,
@@ -46,6 +48,8 @@ _tenant_pages = [
     path("members", people_pages.members_page, name="members"),
     path("keys", people_pages.keys_page, name="keys"),
     path("settings", people_pages.settings_page, name="settings"),
+    *gate.ROUTES,
+    *compliance.ROUTES,
 ]
 
 urlpatterns = [

@@ -54,6 +54,7 @@ NAVIGATION = (
             ("requests", "Approvals", Power.READ),
         ],
     ),
+    ("Control", [("gate", "Gate", Power.READ), ("compliance", "Compliance", Power.READ)]),
     (
         "Set up",
         [

@@ -1,0 +1,1 @@
+"""Witnessing the decision chain's head in Bitcoin."""

@@ -1,0 +1,1 @@
+"""Invoices, reconciliation, the month-end close and ERP batches."""

@@ -1,0 +1,2 @@
+def write_pack(tenant, filters, provenance, file):
+    raise NotImplementedError
