@@ -87,7 +87,7 @@ def _selected(selection: Selection, held: Sequence[Holding]) -> list[Holding]:
 
 def _by_account(tenant: Tenant, accounts: set[str], wanted: Q, position: int | None) -> dict[str, list[Holding]]:
     positions = Position.of(tenant).filter(wanted, account__in=accounts).exclude(last_posted=None)
-    moves = Move.of(tenant).filter(wanted)
+    moves = Move.of(tenant).filter(wanted, position__isnull=False)
     if position is not None:
         positions, moves = positions.filter(seq=position), moves.filter(position=position)
 

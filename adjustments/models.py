@@ -15,6 +15,13 @@ class Request(Record):
     class Kind(models.TextChoices):
         RECLASSIFICATION = "reclassification"
         REVERSAL = "reversal"
+        TRUE_UP = "true-up"
+        SETTLEMENT = "settlement"
+        TOP_UP = "top-up"
+        DRAWDOWN = "drawdown"
+        EXPIRY = "expiry"
+        ACCRUAL = "accrual"
+        REOPENING = "reopening"
 
     book = "requests"
     committed = (
@@ -24,7 +31,7 @@ class Request(Record):
 
     kind = models.TextField(choices=Kind.choices)
     key = models.TextField(null=True, db_index=True, help_text="The caller's idempotency key.")
-    asked = models.TextField(help_text="JSON: the selection and the targets as given.")
+    asked = models.TextField(help_text="JSON: the terms as given.")
     plan = models.TextField(help_text="JSON: the moves that they came to.")
     amount_cents = models.BigIntegerField()
     reverses = models.BigIntegerField(null=True)
@@ -69,6 +76,7 @@ class Outcome(Record):
 class Adjustment(Record):
     book = "adjustments"
     chained = True
+    posting_date = "ts"
     BODY = ("ts", "agent", "amount_cents", "debit_gl", "credit_gl")
     committed = (
         "seq", "decision", "ts", "agent", "amount_cents", "debit_gl", "credit_gl", "debit_account",
@@ -102,6 +110,7 @@ class Move(Record):
     """One position's part of an adjustment. It repeats the position's dimensions, so reports need no join."""
 
     book = "moves"
+    posting_date = "ts"
     committed = (
         "seq", "decision", "request", "adjustment", "position", "ts", "month", "provider", "agent", "principal",
         "model", "from_account", "to_account", "amount_cents",
@@ -109,7 +118,7 @@ class Move(Record):
 
     request = models.BigIntegerField()
     adjustment = models.BigIntegerField()
-    position = models.BigIntegerField()
+    position = models.BigIntegerField(null=True, help_text="None unless the adjustment reclassifies spend.")
     ts = models.DateField()
     month = models.CharField(max_length=7)
     provider = models.TextField()

@@ -1,16 +1,22 @@
 """Why a waiting request can no longer post. Approval refuses it, and the inbox flags it, by these same tests."""
 
-from collections.abc import Collection, Iterable
-
-from django.db.models import OuterRef, Subquery
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from adjustments.holdings import holdings_of_each
-from adjustments.models import Move
-from adjustments.planning import from_json, still_there
-from adjustments.requests import PENDING, Standing, standing_moves
+from adjustments.models import Request
+from adjustments.planning import PlannedMove, from_json, still_there
+from adjustments.prepaid import overdrawn
+from adjustments.requests import PENDING, Standing, find_standing
+from adjustments.reversals import built_upon, moved_on, plan_reversal
 from ledger.accounts import Chart
+from ledger.metering import TRUE_UP, invoiced, metered_in
+from ledger.periods import Periods
 from veritally.core.errors import Refused
+from veritally.core.money import cents_from_text
 from veritally.tenants.models import Tenant
+
+_AGAIN = "Reject the request, and make a new one."
 
 
 def obstacles(tenant: Tenant, standings: Iterable[Standing]) -> dict[int, Refused]:
@@ -18,7 +24,7 @@ def obstacles(tenant: Tenant, standings: Iterable[Standing]) -> dict[int, Refuse
     waiting = [standing for standing in standings if standing.status == PENDING]
     reversals = {s.request.reverses: s.request.seq for s in waiting if s.request.reverses is not None}
     found = {reversals[request]: refusal for request, refusal in moved_on(tenant, reversals).items()}
-    if moving := [standing for standing in waiting if standing.request.reverses is None]:
+    if moving := [standing for standing in waiting if standing.reclassifies]:
         chart, selections = Chart(tenant), [from_json(standing.request.terms).selection for standing in moving]
         for standing, selection, held in zip(moving, selections, holdings_of_each(tenant, selections), strict=True):
             if not still_there(standing.plan, held):
@@ -27,18 +33,39 @@ def obstacles(tenant: Tenant, standings: Iterable[Standing]) -> dict[int, Refuse
                     "refunded since the request was made. Reject the request, and make a new one for what remains.",
                     code="more_than_remains",
                 )
+    for standing in (standing for standing in waiting if standing.subject != Request.Kind.RECLASSIFICATION):
+        if refusal := obstacle(tenant, standing.request.kind, standing.request.terms, standing.plan):
+            found[standing.request.seq] = refusal
     return found
 
 
-def moved_on(tenant: Tenant, requests: Collection[int]) -> dict[int, Refused]:
-    """Those of these posted requests that cannot be reversed, because a later one took their spend further."""
-    onward = standing_moves(tenant).filter(
-        position=OuterRef("position"), from_account=OuterRef("to_account"), seq__gt=OuterRef("seq")
-    )
-    moves = Move.of(tenant).filter(request__in=list(requests))
-    followed = moves.annotate(later=Subquery(onward.order_by("-seq").values("request")[:1]))
-    pairs = followed.filter(later__isnull=False).values_list("request", "later").distinct()
-    return {
-        request: Refused(f"Request {later} has since moved this spend on. Reverse that one first.", code="moved_on")
-        for request, later in sorted(pairs)
-    }
+def obstacle(tenant: Tenant, kind: str, terms: dict[str, Any], plan: Sequence[PlannedMove]) -> Refused | None:
+    """What stands in the way of a request that reclassifies nothing, when it is made and when it is approved."""
+    if kind == Request.Kind.ACCRUAL and Periods(tenant).lock().covers(terms["month"]):
+        return Refused(f"{terms['month']} is closed, so nothing can be accrued in it.", code="closed")
+    if kind == Request.Kind.REOPENING and getattr(Periods(tenant).latest, "seq", None) != terms["close"]:
+        return Refused(f"{terms['month']} is no longer the latest month closed. {_AGAIN}", code="out_of_order")
+    if kind == Request.Kind.TRUE_UP and _usage_after(tenant, terms, plan) != cents_from_text(terms["billed_usage"]):
+        return Refused(
+            f"The month's spend has changed, so this no longer reaches the invoice. {_AGAIN}", code="changed"
+        )
+    if terms.get("of") == Request.Kind.TRUE_UP:
+        original = find_standing(tenant, terms["reverses"])
+        if refusal := built_upon(tenant, original):
+            return refusal
+        if _undated(plan_reversal(tenant, original)) != _undated(plan):
+            return Refused(f"Late spend has since been offset against this true-up. {_AGAIN}", code="changed")
+    return overdrawn(tenant, plan)
+
+
+def _usage_after(tenant: Tenant, terms: dict[str, Any], plan: Sequence[PlannedMove]) -> int:
+    provider, month = terms["provider"], terms["month"]
+    true_up = [
+        *invoiced(tenant, provider, month)[TRUE_UP].values(),
+        *(m.amount_cents for m in plan if m.part == TRUE_UP),
+    ]
+    return metered_in(tenant, month).get(provider, 0) + sum(true_up)
+
+
+def _undated(plan: Sequence[PlannedMove]) -> list[PlannedMove]:
+    return [move._replace(ts="") for move in plan]

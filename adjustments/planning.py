@@ -1,4 +1,4 @@
-"""Working out, position by position, what a reclassification or a reversal would move."""
+"""Working out, position by position, what a reclassification would move."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,15 +7,17 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from adjustments.holdings import MAX_SCOPES, Holding, Scope, Selection, cleaned_scope, holdings
-from adjustments.models import Move
 from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, parse_target, target_totals
 from ledger.accounts import Chart
+from ledger.periods import Lock, Periods
 from veritally.core.days import month_end_or_today, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.hashing import fingerprint
 from veritally.core.money import apportion, cents_text
 from veritally.core.text import required_text
 from veritally.tenants.models import Tenant
+
+REVERSING = "reversing"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Reclassification:
 class PlannedMove(NamedTuple):
     """Requests store these as JSON arrays, so the order of the fields is part of the stored format."""
 
-    position: int
+    position: int | None
     month: str
     provider: str
     agent: str | None
@@ -53,6 +55,18 @@ class PlannedMove(NamedTuple):
     from_account: str
     to_account: str
     amount_cents: int
+    part: str | None = None
+    """Of a true-up, which part of the invoice this is. Of an accrual, REVERSING on its second half."""
+
+
+def amount_of(plan: Sequence[PlannedMove]) -> list[int]:
+    """The cents that make up a request's amount."""
+    return [move.amount_cents for move in plan if move.part != REVERSING]
+
+
+def in_open_period(plan: Sequence[PlannedMove], lock: Lock) -> list[PlannedMove]:
+    opens = lock.first_open_day
+    return [move._replace(ts=opens) if move.ts < opens else move for move in plan]
 
 
 def parse_reclassification(
@@ -121,7 +135,7 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
     totals = target_totals(total, asked.targets)
     if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
         raise InvalidInput("There is nothing to split: the amount is zero.")
-    if not _within(total, available):
+    if not within(total, available):
         raise Refused(
             f"Cannot move {cents_text(total, grouped=True)}: {cents_text(available, grouped=True)} remains "
             f"on {chart.label(source)} for that selection.",
@@ -145,7 +159,7 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
             for h, part in zip(held, parts, strict=True)
             if part
         ]  # fmt: skip
-    return moves
+    return in_open_period(moves, Periods(tenant).lock())
 
 
 def _share_out(total: int, weights: Sequence[int], held: Sequence[Holding], depth: int = 0) -> list[int]:
@@ -180,27 +194,15 @@ def _days(tenant: Tenant, held: Sequence[Holding], chosen: date | None) -> dict[
     return days
 
 
-def plan_reversal(tenant: Tenant, request: int) -> list[PlannedMove]:
-    today = tenant.today()
-    return [
-        PlannedMove(
-            move.position, move.month, move.provider, move.agent, move.principal, move.model,
-            max(move.ts, month_end_or_today(move.month, today)).isoformat(), move.to_account, move.from_account,
-            move.amount_cents,
-        )
-        for move in Move.of(tenant).filter(request=request).order_by("seq")
-    ]  # fmt: skip
-
-
 def still_there(plan: Sequence[PlannedMove], held: Sequence[Holding]) -> bool:
     """Whether the plan takes no more than remains, from any position or from the whole selection."""
-    taken = Counter[int]()
+    taken = Counter[int | None]()
     for move in plan:
         taken[move.position] += move.amount_cents
-    remaining = Counter({holding.position: holding.cents for holding in held})
+    remaining = Counter[int | None]({holding.position: holding.cents for holding in held})
     pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
-    return all(_within(cents, there) for cents, there in pairs)
+    return all(within(cents, there) for cents, there in pairs)
 
 
-def _within(cents: int, there: int) -> bool:
+def within(cents: int, there: int) -> bool:
     return min(0, there) <= cents <= max(0, there)

@@ -18,6 +18,7 @@ class PlannedAdjustment(NamedTuple):
     ts: str
     from_account: str
     to_account: str
+    part: str | None
     moves: list[PlannedMove]
 
     @property
@@ -29,7 +30,7 @@ def as_adjustments(plan: Iterable[PlannedMove]) -> list[PlannedAdjustment]:
     """One adjustment per month, agent and target."""
     groups = defaultdict(list)
     for move in plan:
-        groups[move.month, move.agent, move.ts, move.from_account, move.to_account].append(move)
+        groups[move.month, move.agent, move.ts, move.from_account, move.to_account, move.part].append(move)
     planned = (PlannedAdjustment(*key, moves) for key, moves in groups.items())
     return sorted(planned, key=lambda adjustment: (adjustment.month, adjustment.agent or ""))
 

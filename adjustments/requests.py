@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from adjustments.models import Move, Outcome, Request
-from adjustments.planning import PlannedMove, from_json
+from adjustments.planning import PlannedMove, from_json, in_open_period
 from adjustments.posting import PlannedAdjustment, as_adjustments
 from adjustments.rules import rules_asked
+from ledger.periods import Lock, Periods
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
 from veritally.policies.rules import Rule
@@ -28,6 +29,21 @@ class Standing:
     request: Request
     outcome: Outcome | None
     reversed_by: int | None
+    lock: Lock
+    """As it was when the request was decided, or as it is now. A month may close while a request waits."""
+
+    @property
+    def reclassifies(self) -> bool:
+        return self.request.kind == Request.Kind.RECLASSIFICATION
+
+    @property
+    def subject(self) -> Request.Kind:
+        """Its kind or, for a reversal, the kind that it reverses."""
+        return Request.Kind(self.request.terms["of"] if self.request.reverses else self.request.kind)
+
+    @property
+    def reversible(self) -> bool:
+        return self.status == POSTED and self.request.kind not in (Request.Kind.REVERSAL, Request.Kind.REOPENING)
 
     @property
     def status(self) -> str:
@@ -47,7 +63,7 @@ class Standing:
 
     @cached_property
     def plan(self) -> list[PlannedMove]:
-        return [PlannedMove(*move) for move in json.loads(self.request.plan)]
+        return in_open_period([PlannedMove(*move) for move in json.loads(self.request.plan)], self.lock)
 
     @property
     def adjustments(self) -> list[PlannedAdjustment]:
@@ -55,7 +71,7 @@ class Standing:
 
     @property
     def rules(self) -> list[Rule]:
-        return [] if self.request.reverses else rules_asked(from_json(self.request.terms))
+        return rules_asked(from_json(self.request.terms)) if self.reclassifies else []
 
     @property
     def digest(self) -> str:
@@ -63,6 +79,14 @@ class Standing:
         request = self.request
         content = json.dumps([request.seq, request.kind, request.asked, request.plan, request.reason])
         return hashlib.sha256(content.encode()).hexdigest()
+
+    def describe(self, currency: str) -> str:
+        kind, terms = self.request.kind, self.request.terms
+        if kind == Request.Kind.REOPENING:
+            return f"a reopening of {terms['month']}"
+        amount = f"{cents_text(self.request.amount_cents, grouped=True)} {currency}"
+        about = f" for {terms['provider']} in {terms['month']}" if "provider" in terms else ""
+        return f"{'an' if kind[0] in 'ae' else 'a'} {kind} of {amount}{about}"
 
     def as_json(self) -> dict[str, Any]:
         request, outcome = self.request, self.outcome
@@ -105,17 +129,33 @@ def pending(tenant: Tenant) -> QuerySet[Request]:
     return Request.of(tenant).exclude(seq__in=Outcome.of(tenant).values("request"))
 
 
+def waiting_about(tenant: Tenant, provider: str, month: str, kinds: Collection[Request.Kind]) -> Request | None:
+    """A request of one of these kinds, or the reversal of one, that waits for this provider's month."""
+    for request in pending(tenant).exclude(kind=Request.Kind.RECLASSIFICATION).order_by("seq"):
+        terms = request.terms
+        if terms.get("of", request.kind) in kinds and (terms["provider"], terms["month"]) == (provider, month):
+            return request
+    return None
+
+
 def posted_reversals(tenant: Tenant) -> QuerySet[Request]:
     posted = Outcome.of(tenant).filter(kind__in=Outcome.POSTED).values("request")
     return Request.of(tenant).filter(reverses__isnull=False, seq__in=posted)
 
 
 def standing_moves(tenant: Tenant) -> QuerySet[Move]:
-    """The moves of reclassifications that have not been reversed."""
+    """The moves of requests that have not been reversed."""
     reversals = posted_reversals(tenant)
     return (
         Move.of(tenant).exclude(request__in=reversals.values("seq")).exclude(request__in=reversals.values("reverses"))
     )
+
+
+def standing_requests(tenant: Tenant, kind: Request.Kind) -> QuerySet[Request]:
+    """Those that wait, or are posted and not reversed."""
+    turned_down = Outcome.of(tenant).exclude(kind__in=Outcome.POSTED).values("request")
+    requests = Request.of(tenant).filter(kind=kind).exclude(seq__in=turned_down)
+    return requests.exclude(seq__in=posted_reversals(tenant).values("reverses"))
 
 
 def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
@@ -124,7 +164,12 @@ def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
     span = (min(seqs, default=0), max(seqs, default=0))
     outcomes = {outcome.request: outcome for outcome in Outcome.of(tenant).filter(request__range=span)}
     reversed_by = dict(posted_reversals(tenant).filter(reverses__range=span).values_list("reverses", "seq"))
-    return [Standing(request, outcomes.get(request.seq), reversed_by.get(request.seq)) for request in requests]
+    periods, found = Periods(tenant), []
+    for request in requests:
+        outcome = outcomes.get(request.seq)
+        lock = periods.lock(before_decision=outcome.decision if outcome else None)
+        found.append(Standing(request, outcome, reversed_by.get(request.seq), lock))
+    return found
 
 
 def find_standing(tenant: Tenant, seq: int) -> Standing:

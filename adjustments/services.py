@@ -1,24 +1,27 @@
-"""Asking for, approving and reversing reclassifications. Every interface obeys the rules here."""
+"""Making, approving and reversing requests. Every interface obeys the rules here."""
 
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from adjustments.models import Outcome, Request
-from adjustments.obstacles import moved_on, obstacles
+from adjustments.obstacles import obstacle, obstacles
 from adjustments.planning import (
     PlannedMove,
     Reclassification,
+    amount_of,
     cleaned,
     from_json,
     plan_digest,
     plan_reclassification,
-    plan_reversal,
 )
 from adjustments.posting import post_moves
-from adjustments.requests import PENDING, POSTED, Standing, find_standing, pending
+from adjustments.requests import PENDING, Standing, find_standing, pending
+from adjustments.reversals import check_reversible, plan_reversal
 from adjustments.rules import publish_rules_asked
 from ledger.accounts import Chart
+from ledger.periods import reopen_latest
+from ledger.true_ups import post_true_up, take_back_true_up
 from veritally.chains import engine
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import Forbidden, Refused
@@ -45,10 +48,12 @@ def reclassify(
     reason: str,
     key: str | None = None,
     previewed: str | None = None,
+    proposal: bool = False,
 ) -> Standing:
     """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request.
 
     `previewed` is the `plan_digest` that the user saw. Any other plan is refused.
+    A `proposal` is an agent's: whatever its size and the tenant's mode, it waits for a person who is signed in.
     """
 
     def plan() -> list[PlannedMove]:
@@ -57,19 +62,27 @@ def reclassify(
             raise Refused("The journal is no longer the one you previewed. Check it again.", code="preview_differs")
         return moves
 
-    return _submit(tenant, actor, cleaned(Chart(tenant), asked).as_json(), reason, key, None, plan)
+    terms = cleaned(Chart(tenant), asked).as_json() | ({"proposal": True} if proposal else {})
+    return submit(
+        tenant, actor, kind=Request.Kind.RECLASSIFICATION, terms=terms, reason=reason, key=key, make_plan=plan
+    )
 
 
 def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> Standing:
-    """Undo a reclassification with linked adjustments the other way."""
+    """Undo a posted request with linked entries the other way, dated in an open period."""
+    actor.require(Power.PREPARE)
+    original = find_standing(tenant, request).request
 
     def plan() -> list[PlannedMove]:
-        _check_reversible(tenant, request)
+        standing = find_standing(tenant, request)
+        check_reversible(tenant, standing)
         if waiting := pending(tenant).filter(reverses=request).first():
             raise Refused(f"Request {waiting.seq} to reverse this is already waiting for approval.")
-        return plan_reversal(tenant, request)
+        return plan_reversal(tenant, standing)
 
-    return _submit(tenant, actor, {"reverses": request}, reason, key, request, plan)
+    about = {name: value for name, value in original.terms.items() if name in ("provider", "month")}
+    terms = {"reverses": request, "of": original.kind} | about
+    return submit(tenant, actor, kind=Request.Kind.REVERSAL, terms=terms, reason=reason, key=key, make_plan=plan)
 
 
 def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None) -> Standing:
@@ -79,16 +92,18 @@ def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", di
         standing = _waiting(write, request)
         if digest is not None and digest != standing.digest:
             raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
+        if standing.request.terms.get("proposal"):
+            require_signed_in(actor, "An agent's proposal is approved")
         own = actor.person == standing.request.person
         if not tenant.single_person:
             _require_person(actor)
             if own:
                 raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
         if standing.request.reverses is not None:
-            _check_reversible(tenant, standing.request.reverses)
-        elif refusal := obstacles(tenant, [standing]).get(request):
+            check_reversible(tenant, find_standing(tenant, standing.request.reverses))
+        if refusal := obstacles(tenant, [standing]).get(request):
             raise refusal
-        _post(write, request, standing.request.terms, standing.plan)
+        _post(write, standing.request, standing.plan)
         _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
     return find_standing(tenant, request)
 
@@ -107,44 +122,50 @@ def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> Stand
 
 
 def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bool) -> Outcome.Kind | None:
-    """Why this plan needs no second person, if it does not. Refunds count towards its size; a rule has no limit."""
+    """Why this plan needs no second person, if it does not.
+
+    Refunds count towards its size. A rule has no limit, and a plan without amounts, such as a reopening, no size.
+    """
     if tenant.single_person:
         return Outcome.Kind.SELF_APPROVED
-    size_cents = sum(abs(move.amount_cents) for move in plan)
-    small = size_cents < (tenant.approval_threshold_cents or 0) and not makes_rule
+    size_cents = sum(map(abs, amount_of(plan)))
+    small = 0 < size_cents < (tenant.approval_threshold_cents or 0) and not makes_rule
     return Outcome.Kind.BELOW_THRESHOLD if small else None
 
 
-def _submit(
+def submit(
     tenant: Tenant,
     actor: Actor,
+    *,
+    kind: Request.Kind,
     terms: dict[str, Any],
     reason: str,
     key: str | None,
-    reverses: int | None,
     make_plan: Callable[[], list[PlannedMove]],
 ) -> Standing:
+    """Record a request, and post it if it needs no second person. `make_plan` runs under the tenant lock."""
     actor.require(Power.PREPARE)
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     key = None if key is None else required_text(key, "idempotency key", 200)
-    kind = Request.Kind.RECLASSIFICATION if reverses is None else Request.Kind.REVERSAL
     with tenant_lock(tenant):
         if not tenant.single_person:
             _require_person(actor)
         if key and (earlier := Request.of(tenant).filter(key=key).first()):
-            if (earlier.terms, earlier.reason) != (terms, reason):
+            if (earlier.kind, earlier.terms, earlier.reason) != (kind, terms, reason):
                 raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
             return find_standing(tenant, earlier.seq)
         plan = make_plan()
+        if refusal := obstacle(tenant, kind, terms, plan):
+            raise refusal
         with recording(tenant, actor, kind.value) as write:
-            cents = sum(move.amount_cents for move in plan)
+            cents = sum(amount_of(plan))
             record = {
                 "kind": kind.value,
                 "key": key,
                 "asked": json.dumps(terms, ensure_ascii=False),
                 "plan": json.dumps(plan, ensure_ascii=False, separators=(",", ":")),
                 "amount_cents": cents,
-                "reverses": reverses,
+                "reverses": terms.get("reverses"),
                 "reason": reason,
                 "requested_by": actor.label,
                 "person": actor.person,
@@ -153,17 +174,35 @@ def _submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            if outcome := posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule"))):
-                _post(write, seq, terms, plan)
+            outcome = posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule")))
+            if outcome and not terms.get("proposal"):
+                _post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")
             write.reason = reason
         return find_standing(tenant, seq)
 
 
-def _post(write: Recording, request: int, terms: dict[str, Any], plan: Sequence[PlannedMove]) -> None:
-    post_moves(write, Chart(write.tenant), request, plan)
+def _post(write: Recording, request: Request, plan: Sequence[PlannedMove]) -> None:
+    tenant, terms = write.tenant, request.terms
+    if request.kind == Request.Kind.REOPENING:
+        reopen_latest(write, request.reason)
+    elif terms.get("of", request.kind) == Request.Kind.TRUE_UP:
+        bill = (terms["provider"], terms["month"])
+        lines = [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in plan]
+        if request.reverses is None:
+            post_true_up(write, *bill, lines)
+        else:
+            take_back_true_up(write, *bill, lines, decision=Outcome.of(tenant).get(request=request.reverses).decision)
+    else:
+        post_moves(write, Chart(tenant), request.seq, plan)
     if terms.get("rule"):
         publish_rules_asked(write, from_json(terms))
+
+
+def require_signed_in(actor: Actor, what: str) -> None:
+    """An agent may hold a key or a shell. Only on a page does an actor go by their bare email."""
+    if actor.label != actor.person:
+        raise Forbidden(f"{what} on its page, by a person who is signed in.", code="person_needed")
 
 
 def _require_person(actor: Actor) -> None:
@@ -188,13 +227,3 @@ def _conclude(write: Recording, request: int, kind: Outcome.Kind, comment: str) 
     write.reason = required_text(comment, "comment", MAX_REASON_CHARS) if comment.strip() else None
     record = {"request": request, "kind": kind.value, "comment": write.reason}
     write.add(Outcome, [record | {"decided_by": write.actor.label, "decided_at": write.now}])
-
-
-def _check_reversible(tenant: Tenant, request: int) -> None:
-    standing = find_standing(tenant, request)
-    if standing.request.kind == Request.Kind.REVERSAL:
-        raise Refused(f"Request {request} is itself a reversal. Reclassify the spend again instead.")
-    if standing.status != POSTED:
-        raise Refused(f"Request {request} is {standing.status}, so there is nothing to reverse.")
-    if refusal := moved_on(tenant, [request]).get(request):
-        raise refusal

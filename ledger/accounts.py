@@ -2,18 +2,20 @@
 
 import re
 
-from ledger.models import CLEARING, ROUNDING, UNALLOCATED, Account
+from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, ROUNDING, UNALLOCATED, Account
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
+EXPIRED_NAME = "Expired Credits"
+
 _STANDARD = (
-    ("1400", "Prepaid AI Credits", Account.Type.ASSET),
+    (PREPAID, "Prepaid AI Credits", Account.Type.ASSET),
     (CLEARING, "AI Spend Clearing", Account.Type.LIABILITY),
-    ("2100", "Accrued AI Spend", Account.Type.LIABILITY),
-    ("2200", "Accounts Payable", Account.Type.LIABILITY),
+    (ACCRUED, "Accrued AI Spend", Account.Type.LIABILITY),
+    (PAYABLE, "Accounts Payable", Account.Type.LIABILITY),
     ("5100", "AI Cost of Sales", Account.Type.EXPENSE),
     ("6000", "AI Services", Account.Type.EXPENSE),
     (UNALLOCATED, "Unallocated AI", Account.Type.EXPENSE),
@@ -60,6 +62,13 @@ class Chart:
 def open_standard_accounts(write: Recording) -> None:
     for code, name, type in _STANDARD:
         _save(write, Account(tenant=write.tenant, code=code, name=name, type=type))
+
+
+def open_expired_credits(tenant: Tenant, actor: Actor) -> None:
+    """A standard account that only a tenant whose credits expire has."""
+    with recording(tenant, actor, "account.create", only_if_written=True) as write:
+        if not Account.of(tenant).filter(code=EXPIRED).exists():
+            _save(write, Account(tenant=tenant, code=EXPIRED, name=EXPIRED_NAME))
 
 
 def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: str = "expense") -> Account:

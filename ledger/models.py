@@ -1,4 +1,4 @@
-"""Accounts, positions, the ledger chain and daily balances.
+"""Accounts, positions, the ledger chain, daily balances and closed periods.
 
 An entry is one row holding both of its lines, so it balances by construction: it debits
 `gl` and credits the clearing account, by the same amount.
@@ -12,9 +12,17 @@ from veritally.chains.models import NanosField, Record
 from veritally.core.hashing import entry_body, gl_label
 from veritally.tenants.models import TenantOwned
 
+PREPAID = "1400"
 CLEARING = "2000"
+ACCRUED = "2100"
+PAYABLE = "2200"
 UNALLOCATED = "6900"
+EXPIRED = "6950"
 ROUNDING = "6990"
+
+USAGE_SOURCE = "llm"
+ROUNDING_SOURCE = "rounding"
+INVOICE_SOURCE = "invoice"
 
 
 class Account(TenantOwned):
@@ -72,6 +80,7 @@ class Position(Record):
 class Entry(Record):
     book = "ledger"
     chained = True
+    posting_date = "ts"
     BODY = ("seq", "ts", "source", "model", "agent", "principal", "policy", "amount_cents", "gl", "attributed")
     committed = (
         "seq", "decision", "ts", "source", "model", "agent", "principal", "policy", "amount_cents", "gl",
@@ -109,6 +118,8 @@ class Entry(Record):
 class DailyBalance(TenantOwned):
     """The sums of one account's lines on one day, on both spend chains."""
 
+    posting_date = "day"
+
     day = models.DateField()
     account = models.TextField()
     debit_cents = models.BigIntegerField()
@@ -116,3 +127,40 @@ class DailyBalance(TenantOwned):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "day", "account"], name="one_balance_per_day")]
+
+
+class Cover(Record):
+    """A provider-month's true-up as it was approved. The latest says how much late usage is already paid for."""
+
+    book = "covers"
+    committed = ("seq", "decision", "provider", "month", "metered_cents", "shares")
+
+    provider = models.TextField()
+    month = models.CharField(max_length=7)
+    metered_cents = models.BigIntegerField(help_text="What was metered at the time.")
+    shares = models.TextField(help_text="JSON: the true-up's cents by account.")
+
+    class Meta(Record.Meta):
+        pass
+
+
+class PeriodChange(Record):
+    """A close or a reopening. The database refuses postings dated through the latest one's `closed_through`."""
+
+    class Kind(models.TextChoices):
+        CLOSE = "close"
+        REOPENING = "reopening"
+
+    book = "periods"
+    committed = ("seq", "decision", "kind", "month", "closed_through", "record", "reason", "made_by", "made_at")
+
+    kind = models.TextField(choices=Kind.choices)
+    month = models.CharField(max_length=7)
+    closed_through = models.DateField(null=True)
+    record = models.TextField(null=True, help_text="JSON: a close's trial balance, checklist and heads.")
+    reason = models.TextField(null=True)
+    made_by = models.TextField()
+    made_at = models.CharField(max_length=24)
+
+    class Meta(Record.Meta):
+        pass

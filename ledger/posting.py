@@ -3,22 +3,21 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from django.db.models import F, Sum
-
 from ledger.accounts import Chart
 from ledger.balances import BalanceChanges
-from ledger.models import CLEARING, ROUNDING, UNALLOCATED, Entry, Position
+from ledger.metering import TRUE_UP, offsets_due
+from ledger.metering import unswept as unswept
+from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, UNALLOCATED, Cover, Entry
+from ledger.periods import lock_in
 from ledger.positions import Dimensions, OpenPosition, OpenPositions
-from veritally.core.days import month_end_or_today
+from veritally.core.days import last_day, month_end_or_today
 from veritally.core.errors import Refused
 from veritally.core.hashing import entry_body, link_hash
-from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT, cents_text, round_to_cents
+from veritally.core.money import NANOS_PER_UNIT, cents_text, round_to_cents
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
-USAGE_SOURCE = "llm"
-ROUNDING_SOURCE = "rounding"
 # Keeps a position's billionths, and the difference of any two such totals, within 64 bits.
 MAX_POSITION_UNITS = 4 * 10**9
 
@@ -33,6 +32,11 @@ class Posting:
         self.chart = Chart(write.tenant)
         self.positions = OpenPositions(write)
         self.exact_nanos = self.posted_cents = self.entries = 0
+        self.late_cents = 0
+        """The part of the posted cents that belongs to closed months."""
+        self.offset_cents = 0
+        """What was taken off true-ups that had already covered this usage."""
+        self.first_open_day = lock_in(write).first_open_day
         self.provider_months: set[tuple[str, str]] = set()
         self._labels = {code: account.label for code, account in self.chart.accounts.items()}
         self._balances = BalanceChanges()
@@ -55,33 +59,51 @@ class Posting:
     def sweep(self, provider_months: Collection[tuple[str, str]] | None = None) -> None:
         """Make each of these provider-months, or every one, equal its exact total rounded once."""
         self.positions.save()
-        today = self.write.tenant.today()
         for provider, month, cents in unswept(self.write.tenant, provider_months):
-            self.positions.turn_to(month)
             dimensions = Dimensions(month, ROUNDING_SOURCE, provider, ROUNDING, None, None, None, None)
-            self.positions.look_up([dimensions])
-            self._enter(month_end_or_today(month, today).isoformat(), self.positions.open(dimensions), cents)
+            self._enter(self._month_end(month), self._position(dimensions), cents)
+
+    def post_invoiced(self, provider: str, month: str, day: str, part: str, account: str, cents: int) -> None:
+        """Its usage day is within the service month, even where `day` is already a later, open one."""
+        dimensions = Dimensions(month, INVOICE_SOURCE, provider, account, None, None, None, part)
+        self._enter(min(day, last_day(month).isoformat()), self._position(dimensions), cents)
 
     def save(self) -> None:
+        if Cover.book in self.write.books:
+            self.positions.save()
+            for provider, month, account, cents in offsets_due(self.write.tenant, self.provider_months):
+                self.post_invoiced(provider, month, self._month_end(month), TRUE_UP, account, cents)
+                self.offset_cents -= cents
         self._save_entries()
         self.positions.save()
         self._balances.save(self.write.tenant)
 
-    def _enter(self, day: str, position: OpenPosition, cents: int) -> None:
+    def _month_end(self, month: str) -> str:
+        return month_end_or_today(month, self.write.tenant.today()).isoformat()
+
+    def _position(self, dimensions: Dimensions) -> OpenPosition:
+        self.positions.turn_to(dimensions.month)
+        self.positions.look_up([dimensions])
+        return self.positions.open(dimensions)
+
+    def _enter(self, usage_day: str, position: OpenPosition, cents: int) -> None:
+        day = max(usage_day, self.first_open_day)
         _, source, provider, account, agent, principal, model, policy = position.dimensions
-        attributed = int(account != UNALLOCATED or policy is not None)
+        attributed = int(account != UNALLOCATED or (policy is not None and source != INVOICE_SOURCE))
         hashed = (day, source, model, agent, principal, policy, cents, self._labels[account], attributed)
         hash = link_hash(self._hash, entry_body(self._seq, *hashed))
         self._pending.append(
-            (self._seq, self.write.decision, *hashed, account, provider, position.seq, day, self._hash, hash)
+            (self._seq, self.write.decision, *hashed, account, provider, position.seq, usage_day, self._hash, hash)
         )
         self._seq, self._hash = self._seq + 1, hash
         position.posted_cents += cents
         position.last_posted = max(day, position.last_posted or day)
         position.changed = True
         self._balances.add(day, account, CLEARING, cents)
-        self.posted_cents += cents
-        self.entries += 1
+        if source != INVOICE_SOURCE:
+            self.posted_cents += cents
+            self.late_cents += cents if day != usage_day else 0
+            self.entries += 1
         if len(self._pending) >= _ENTRIES_PER_INSERT:
             self._save_entries()
 
@@ -95,23 +117,6 @@ def posting_in(write: Recording) -> Iterator[Posting]:
     posting = Posting(write)
     yield posting
     posting.save()
-
-
-def unswept(tenant: Tenant, among: Collection[tuple[str, str]] | None = None) -> list[tuple[str, str, int]]:
-    """Each provider and month whose posted cents are off its exact total, with the cents to add."""
-    positions = Position.of(tenant)
-    if among is not None:
-        positions = positions.filter(month__in={month for _, month in among})
-    # Summing the remainders keeps the database's sum small, whatever the month's total.
-    totals = positions.values_list("provider", "month").annotate(
-        posted=Sum("posted_cents"), remainder=Sum(F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT)
-    )
-    return [
-        (provider, month, cents)
-        for provider, month, posted, remainder in sorted(totals, key=lambda total: (total[1], total[0]))
-        if (among is None or (provider, month) in among)
-        and (cents := round_to_cents(posted * NANOS_PER_CENT + remainder) - posted)
-    ]
 
 
 def sweep_rounding(tenant: Tenant, actor: Actor) -> Posting:

@@ -13,13 +13,21 @@ from django.db import connection
 from django.test import Client
 
 from adjustments import services
+from adjustments.models import Request
 from adjustments.planning import parse_reclassification
 from ledger.models import Entry
 from ledger.tenancy import change_settings, create_tenant
 from veritally.audit.verification import verify
 from veritally.cli.commands import veritally
+from veritally.closing.checklist import TITLES
+from veritally.closing.close import close_month, request_reopening
+from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.invoices import NewInvoice, add_invoice
+from veritally.closing.reconciliation import reconciliation
+from veritally.closing.true_up import request_true_up
 from veritally.core.money import cents_text
 from veritally.decisions.models import Decision
+from veritally.exports import write_export
 from veritally.ingest.files import import_files
 from veritally.ingest.held import enter_term_and_post
 from veritally.ingest.history import open_held_rows
@@ -30,7 +38,6 @@ from veritally.membership import keys, members
 from veritally.pricing.models import Term
 from veritally.pricing.terms import NewTerm
 from veritally.reports.balances import trial_balance
-from veritally.reports.exports import write_export
 from veritally.reports.filters import parse_filters
 from veritally.reports.workbook import Provenance
 from veritally.tenants.roles import COMMAND_LINE
@@ -129,6 +136,29 @@ class Books:
 
     def reverse(self, request, by=COMMAND_LINE):
         return services.reverse(self.tenant, by, request=request, reason="A mistake")
+
+    def invoice(self, total, provider="openai", month="2026-06", number=None, document=None, **parts):
+        invoice = NewInvoice(provider, month, number or uuid.uuid4().hex, total, **parts)
+        attached = document and ("invoice.pdf", io.BytesIO(document))
+        return add_invoice(self.tenant, COMMAND_LINE, invoice=invoice, document=attached)
+
+    def true_up(self, account=None, provider="openai", month="2026-06", by=COMMAND_LINE):
+        return request_true_up(self.tenant, by, provider=provider, month=month, account=account, reason="The bill")
+
+    def enter(self, kind, amount="", provider="openai", month="2026-06", by=COMMAND_LINE, **typed):
+        """A settlement, a top-up, a drawdown, an expiry or an accrual."""
+        return request_entry(
+            self.tenant, by, entry=NewEntry(Request.Kind(kind), provider, month, amount, **typed), reason="So"
+        )
+
+    def bill(self, provider="openai", month="2026-06"):
+        return reconciliation(self.tenant, provider, month).as_json()
+
+    def close(self, month="2026-06", waive="Known"):
+        return close_month(self.tenant, COMMAND_LINE, month=month, waivers=waive and dict.fromkeys(TITLES, waive))
+
+    def reopen(self, month="2026-06", by=COMMAND_LINE):
+        return request_reopening(self.tenant, by, month=month, reason="An error")
 
     def require_approval(self, threshold_cents=None):
         change_settings(self.tenant, COMMAND_LINE, single_person=False, approval_threshold_cents=threshold_cents)

@@ -19,6 +19,7 @@ TOOLS = {
     "node": shutil.which("node"),
     "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
     "libreoffice": shutil.which("soffice"),
+    "hledger": shutil.which("hledger"),
     "redis": os.environ.get("VERITALLY_TEST_REDIS_URL"),
     "shared": (SHARED / "tools" / "check_chain.mjs").exists(),
 }

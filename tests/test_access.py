@@ -5,6 +5,7 @@ from django.test import Client
 from django.urls import get_resolver
 
 from tests.books import Books, call
+from veritally.closing.erp_files import export_batch
 from veritally.ingest.uploads import start_upload
 from veritally.tenants.roles import COMMAND_LINE
 
@@ -35,6 +36,15 @@ PAGES = [
     ("reclassify", READERS, PREPARERS),
     ("requests", READERS, NOBODY),
     ("requests/<int:seq>", READERS, PREPARERS),
+    ("chargeback", READERS, NOBODY),
+    ("reconciliation", READERS, PREPARERS),
+    ("reconciliation/provider", READERS, PREPARERS),
+    ("invoices/<int:seq>/document", READERS, NOBODY),
+    ("clearing", READERS, PREPARERS),
+    ("out-of-period", READERS, NOBODY),
+    ("close", READERS, PREPARERS),
+    ("erp", READERS, PREPARERS),
+    ("erp/<int:seq>", READERS, NOBODY),
     ("accounts", READERS, ADMINS),
     ("rules", READERS, ADMINS),
     ("members", ADMINS, ADMINS),
@@ -77,6 +87,8 @@ def address(books):
     """Fills the books, and gives the address of a route in them."""
     books.load(f"date,agent,cost,currency\n2026-06-01,{SECRET},10,\n2026-06-01,{SECRET},10,EUR\n")
     books.reclassify("6000", amount="1")
+    books.invoice("10", provider=SECRET, document=SECRET.encode())
+    export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
     upload = start_upload(books.tenant, COMMAND_LINE, user=books.member("admin").user, files=[("a.csv", [b""])])
     type(upload).all_tenants.update(state="cancelled")
     return lambda route: route.replace("<int:seq>", "1").replace("<uuid:id>", str(upload.pk))
@@ -93,7 +105,14 @@ def test_a_member_reaches_just_the_pages_of_their_role(books, address, role):
     for route, getters, posters in PAGES:
         for method, allowed in (("get", getters), ("post", posters)):
             status = getattr(browser, method)(books.base + address(route)).status_code
-            expected = {200, 302, 400} if role in allowed else {403} if allowed else {405}
+            refused = {403, 409} if route == "close" else set()  # It takes an approver, and a month that is ready.
+            expected = (
+                {200, 302, 400, *(refused if method == "post" else ())}
+                if role in allowed
+                else {403}
+                if allowed
+                else {405}
+            )
             assert status in expected - ({400} if method == "get" else set()), (method, route, status)
 
 

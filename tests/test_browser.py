@@ -3,14 +3,14 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.books import PASSWORD, run
-from tests.outside import SAMPLES, TOOLS, serving
+from tests.browsing import fill, press, tab_to
+from tests.outside import SAMPLES, serving
 from tests.pages import sheet_rows
 
 pytestmark = pytest.mark.needs("chromium")
-expect.set_options(timeout=30_000)
 
 FIGURES_OUT_OF_VIEW = """
     [...document.querySelectorAll("td.num")]
@@ -18,51 +18,6 @@ FIGURES_OUT_OF_VIEW = """
         .filter((cell) => cell.getBoundingClientRect().right > cell.closest(".card").getBoundingClientRect().right)
         .map((cell) => cell.textContent)
 """
-
-
-@pytest.fixture
-def open_page():
-    """Opens a page in a session of its own. Any console error or request to another host fails the test."""
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=TOOLS["chromium"], args=["--disable-background-networking"]
-        )
-
-        def opened(url):
-            page = browser.new_page()
-            page.on("console", lambda message: message.type == "error" and faults.append((page.url, message.text)))
-            page.on("pageerror", lambda error: faults.append((page.url, error)))
-            page.on(
-                "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
-            )
-            page.goto(url)
-            return page
-
-        yield opened
-        browser.close()
-    assert faults == []
-
-
-def tab_to(target):
-    expect(target).to_be_visible()
-    target.page.wait_for_load_state()
-    for _ in range(150):
-        if target.evaluate("element => element === document.activeElement"):
-            return target.page.keyboard
-        target.page.keyboard.press("Tab")
-    raise AssertionError(f"Tab never reaches {target}")
-
-
-def fill(page, **fields):
-    for name, text in fields.items():
-        tab_to(page.locator(f"main [name={name}]").last).type(text)
-
-
-def press(page, name, role="button"):
-    keyboard = tab_to(page.get_by_role(role, name=re.compile(f"^{name}")).first)
-    with page.expect_navigation():
-        keyboard.press("Enter")
 
 
 def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_page):

@@ -13,6 +13,9 @@ from tests.books import Books, call, run, sql
 from tests.outside import start
 from veritally.chains import guards
 from veritally.chains.models import append_only_models, record_models
+from veritally.closing.batches import withdraw_batch
+from veritally.closing.erp_files import export_batch
+from veritally.closing.erp_setup import change_setup
 from veritally.core.hashing import link_hash
 from veritally.ingest.held import dismiss_held
 from veritally.ingest.overlap import Choice
@@ -25,7 +28,7 @@ OWN = "tenant_id = (SELECT id FROM tenants_tenant WHERE slug = 'default')"
 
 @pytest.fixture
 def full(books):
-    """Books with rows in every table, beside an empty tenant."""
+    """Books with rows in most tables, beside an empty tenant."""
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
     books.load("id,date,provider,agent,cost\n1,2026-06-01,x,a,1.001\n2,2026-06-02,x,b,2\n3,2026-06-03,x,c,3\n")
     books.load("date,provider,cost\n2026-06-01,x,1\n", feed="bill", overlap=Choice.CHECK)
@@ -36,6 +39,18 @@ def full(books):
     Books("other")
     assert books.verify()["valid"]
     return books
+
+
+@pytest.fixture
+def closed(full):
+    """The same, with rows in the tables of the month's end too."""
+    full.invoice("7", provider="x")
+    full.true_up("6000", provider="x")
+    change_setup(full.tenant, COMMAND_LINE, subsidiary="Acme")
+    export_batch(full.tenant, COMMAND_LINE, "xero", None, None)
+    withdraw_batch(full.tenant, COMMAND_LINE, seq=1, reason="Refused")
+    full.close()
+    return full
 
 
 @contextmanager
@@ -66,7 +81,7 @@ def altered(field, value):
     return "x" if not value else value[:-1] + ("1" if value[-1] == "0" else "0")
 
 
-def test_the_database_refuses_every_way_to_change_or_delete_a_row(full):
+def test_the_database_refuses_every_way_to_change_or_delete_a_row(closed):
     for table in TABLES:
         attempts = [
             f"UPDATE {table} SET seq = seq + 100",
@@ -85,19 +100,19 @@ def test_the_database_refuses_every_way_to_change_or_delete_a_row(full):
                 f"INSERT INTO {table} SELECT * FROM {table} ON CONFLICT (id) DO UPDATE SET seq = 0",
             ]
         for attempt in attempts:
-            with pytest.raises(DatabaseError, match="never changed or deleted"):
+            with pytest.raises(DatabaseError, match=r"never changed or deleted|month is closed"):
                 sql(attempt)
-    assert full.verify()["valid"]
+    assert closed.verify()["valid"]
 
 
 @pytest.mark.parametrize("model", append_only_models(), ids=lambda model: model.book)
-def test_changing_any_column_fails_verification_and_names_the_row_or_its_decision(full, model):
-    row = model.of(full.tenant).order_by("seq").first()
+def test_changing_any_column_fails_verification_and_names_the_row_or_its_decision(closed, model):
+    row = model.of(closed.tenant).order_by("seq").first()
     for field in (field for field in model._meta.fields if field.name not in ("id", "tenant")):
         with tampering() as edit:
             value = altered(field, getattr(row, field.name))
             edit((f'UPDATE {model._meta.db_table} SET "{field.column}" = %s WHERE id = %s', value, row.id))
-            report = full.verify()
+            report = closed.verify()
         named = [(problem["chain"], problem["seq"]) for problem in report["problems"]]
         if field.name in model.running:
             assert f"decision row {row.decision}" in report["problems"][0]["message"]

@@ -1,20 +1,41 @@
-"""Triggers with which the database itself refuses to change or delete an append-only row.
+"""Triggers with which the database itself refuses to change or delete an append-only row, or to post to a closed month.
 
 They are installed around `migrate`, not by a migration: SQLite drops a table's triggers
 without a word whenever a migration rebuilds it.
 """
 
+import json
 from collections.abc import Iterator
 
+from django.apps import apps
 from django.db import connection, transaction
 
 from veritally.chains.engine import is_sqlite
 from veritally.chains.models import AppendOnly, append_only_models
+from veritally.tenants.models import Tenant, TenantOwned
 
 _PREFIX = "veritally_guard_"
 _MESSAGE = "Veritally: posted rows are never changed or deleted"
-_FUNCTION = "veritally_refuse"
-_FUNCTION_BODY = f"BEGIN RAISE EXCEPTION '{_MESSAGE}' USING ERRCODE = 'integrity_constraint_violation'; END"
+_CLOSED = "Veritally: that month is closed"
+_CLOSED_THROUGH = (
+    "(SELECT closed_through FROM ledger_periodchange WHERE tenant_id = {}.tenant_id ORDER BY seq DESC LIMIT 1)"
+)
+
+_FUNCTION, _CLOSED_FUNCTION = "veritally_refuse", "veritally_refuse_closed"
+_RAISE = "RAISE EXCEPTION '{}' USING ERRCODE = 'integrity_constraint_violation';"
+_FUNCTION_BODIES = {
+    _FUNCTION: f"BEGIN {_RAISE.format(_MESSAGE)} END",
+    # It takes the tenant's lock first, so that even raw SQL which races a close lands before it or not at all.
+    _CLOSED_FUNCTION: f"""DECLARE closed boolean; BEGIN
+        PERFORM 1 FROM {Tenant._meta.db_table} WHERE id IN (SELECT tenant_id FROM touched) FOR NO KEY UPDATE;
+        EXECUTE format(
+            'SELECT bool_or(day <= {_CLOSED_THROUGH.format("t")}) '
+            'FROM (SELECT tenant_id, min(%I) AS day FROM touched GROUP BY tenant_id) t', TG_ARGV[0]
+        ) INTO closed;
+        IF closed THEN {_RAISE.format(_CLOSED)} END IF;
+        RETURN NULL;
+    END""",
+}
 
 
 def _fixed_columns(model: type[AppendOnly]) -> list[str]:
@@ -46,10 +67,31 @@ def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
     )
 
 
+def _period_triggers(model: type[TenantOwned]) -> Iterator[tuple[str, str]]:
+    table, column = model._meta.db_table, model.posting_date
+    changes = [] if issubclass(model, AppendOnly) else [("UPDATE", "OLD"), ("UPDATE", "NEW"), ("DELETE", "OLD")]
+    for event, row in [("INSERT", "NEW"), *changes]:
+        name = f"{_PREFIX}{table}_closed_{event}_{row}".lower()
+        if is_sqlite():
+            action = (
+                f"BEFORE {event} ON {table} WHEN {row}.{column} <= {_CLOSED_THROUGH.format(row)} "
+                f"BEGIN SELECT RAISE(ABORT, '{_CLOSED}'); END"
+            )
+        else:
+            action = (
+                f"AFTER {event} ON {table} REFERENCING {row} TABLE AS touched "
+                f"FOR EACH STATEMENT EXECUTE FUNCTION {_CLOSED_FUNCTION}('{column}')"
+            )
+        yield name, f"CREATE TRIGGER {name} {action}"
+
+
 def _expected() -> dict[str, tuple[str, str]]:
     """Each trigger's table and definition, by name."""
     triggers = _sqlite_triggers if is_sqlite() else _postgresql_triggers
-    return {name: (model._meta.db_table, sql) for model in append_only_models() for name, sql in triggers(model)}
+    dated = [model for model in apps.get_models() if issubclass(model, TenantOwned) and model.posting_date]
+    return {name: (model._meta.db_table, sql) for model in append_only_models() for name, sql in triggers(model)} | {
+        name: (model._meta.db_table, sql) for model in dated for name, sql in _period_triggers(model)
+    }
 
 
 def _installed() -> dict[str, tuple[str, str]]:
@@ -59,10 +101,10 @@ def _installed() -> dict[str, tuple[str, str]]:
             cursor.execute("SELECT name, tbl_name, sql FROM sqlite_master WHERE type = 'trigger'")
         else:
             cursor.execute(
-                "SELECT tgname, tgrelid::regclass::text, CASE WHEN tgenabled IN ('O', 'A') AND prosrc = %s "
-                "THEN pg_get_triggerdef(t.oid, true) ELSE '' END "
+                "SELECT tgname, tgrelid::regclass::text, CASE WHEN tgenabled IN ('O', 'A') "
+                "AND prosrc = (%s::json ->> proname::text) THEN pg_get_triggerdef(t.oid, true) ELSE '' END "
                 "FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid WHERE pg_table_is_visible(tgrelid)",
-                [_FUNCTION_BODY],
+                [json.dumps(_FUNCTION_BODIES)],
             )
         return {name: (table, sql) for name, table, sql in cursor.fetchall() if name.startswith(_PREFIX)}
 
@@ -83,10 +125,8 @@ def install_guards() -> None:
         return
     with transaction.atomic(), connection.cursor() as cursor:
         remove_guards()
-        if not is_sqlite():
-            cursor.execute(
-                f"CREATE OR REPLACE FUNCTION {_FUNCTION}() RETURNS trigger LANGUAGE plpgsql AS $${_FUNCTION_BODY}$$"
-            )
+        for name, body in () if is_sqlite() else _FUNCTION_BODIES.items():
+            cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
         tables = connection.introspection.table_names(cursor)
         for table, sql in _expected().values():
             if table in tables:

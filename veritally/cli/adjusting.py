@@ -14,13 +14,14 @@ from veritally.core.text import printable
 from veritally.reports.names import name_of
 
 
-def _show(context: Context, standing: Standing) -> None:
+def show_request(context: Context, standing: Standing) -> None:
     chart, request = Chart(context.tenant), standing.request
+    of_agents = standing.subject == Request.Kind.RECLASSIFICATION
     rows = [
         (
             a.ts,
             a.month,
-            name_of("agent", a.agent),
+            name_of("agent", a.agent) if of_agents else a.part or a.moves[0].provider,
             chart.label(a.to_account),
             chart.label(a.from_account),
             cents_text(a.amount_cents, grouped=True),
@@ -28,15 +29,15 @@ def _show(context: Context, standing: Standing) -> None:
         for a in standing.adjustments
     ]
     status = "waiting for approval" if standing.status == PENDING else standing.status
+    approval = f" ({standing.approval})" if standing.approval else ""
+    headers = ["Date", "Usage month", "Agent" if of_agents else "For", "Debit", "Credit", "Amount"]
     context.answer(
         standing.as_json(),
-        f"Request {request.seq}, a {request.kind} of {cents_text(request.amount_cents, grouped=True)} "
-        f"{context.tenant.currency}, is {status}{f' ({standing.approval})' if standing.approval else ''}.",
+        printable(f"Request {request.seq}, {standing.describe(context.tenant.currency)}, is {status}{approval}."),
         *(printable(f"It can no longer post. {why.message}") for why in obstacles(context.tenant, [standing]).values()),
         printable(f"Reason: {request.reason}"),
         *(printable(f"Rule from then on: {rule}") for rule in standing.rules),
-        "",
-        table(["Date", "Usage month", "Agent", "Debit", "Credit", "Amount"], rows, numbers=["Amount"]),
+        *(["", table(headers, rows, numbers=["Amount"])] if rows else []),
     )
 
 
@@ -75,12 +76,12 @@ def reclassify(
     asked = parse_reclassification(
         source, targets, months=months, scopes=[scope], amount=amount, day=day, rule_name=rule
     )
-    _show(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
+    show_request(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
 
 
 @click.group()
 def request() -> None:
-    """See, approve, reject or reverse reclassifications."""
+    """See, approve, reject or reverse requests: reclassifications, true-ups and the like."""
 
 
 @request.command("list")
@@ -107,7 +108,7 @@ def list_requests(context: Context, only_pending: bool) -> None:
 @command()
 def show(context: Context, number: int) -> None:
     """Show a request's journal."""
-    _show(context, find_standing(context.tenant, number))
+    show_request(context, find_standing(context.tenant, number))
 
 
 @request.command()
@@ -116,7 +117,7 @@ def show(context: Context, number: int) -> None:
 @command(writes=True)
 def approve(context: Context, number: int, comment: str) -> None:
     """Post a waiting request. Nobody approves their own."""
-    _show(context, services.approve(context.tenant, context.actor, request=number, comment=comment))
+    show_request(context, services.approve(context.tenant, context.actor, request=number, comment=comment))
 
 
 @request.command()
@@ -125,7 +126,7 @@ def approve(context: Context, number: int, comment: str) -> None:
 @command(writes=True)
 def reject(context: Context, number: int, comment: str) -> None:
     """Turn a waiting request down, or withdraw your own."""
-    _show(context, services.reject(context.tenant, context.actor, request=number, comment=comment))
+    show_request(context, services.reject(context.tenant, context.actor, request=number, comment=comment))
 
 
 @request.command()
@@ -133,8 +134,8 @@ def reject(context: Context, number: int, comment: str) -> None:
 @click.option("--reason", required=True)
 @command(writes=True)
 def reverse(context: Context, number: int, reason: str) -> None:
-    """Undo a posted reclassification with linked adjustments."""
-    _show(context, services.reverse(context.tenant, context.actor, request=number, reason=reason))
+    """Undo a posted request with linked entries."""
+    show_request(context, services.reverse(context.tenant, context.actor, request=number, reason=reason))
 
 
 COMMANDS = (reclassify, request)

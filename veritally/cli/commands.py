@@ -1,8 +1,13 @@
 """The tree of commands."""
 
+from importlib import import_module
+
 import click
 
-from veritally.cli import adjusting, anchoring, books, chart, feeds, gate, held, importing, mcp, people, prices, serving
+_MODULES = (
+    "adjusting", "anchoring", "bills", "books", "chart", "closing", "erp", "exporting", "feeds", "gate", "held",
+    "importing", "mcp", "people", "prices", "serving",
+)  # fmt: skip
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -11,6 +16,6 @@ def veritally() -> None:
     """A double-entry subledger for AI spend. Start with `veritally demo`."""
 
 
-for _module in (adjusting, anchoring, books, chart, feeds, gate, held, importing, mcp, people, prices, serving):
-    for _command in _module.COMMANDS:
+for _module in _MODULES:
+    for _command in import_module(f"veritally.cli.{_module}").COMMANDS:
         veritally.add_command(_command)

@@ -38,6 +38,11 @@ def cents_text(cents: int, *, grouped: bool = False) -> str:
     return f"{'-' if cents < 0 else ''}{units:{',' if grouped else ''}}.{rest:02}"
 
 
+def cents_from_text(text: str) -> int:
+    """The inverse of `cents_text`, for what we stored ourselves."""
+    return int(text.replace(".", ""))
+
+
 def rounded_text(nanos: int) -> str:
     """An exact amount for a reader: to the cent, unless that would show it as nothing."""
     return cents_text(round_to_cents(nanos), grouped=True) if round_to_cents(nanos) else nanos_text(nanos)

@@ -14,6 +14,7 @@ from ledger.attribution import add_rule
 from ledger.tenancy import create_tenant
 from veritally.core.days import add_months, first_day, last_day, month_of
 from veritally.core.errors import Refused
+from veritally.demo.month_ends import seed_month_ends
 from veritally.demo.sample_files import write_sample_files
 from veritally.ingest.files import import_files
 from veritally.membership import members
@@ -54,13 +55,14 @@ def seed_demo() -> Tenant:
             days = [first_day(month).replace(day=day + 1) for day in range(min(last_day(month), yesterday).day)]
             import_files(tenant, _SEEDER, files=[(p.name, p) for p in write_sample_files(Path(folder), days)])
 
-    for agent, targets, through, reason in (
-        ("Marketing drafts", ["6200"], 2, "Campaign copy belongs to marketing"),
-        ("contract-summaries", ["6000=70%", "6200=30%"], 1, "Shared by legal and sales, by document count"),
-        ("eval-harness", ["6100"], 1, "Model evaluation is research"),
+    for agent, targets, reason in (
+        ("Marketing drafts", ["6200"], "Campaign copy belongs to marketing"),
+        ("contract-summaries", ["6000=70%", "6200=30%"], "Shared by legal and sales, by document count"),
+        ("eval-harness", ["6100"], "Model evaluation is research"),
     ):
-        asked = parse_reclassification("6900", targets, months=months[:through], scopes=[{"agent": agent}])
+        asked = parse_reclassification("6900", targets, months=months[:2], scopes=[{"agent": agent}])
         reclassify(tenant, _SEEDER, asked=asked, reason=reason)
+    seed_month_ends(tenant, _SEEDER, closed=months[0], ready=months[1])
     return tenant
 
 

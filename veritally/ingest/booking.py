@@ -6,8 +6,9 @@ from functools import lru_cache
 from operator import itemgetter
 
 from ledger.attribution import attribute
+from ledger.models import USAGE_SOURCE
 from ledger.positions import Dimensions, OpenPosition
-from ledger.posting import MAX_POSITION_UNITS, USAGE_SOURCE, Posting
+from ledger.posting import MAX_POSITION_UNITS, Posting
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted

@@ -59,6 +59,15 @@ class ImportResult:
         self.entries += posting.entries
         self.exact_nanos += posting.exact_nanos
         self.posted_cents += posting.posted_cents
+        if posting.late_cents:
+            late = cents_text(posting.late_cents, grouped=True)
+            self.notes.append(f"{late} belongs to a closed month, and is dated {posting.first_open_day}.")
+        if cents := posting.offset_cents:
+            moved = cents_text(abs(cents), grouped=True)
+            self.notes.append(
+                f"A true-up had already covered {moved} of this, and is {'lowered' if cents > 0 else 'raised'} by as "
+                "much, so that the invoice is expensed once."
+            )
 
     def counts(self) -> dict[str, Any]:
         if self.rows != self.accepted + self.duplicates + self.restated + self.held + self.skipped:

@@ -11,9 +11,13 @@ from veritally.reports.table import Kind, Table
 _FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n")
 
 
-def write_csv(table: Table, file: IO[bytes]) -> None:
+def runs_as_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(_FORMULA_STARTS)
+
+
+def write_csv(table: Table, file: IO[bytes], *, for_excel: bool = True) -> None:
     # Without the byte-order mark, Excel reads UTF-8 as the system's code page.
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    text = io.TextIOWrapper(file, encoding="utf-8-sig" if for_excel else "utf-8", newline="")
     writer, kinds = csv.writer(text), [column.kind for column in table.columns]
     try:
         writer.writerow(column.title for column in table.columns)
@@ -27,4 +31,4 @@ def _cell(kind: Kind, value: Any) -> Any:
         return ""
     if kind is Kind.MONEY:
         return cents_text(index(value))
-    return f"'{value}" if kind is Kind.TEXT and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    return f"'{value}" if kind is Kind.TEXT and runs_as_formula(value) else value

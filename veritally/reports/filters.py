@@ -10,8 +10,7 @@ from django.db.models import Q, QuerySet
 from adjustments.holdings import cleaned_scope
 from adjustments.models import Move
 from ledger.accounts import Chart
-from ledger.models import Entry, Position
-from ledger.posting import ROUNDING_SOURCE
+from ledger.models import ROUNDING_SOURCE, Entry, Position
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
@@ -31,7 +30,7 @@ class Filters:
     scope: Mapping[str, str | None] = field(default_factory=dict)
     search: str = ""
     only: str | None = None
-    """`entries` or `adjustments`. Like `search`, it narrows the journal alone, as do the fields below."""
+    """`adjustments` for reclassifications, or `entries` for the rest. Like the fields below, only for the journal."""
     usage_month: str | None = None
     """The month of the spend itself, whenever it was posted or reclassified."""
     rounding: bool | None = None

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
-from adjustments.models import Adjustment, Request
+from adjustments.kinds import RECLASSIFIES, kind_of
+from adjustments.models import Adjustment, Move, Request
 from adjustments.splits import parse_cents
 from ledger.models import CLEARING, Entry
 from veritally.core.days import month_of, parse_day
@@ -88,8 +89,8 @@ def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
 def adjustments_matching(tenant: Tenant, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
     adjustments: QuerySet[Any] = Adjustment.of(tenant).filter(filters.period())
-    if filters.only == "entries":
-        adjustments = adjustments.none()
+    if filters.only:
+        adjustments = adjustments.filter(RECLASSIFIES if filters.only == "adjustments" else ~RECLASSIFIES)
     if filters.account:
         adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
     if filters.selects_positions:
@@ -145,9 +146,9 @@ def journal(
         return rows.values_list(named=True)[:limit].iterator()
 
     entries = map(_entry_item, ordered(entries_matching(tenant, filters), LEDGER))
-    adjustments = (
-        _adjustment_item(row, filters) for row in ordered(adjustments_matching(tenant, filters), ADJUSTMENTS)
-    )
+    providers = Move.of(tenant).filter(adjustment=OuterRef("seq"), position=None).values("provider")[:1]
+    matching = adjustments_matching(tenant, filters).annotate(provider=Subquery(providers))
+    adjustments = (_adjustment_item(row, filters) for row in ordered(matching, ADJUSTMENTS))
     return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
 
 
@@ -160,9 +161,11 @@ def _entry_item(row: Entry) -> Item:
 
 def _adjustment_item(row: Any, filters: Filters) -> Item:
     principal, model, provider = map(filters.scope.get, ("principal", "model", "provider"))
+    source = kind_of(row.debit_account, row.credit_account).value if row.provider else "adjustment"
     return Item(
         Place(row.ts, ADJUSTMENTS, row.seq), row.matched_cents, row.debit_account, row.debit_gl, row.credit_account,
-        row.credit_gl, "adjustment", row.month, row.agent, principal, model, provider, None, row.request, row.hash,
+        row.credit_gl, source, row.month, row.agent, principal, model, row.provider or provider, None, row.request,
+        row.hash,
     )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
-"""What was reclassified, position by position, with who asked, who approved and why."""
+"""The adjustments chain, position by position, with who asked, who approved and why."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Q
@@ -33,11 +34,19 @@ _COLUMNS = (
 
 
 def reclassifications_table(tenant: Tenant, filters: Filters) -> Table:
-    return Table("Reclassifications", _COLUMNS, _rows(tenant, filters))
+    return Table("Reclassifications", _COLUMNS, _rows(tenant, filters, reclassifying=True))
 
 
-def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
-    chart, moves = Chart(tenant), filters.moves(tenant)
+def other_entries_table(tenant: Tenant, filters: Filters) -> Table:
+    """Settlements, prepaid credits and accruals."""
+    titles = {"From": "Credit", "To": "Debit", "Usage month": "Month"}
+    kept = itemgetter(0, 1, 2, 11, 4, 3, 5, 6, 7, 12, 13, 14, 15)
+    columns = [column._replace(title=titles.get(column.title, column.title)) for column in kept(_COLUMNS)]
+    return Table("Other entries", columns, map(kept, _rows(tenant, filters, reclassifying=False)))
+
+
+def _rows(tenant: Tenant, filters: Filters, *, reclassifying: bool) -> Iterator[tuple[Any, ...]]:
+    chart, moves = Chart(tenant), filters.moves(tenant).filter(position__isnull=not reclassifying)
     if filters.account:
         moves = moves.filter(Q(from_account=filters.account) | Q(to_account=filters.account))
     requests = Request.of(tenant).filter(seq__in=moves.values("request"))

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Sum
 
-from ledger.models import Position
-from ledger.posting import USAGE_SOURCE
+from ledger.models import USAGE_SOURCE, Position
 from veritally.policies.rules import MATCH_FIELDS, Rule
 from veritally.tenants.models import Tenant
 

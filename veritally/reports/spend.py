@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby
+from itertools import chain, groupby
 
-from django.db.models import F, Sum
+from django.db.models import F, QuerySet, Sum
 
+from adjustments.models import Move
 from ledger.accounts import Chart
 from ledger.models import DailyBalance
 from veritally.chains import engine
@@ -52,16 +53,19 @@ def spend_by(tenant: Tenant, filters: Filters, grouping: str, period_of: PeriodO
 
 
 def _spend(tenant: Tenant, chart: Chart, filters: Filters, grouping: str, period_of: PeriodOf) -> Iterator[Spend]:
-    moved = _totals(period_of, _moved(tenant, filters, grouping))
+    codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
+    moves = filters.moves(tenant)
+    moved = _totals(period_of, _moved(moves.filter(position__isnull=False), codes, grouping))
     if grouping == "account" and not filters.selects_positions:
-        codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
-        days = DailyBalance.of(tenant).filter(filters.period("day"), account__in=codes)
-        net = _totals(period_of, days.values_list("account", "day", F("debit_cents") - F("credit_cents")))
+        balances = DailyBalance.of(tenant).filter(filters.period("day"), account__in=codes)
+        net = _totals(period_of, balances.values_list("account", "day", F("debit_cents") - F("credit_cents")))
         posted = {key: cents - moved.get(key, 0) for key, cents in net.items()}
     else:
         entries = filters.entries(tenant)
         entries = entries.filter(account=filters.account) if filters.account else entries
-        posted = _totals(period_of, entries.values_list(grouping, "ts").annotate(Sum("amount_cents")).iterator())
+        days = entries.values_list(grouping, "ts").annotate(Sum("amount_cents"))
+        # Accruals and expired credits are spend as posted, though they are on the adjustments chain.
+        posted = _totals(period_of, chain(days.iterator(), _moved(moves.filter(position=None), codes, grouping)))
     for key, period in posted.keys() | moved.keys():
         cents = posted.get((key, period), 0), moved.get((key, period), 0)
         if key is None:
@@ -71,11 +75,9 @@ def _spend(tenant: Tenant, chart: Chart, filters: Filters, grouping: str, period
             yield Spend(key, chart.label(key) if grouping == "account" else name_of(grouping, key), period, *cents)
 
 
-def _moved(tenant: Tenant, filters: Filters, grouping: str) -> Iterator[tuple[str | None, date, int]]:
-    moves = filters.moves(tenant)
+def _moved(moves: QuerySet[Move], codes: list[str], grouping: str) -> Iterator[tuple[str | None, date, int]]:
     for side, sign in (("to_account", 1), ("from_account", -1)):
-        on_side = moves.filter(**{side: filters.account}) if filters.account else moves
-        groups = on_side.values_list(side if grouping == "account" else grouping, "ts")
+        groups = moves.filter(**{f"{side}__in": codes}).values_list(side if grouping == "account" else grouping, "ts")
         yield from ((key, day, sign * cents) for key, day, cents in groups.annotate(Sum("amount_cents")))
 
 

@@ -18,6 +18,7 @@ from veritally.reports.balances import Balance, total_of, trial_balance, trial_b
 from veritally.reports.filters import Filters
 from veritally.reports.glossary import GLOSSARY
 from veritally.reports.journal import count_lines, detail_table
+from veritally.reports.periods import period_status
 from veritally.reports.reclassifications import reclassifications_table
 from veritally.reports.sheets import Formula, Sheet, label_pages, write_table
 from veritally.reports.spend import spend_by, spend_table
@@ -37,9 +38,13 @@ def write_report(tenant: Tenant, filters: Filters, provenance: Provenance, table
         _write_about(workbook, tenant, filters, provenance)
 
 
-def write_workbook(tenant: Tenant, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+def write_workbook(
+    tenant: Tenant, filters: Filters, provenance: Provenance, more: Iterable[Table], file: IO[bytes]
+) -> None:
     with _writing(tenant, filters.of_balances, file) as workbook:
         _write_sheets(workbook, tenant, filters.of_balances, provenance)
+        for table in more:
+            write_table(workbook, table, unsummed=["Closing balance"])
 
 
 @contextmanager
@@ -132,7 +137,7 @@ def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenanc
     for row in (
         ("Entity", _entity(tenant)),
         ("Period", filters.period_text),
-        ("Period status", "Open: later postings may change these figures"),
+        ("Period status", period_status(tenant, filters)),
         ("Filters", filters.narrowing_text or "None"),
         ("Currency", tenant.currency),
         ("Time zone", tenant.time_zone),

@@ -52,6 +52,9 @@ class Tenant(models.Model):
 class TenantOwned(models.Model):
     """There is no `objects`: a query starts from `of(tenant)`, or says that it spans `all_tenants`."""
 
+    posting_date: ClassVar[str | None] = None
+    """The column, if any, that may not fall in a closed period. The database sees to that."""
+
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
 
     all_tenants: ClassVar[models.Manager[Self]] = models.Manager()

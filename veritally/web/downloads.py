@@ -12,9 +12,9 @@ from django.utils.text import slugify
 from veritally.audit.status import verify_now
 from veritally.chains import engine
 from veritally.core.errors import InvalidInput
+from veritally.exports import write_export
 from veritally.reports.csv_writer import write_csv
 from veritally.reports.damage import naming_damage
-from veritally.reports.exports import write_export
 from veritally.reports.filters import Filters
 from veritally.reports.table import Table
 from veritally.reports.workbook import Provenance, write_report

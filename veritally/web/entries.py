@@ -77,7 +77,8 @@ def adjustment(visit: Visit, seq: int) -> HttpResponse:
         proof=_proof(visit, row),
         standing=find_standing(visit.tenant, row.request),
         moves=[
-            (move, _entries_of(visit, move)) for move in Move.of(visit.tenant).filter(adjustment=seq).order_by("seq")
+            (move, _entries_of(visit, move))
+            for move in Move.of(visit.tenant).filter(adjustment=seq, position__isnull=False).order_by("seq")
         ],
     )
 

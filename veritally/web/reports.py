@@ -14,6 +14,7 @@ from veritally.reports.account_ledger import account_ledger_table, account_lines
 from veritally.reports.balances import total_of, trial_balance, trial_balance_table
 from veritally.reports.choices import labels_in_use
 from veritally.reports.filters import Filters
+from veritally.reports.periods import period_status
 from veritally.reports.spend import Spend, spend_by
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
@@ -46,6 +47,7 @@ def trial_balance_page(visit: Visit) -> HttpResponseBase:
         ),
         balances=rows,
         total=total_of(balances),
+        period_status=period_status(visit.tenant, filters),
         journal_url=visit.url("journal"),
         workbook_url=visit.url("workbook"),
     )

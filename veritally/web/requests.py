@@ -13,9 +13,10 @@ from adjustments import services
 from adjustments.holdings import Selection
 from adjustments.models import Adjustment, Outcome, Request
 from adjustments.obstacles import obstacles
-from adjustments.planning import from_json, plan_reversal
+from adjustments.planning import from_json
 from adjustments.posting import PlannedAdjustment, as_adjustments
-from adjustments.requests import PENDING, POSTED, find_standing, pending, standings
+from adjustments.requests import PENDING, find_standing, pending, standings
+from adjustments.reversals import plan_reversal
 from ledger.accounts import Chart
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.reports.filters import Filters
@@ -49,6 +50,7 @@ def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs
         "lines": [(label, cents, None) for label, cents in debits.items()]
         + [(label, None, cents) for label, cents in credits.items()],
         "total": debits.total(),
+        "of_agents": any(move.position for planned in adjustments for move in planned.moves),
         "adjustments": [
             (planned, chart.label(planned.from_account), chart.label(planned.to_account), seq)
             for planned, seq in zip_longest(adjustments, seqs)
@@ -89,16 +91,17 @@ def request_page(visit: Visit, seq: int) -> HttpResponse:
     standing = find_standing(tenant, seq)
     seqs = list(Adjustment.of(tenant).filter(request=seq).order_by("seq").values_list("seq", flat=True))
     own, chart = standing.request.person == visit.actor.person, Chart(tenant)
-    reversible = standing.status == POSTED and not standing.request.reverses and visit.actor.can(Power.PREPARE)
+    reversible = standing.reversible and visit.actor.can(Power.PREPARE)
     return visit.render(
         "pages/request.html",
         "requests",
         error=error,
         standing=standing,
-        selected=[] if standing.request.reverses else selection_lines(from_json(standing.request.terms).selection),
+        description=standing.describe(tenant.currency),
+        selected=selection_lines(from_json(standing.request.terms).selection) if standing.reclassifies else [],
         journal=planned_journal(chart, standing.adjustments, seqs),
         obstacle=obstacles(tenant, [standing]).get(seq),
-        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, seq))),
+        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, standing))),
         own=own,
         may_approve=visit.actor.can(Power.APPROVE) and (tenant.single_person or not own),
         typed=visit.request.POST,
@@ -110,8 +113,10 @@ def _act(visit: Visit, seq: int) -> HttpResponse:
     tenant, actor, comment = visit.tenant, visit.actor, visit.field("comment")
     match visit.field("action"):
         case "approve":
-            services.approve(tenant, actor, request=seq, comment=comment, digest=visit.field("digest"))
-            return visit.redirect("request", seq, saying="Approved and posted.")
+            standing = services.approve(tenant, actor, request=seq, comment=comment, digest=visit.field("digest"))
+            reopens = standing.request.kind == Request.Kind.REOPENING
+            saying = "Approved. The month is open again." if reopens else "Approved and posted."
+            return visit.redirect("request", seq, saying=saying)
         case "reject":
             standing = services.reject(tenant, actor, request=seq, comment=comment)
             return visit.redirect("request", seq, saying=f"The request is {standing.status}. Nothing was posted.")

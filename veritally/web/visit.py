@@ -42,6 +42,7 @@ NAVIGATION = (
             ("spend", "Spend", Power.READ),
             ("ledger", "Account ledger", Power.READ),
             ("journal", "Journal", Power.READ),
+            ("chargeback", "Chargeback", Power.READ),
         ],
     ),
     (
@@ -52,6 +53,16 @@ NAVIGATION = (
             ("held", "Held rows", Power.READ),
             ("unallocated", "Unallocated", Power.READ),
             ("requests", "Approvals", Power.READ),
+        ],
+    ),
+    (
+        "Month end",
+        [
+            ("reconciliation", "Reconciliation", Power.READ),
+            ("clearing", "Clearing and prepaid", Power.READ),
+            ("close", "Close", Power.READ),
+            ("late", "Out of period", Power.READ),
+            ("erp", "ERP batches", Power.READ),
         ],
     ),
     ("Control", [("gate", "Gate", Power.READ), ("compliance", "Compliance", Power.READ)]),
@@ -108,10 +119,12 @@ class Visit:
         query = urlencode(parameters_of(filters or self.filters.of_balances) | more, errors="replace")
         return reverse(route, args=[self.tenant.slug, *arguments]) + (f"?{query}" if query else "")
 
-    def redirect(self, route: str, *arguments: object, saying: str = "") -> HttpResponse:
+    def redirect(
+        self, route: str, *arguments: object, saying: str = "", filters: Filters | None = None
+    ) -> HttpResponse:
         if saying:
             messages.success(self.request, saying)
-        return HttpResponseRedirect(self.url(route, *arguments))
+        return HttpResponseRedirect(self.url(route, *arguments, filters=filters))
 
     def render(
         self, template: str, section: str, *, error: VeritallyError | None = None, **context: Any

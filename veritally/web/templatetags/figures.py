@@ -25,6 +25,11 @@ def money(cents: int | None) -> str:
 
 
 @register.filter
+def negated(cents: int) -> int:
+    return -cents
+
+
+@register.filter
 def exact(nanos: int | None) -> str:
     return "" if nanos is None else re.sub("[0-9]+", lambda units: f"{int(units[0]):,}", nanos_text(nanos), count=1)
 

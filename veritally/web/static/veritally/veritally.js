@@ -5,6 +5,7 @@ const on = (selector, event, handle) =>
 
 on(".menu", "click", (button) => button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true"));
 on("[data-back]", "click", () => history.back());
+on("[data-print]", "click", () => print());
 on("[data-confirm]", "click", (button, event) => confirm(button.dataset.confirm) || event.preventDefault());
 on("[data-copy]", "click", async (button) => {
   const field = document.getElementById(button.dataset.copy);

@@ -1,0 +1,99 @@
+"""true-up, settle, prepaid and accrue."""
+
+import click
+
+from adjustments.models import Request
+from veritally.cli.adjusting import show_request
+from veritally.cli.context import Context, command
+from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.true_up import request_true_up
+
+_provider = click.option("--provider", required=True)
+_month = click.option("--month", metavar="YYYY-MM", required=True, help="The service month.")
+_amount = click.option("--amount", required=True)
+_date = click.option("--date", "day", metavar="DAY", default="", help="[default: today]")
+_reason = click.option("--reason", required=True)
+
+
+def _request(context: Context, kind: Request.Kind, reason: str, **typed: str) -> None:
+    show_request(context, request_entry(context.tenant, context.actor, entry=NewEntry(kind, **typed), reason=reason))
+
+
+@click.command("true-up")
+@_provider
+@_month
+@click.option("--to", "account", metavar="CODE", help="[default: spread in proportion to net spend]")
+@_reason
+@command(writes=True)
+def true_up(context: Context, provider: str, month: str, account: str | None, reason: str) -> None:
+    """Post what the invoice adds to metered spend: the unexplained part, tax and fees, and credits."""
+    tenant, actor = context.tenant, context.actor
+    show_request(
+        context, request_true_up(tenant, actor, provider=provider, month=month, account=account, reason=reason)
+    )
+
+
+@click.command()
+@_provider
+@_month
+@click.option("--amount", default="", help="[default: all of the invoices that is not yet settled]")
+@_date
+@_reason
+@command(writes=True)
+def settle(context: Context, **typed: str) -> None:
+    """Mirror accounts payable's booking of the bill: debit clearing, credit payable."""
+    _request(context, Request.Kind.SETTLEMENT, **typed)
+
+
+@click.group()
+def prepaid() -> None:
+    """Top up, draw down or expire prepaid credits."""
+
+
+@prepaid.command("top-up")
+@_provider
+@_amount
+@_date
+@_reason
+@command(writes=True)
+def top_up(context: Context, **typed: str) -> None:
+    """Mirror a purchase of credits: debit prepaid, credit payable."""
+    _request(context, Request.Kind.TOP_UP, **typed)
+
+
+@prepaid.command()
+@_provider
+@_month
+@click.option("--amount", default="", help="[default: as much of the month as the credits pay for]")
+@_reason
+@command(writes=True)
+def draw(context: Context, **typed: str) -> None:
+    """Pay for a month's spend from the credits: debit clearing, credit prepaid."""
+    _request(context, Request.Kind.DRAWDOWN, **typed)
+
+
+@prepaid.command()
+@_provider
+@_amount
+@_date
+@click.option("--to", "account", metavar="CODE", default="", help="[default: 6950, Expired Credits]")
+@_reason
+@command(writes=True)
+def expire(context: Context, **typed: str) -> None:
+    """Write off credits that ran out unused."""
+    _request(context, Request.Kind.EXPIRY, **typed)
+
+
+@click.command()
+@_provider
+@_month
+@_amount
+@click.option("--to", "account", metavar="CODE", required=True, help="An expense account.")
+@_reason
+@command(writes=True)
+def accrue(context: Context, **typed: str) -> None:
+    """Accrue unmetered spend on the month's last day. It reverses itself the next day."""
+    _request(context, Request.Kind.ACCRUAL, **typed)
+
+
+COMMANDS = (true_up, settle, prepaid, accrue)

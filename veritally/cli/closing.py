@@ -1,0 +1,148 @@
+"""close, reopen, invoice and reconcile."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from veritally.audit.status import verify_now
+from veritally.cli.adjusting import show_request
+from veritally.cli.context import Context, command, table
+from veritally.closing import invoices
+from veritally.closing.checklist import TITLES, Item, checklist
+from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
+from veritally.closing.reconciliation import reconciliation, reconciliations
+from veritally.closing.roll_forward import clearing_roll_forward
+from veritally.closing.tables import reconciliation_table
+from veritally.core.days import first_day, last_day, parse_month
+from veritally.core.errors import Refused
+from veritally.core.money import cents_text
+from veritally.core.text import printable
+from veritally.reports.filters import Filters
+from veritally.reports.table import Kind, Table
+
+
+def _items(items: list[Item]) -> str:
+    return table(["Check", "State", "Detail"], [(item.title, item.state, item.detail) for item in items])
+
+
+def _printed(report: Table, width: int | None = None) -> str:
+    columns = report.columns[:width]
+    rows = [
+        [
+            cents_text(v, grouped=True) if column.kind is Kind.MONEY else v
+            for column, v in zip(columns, row, strict=False)
+        ]
+        for row in report.rows
+    ]
+    return table([c.title for c in columns], rows, numbers=[c.title for c in columns if c.kind is Kind.MONEY])
+
+
+@click.command()
+@click.argument("month", metavar="YYYY-MM")
+@click.option("--waive", metavar="REASON", help="Close despite every open item. A broken chain cannot be waived.")
+@click.option("--dry-run", is_flag=True, help="Show the checklist and close nothing. Exits 1 if an item is open.")
+@command(writes=True)
+def close(context: Context, month: str, waive: str | None, dry_run: bool) -> None:
+    """Check a month and lock it. Spend that arrives later is dated the first open day."""
+    tenant, month = context.tenant, parse_month(month)
+    if dry_run:
+        if refusal := out_of_turn(tenant, month):
+            raise refusal
+        items = checklist(tenant, month, chains_item(verify_now(tenant)))
+        if not all(item.done for item in items):
+            click.echo(_items(items), err=context.wants_json)
+            raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=list(map(vars, items)))
+        context.answer({"month": month, "checklist": list(map(vars, items))}, _items(items), f"\n{month} is ready.")
+        return
+    closed = close_month(
+        tenant, context.actor, month=month, waivers=None if waive is None else dict.fromkeys(TITLES, waive)
+    )
+    context.answer(
+        closed.as_json(), _items(closed.items), f"\nClosed {month} in decision row {closed.change.decision}."
+    )
+
+
+@click.command()
+@click.argument("month", metavar="YYYY-MM")
+@click.option("--reason", required=True)
+@command(writes=True)
+def reopen(context: Context, month: str, reason: str) -> None:
+    """Reopen the latest closed month. Outside single-person mode, a second person approves."""
+    show_request(context, request_reopening(context.tenant, context.actor, month=month, reason=reason))
+
+
+@click.command()
+@click.argument("month", metavar="YYYY-MM")
+@command()
+def reconcile(context: Context, month: str) -> None:
+    """Show each provider's month against its invoices, and the clearing account's roll-forward."""
+    month = parse_month(month)
+    found = reconciliations(context.tenant, month)
+    rolled = clearing_roll_forward(context.tenant, Filters(first_day(month), last_day(month)))
+    names = [step.lower().replace("-", "_") for step in (*rolled.steps, "closing")]
+    context.answer(
+        {
+            "providers": [each.as_json() for each in found],
+            "roll_forward": [
+                {"provider": provider} | dict(zip(names, map(cents_text, figures), strict=True))
+                for provider, figures in rolled.rows
+            ],
+        },
+        _printed(reconciliation_table(found), -2),
+        f"\n{rolled.title}, by posting date\n",
+        _printed(rolled.table()),
+    )
+
+
+@click.group()
+def invoice() -> None:
+    """Enter, list or void providers' invoices."""
+
+
+@invoice.command()
+@click.option("--provider", required=True)
+@click.option("--month", metavar="YYYY-MM", required=True, help="The service month.")
+@click.option("--number", required=True)
+@click.option("--total", required=True, help="The amount to pay.")
+@click.option("--tax", default="", help="The tax and fees in the total.")
+@click.option("--credits", default="", help="The discounts and free credits that it deducts.")
+@click.option("--prepaid", default="", help="What it deducts as paid from prepaid credits.")
+@click.option("--document", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@command(writes=True)
+def add(context: Context, document: Path | None, **typed: str) -> None:
+    """Enter an invoice. It posts nothing by itself."""
+    with ExitStack() as files:
+        attached = (document.name, files.enter_context(document.open("rb"))) if document else None
+        new = invoices.add_invoice(
+            context.tenant, context.actor, invoice=invoices.NewInvoice(**typed), document=attached
+        )
+    found = reconciliation(context.tenant, new.provider, new.month)
+    context.answer(
+        invoices.invoice_json(new),
+        printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
+        f"Unexplained for {new.month}: {cents_text(found.unexplained, grouped=True)}.",
+    )
+
+
+@invoice.command("list")
+@command()
+def list_invoices(context: Context) -> None:
+    """List the invoices that stand."""
+    records = list(map(invoices.invoice_json, invoices.standing_invoices(context.tenant)))
+    names = ("invoice", "provider", "month", "number", "total", "document_name")
+    headers = [name.split("_")[0].capitalize() for name in names]
+    context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))
+
+
+@invoice.command()
+@click.argument("seq", metavar="INVOICE", type=click.IntRange(0, 10**15))
+@click.option("--reason", required=True)
+@command(writes=True)
+def void(context: Context, seq: int, reason: str) -> None:
+    """Void a mistaken invoice, by its place in `invoice list`. What was posted for it stays."""
+    voided = invoices.void_invoice(context.tenant, context.actor, seq=seq, reason=reason)
+    context.answer(invoices.invoice_json(voided), printable(f"Voided {voided.number} from {voided.provider}."))
+
+
+COMMANDS = (close, reopen, reconcile, invoice)

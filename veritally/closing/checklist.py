@@ -1,0 +1,119 @@
+"""What should be true of a month before it is closed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from adjustments.holdings import Selection, holdings
+from adjustments.requests import pending, standings
+from ledger.metering import unswept
+from ledger.models import UNALLOCATED
+from veritally.closing.invoices import document_of
+from veritally.closing.reconciliation import ACCRUED_TOO, NO_INVOICE, UNEXPLAINED, Reconciliation, reconciliations
+from veritally.core.days import first_day, last_day, month_of
+from veritally.core.errors import Refused
+from veritally.core.money import cents_text
+from veritally.core.text import counted
+from veritally.ingest.history import open_held_rows
+from veritally.reports.balances import trial_balance
+from veritally.reports.filters import Filters
+from veritally.reports.late import late_entries
+from veritally.tenants.models import Tenant
+
+CHAINS = "chains"
+TITLES = {
+    CHAINS: "Chains verify",
+    "rounding": "Rounding swept",
+    "approvals": "No approvals waiting",
+    "held": "Nothing held",
+    "unallocated": "Unallocated cleared",
+    "invoices": "Invoices reconciled",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    done: bool
+    detail: str
+    waiver: str | None = None
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.name]
+
+    @property
+    def state(self) -> str:
+        return "done" if self.done else "waived" if self.waiver else "open"
+
+
+def checklist(tenant: Tenant, month: str, chains: Item) -> list[Item]:
+    """`chains` is the caller's, since a close walks them in full and a page cannot."""
+    return [chains, *(check(tenant, month) for check in (_rounding, _approvals, _held, _unallocated, _invoices))]
+
+
+def _rounding(tenant: Tenant, month: str) -> Item:
+    due = [cents for _, usage_month, cents in unswept(tenant) if usage_month <= month]
+    detail = f"Closing posts {cents_text(sum(due))} of rounding first." if due else "No rounding is left to post."
+    return Item("rounding", True, detail)
+
+
+def _approvals(tenant: Tenant, month: str) -> Item:
+    waiting = [
+        str(standing.request.seq)
+        for standing in standings(tenant, pending(tenant).order_by("seq"))
+        if not standing.plan or min(move.ts for move in standing.plan)[:7] <= month
+    ]
+    if not waiting:
+        return Item("approvals", True, "No request for this month is waiting.")
+    return Item("approvals", False, f"{counted(len(waiting), 'request is', 'requests are')} waiting: {_some(waiting)}.")
+
+
+def _held(tenant: Tenant, month: str) -> Item:
+    rows = open_held_rows(tenant).filter(day__lte=last_day(month)).count()
+    detail = f"{counted(rows, 'row is', 'rows are')} held, and not in the books." if rows else "No row is held."
+    return Item("held", not rows, detail)
+
+
+def _unallocated(tenant: Tenant, month: str) -> Item:
+    [balance] = trial_balance(tenant, Filters(end=last_day(month), account=UNALLOCATED))
+    if balance.closing:
+        amount = cents_text(balance.closing, grouped=True)
+        return Item("unallocated", False, f"{amount} is on {balance.label} at the month's end.")
+    if holdings(tenant, Selection(UNALLOCATED, (month,))):
+        return Item("unallocated", False, f"{balance.label} nets to zero, but still holds charges and refunds.")
+    return Item("unallocated", True, f"Nothing is on {balance.label}.")
+
+
+def _invoices(tenant: Tenant, month: str) -> Item:
+    """The month's own bills, and those of earlier months that late spend has since changed."""
+    late = late_entries(tenant, Filters(first_day(month), last_day(month))).values_list("provider", "usage_day")
+    touched = {(provider, month_of(day)) for provider, day in late.distinct()}
+    found = [
+        each
+        for service_month in sorted({month, *(usage_month for _, usage_month in touched)})
+        for each in reconciliations(tenant, service_month)
+        if service_month == month or (each.provider, service_month) in touched
+    ]
+    if faults := [fault for each in found for fault in _faults(each)]:
+        return Item("invoices", False, f"{_some(faults, '; ')}.")
+    return Item("invoices", True, "Every provider's month is invoiced, prepaid or accrued.")
+
+
+def _faults(found: Reconciliation) -> Iterator[str]:
+    amount = cents_text(abs(found.unexplained), grouped=True)
+    said = {
+        NO_INVOICE: f"{amount} has no invoice and is not drawn from prepaid credits",
+        UNEXPLAINED: f"{amount} is unexplained",
+        ACCRUED_TOO: "both an accrual and the invoice are expensed",
+    }
+    if not found.done:
+        yield f"{found.provider}, {found.month}: {said.get(found.state, found.state)}"
+    for invoice in (invoice for invoice in found.invoices if invoice.document_sha256):
+        try:
+            document_of(invoice)
+        except Refused as refusal:
+            yield refusal.message.removesuffix(".")
+
+
+def _some(texts: list[str], separator: str = ", ") -> str:
+    return separator.join(texts[:10]) + (f"{separator}and {len(texts) - 10:,} more" if texts[10:] else "")

@@ -1,0 +1,163 @@
+"""Closing a month, and asking to reopen one."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Min
+
+from adjustments.models import Request
+from adjustments.planning import PlannedMove
+from adjustments.requests import Standing, pending
+from adjustments.services import submit
+from ledger.accounts import Chart
+from ledger.models import DailyBalance, PeriodChange
+from ledger.periods import Periods
+from ledger.posting import posting_in
+from veritally.audit.status import State, Status, verify_now
+from veritally.audit.verification import verify
+from veritally.chains.writer import head_hash, head_seq, tenant_lock
+from veritally.closing.checklist import CHAINS, Item, checklist
+from veritally.core.days import first_day, last_day, month_of, parse_month
+from veritally.core.errors import Refused
+from veritally.core.money import cents_from_text
+from veritally.core.text import MAX_REASON_CHARS, required_text
+from veritally.decisions.services import SPEND_CHAINS, recording
+from veritally.reports.balances import Balance, trial_balance
+from veritally.reports.filters import Filters
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+
+@dataclass(frozen=True)
+class Closed:
+    """A close as it was recorded, whether or not it still stands."""
+
+    change: PeriodChange
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return dict(json.loads(self.change.record or "{}"))
+
+    @property
+    def items(self) -> list[Item]:
+        return [Item(**item) for item in self.record["checklist"]]
+
+    @property
+    def balances(self) -> list[Balance]:
+        sides = ("opening", "debit", "credit")
+        return [
+            Balance(row["code"], row["name"], row["type"], *(cents_from_text(row[side]) for side in sides))
+            for row in self.record["trial_balance"]
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        change = self.change
+        return self.record | {"closed_by": change.made_by, "closed_at": change.made_at, "decision": change.decision}
+
+
+def chains_item(status: Status) -> Item:
+    if status.state in (State.STALE, State.UNCHECKED):
+        return Item(CHAINS, True, "Closing checks every chain from the start first.")
+    return Item(CHAINS, status.state == State.VERIFIED, status.summary)
+
+
+def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[str, str] | None = None) -> Closed:
+    """`waivers` gives a reason by item's name. One for an item that is done is left out of the record."""
+    actor.require(Power.APPROVE)
+    month = parse_month(month)
+    reasons = {
+        name: required_text(text, "reason for waiving", MAX_REASON_CHARS) for name, text in (waivers or {}).items()
+    }
+    _refuse_out_of_turn(tenant, month)
+    # The long walk holds no lock. What was written meanwhile is checked under it.
+    walked = verify_now(tenant)
+    with tenant_lock(tenant):
+        _refuse_out_of_turn(tenant, month)
+        since = walked.check.books if walked.check else None
+        if problems := walked.problems or verify(tenant, since=since).as_json()["problems"]:
+            raise Refused(
+                f"The books fail verification, which cannot be waived. {problems[0]['message']}", code="broken"
+            )
+        with recording(tenant, actor, "period.close") as write:
+            with posting_in(write) as posting:
+                posting.sweep()
+            items = [
+                item if item.done else replace(item, waiver=reasons.get(item.name))
+                for item in checklist(tenant, month, chains_item(walked))
+            ]
+            if unwaived := [item for item in items if item.state == "open"]:
+                raise Refused(
+                    f"{month} is not ready to close. {' '.join(item.detail for item in unwaived)} "
+                    "Settle each, or waive it with a reason (--waive REASON).",
+                    code="not_ready",
+                    checklist=list(map(asdict, items)),
+                )
+            balances = trial_balance(tenant, Filters(first_day(month), last_day(month)))
+            write.inputs, write.outcome = {"month": month}, "closed"
+            write.reason = "; ".join(dict.fromkeys(item.waiver for item in items if item.waiver)) or None
+            write.result = {
+                "month": month,
+                "trial_balance": [balance.as_json() for balance in balances],
+                "checklist": list(map(asdict, items)),
+                "heads": {
+                    b: {"seq": head_seq(write.books, b), "hash": head_hash(write.books, b)} for b in SPEND_CHAINS
+                },
+            }
+            change = {
+                "kind": PeriodChange.Kind.CLOSE.value,
+                "month": month,
+                "closed_through": last_day(month),
+                "record": json.dumps(write.result, ensure_ascii=False),
+                "reason": write.reason,
+            }
+            seq = write.add(PeriodChange, [change | {"made_by": actor.label, "made_at": write.now}])
+    return Closed(PeriodChange.of(tenant).get(seq=seq))
+
+
+def next_to_close(tenant: Tenant) -> str | None:
+    """The first open month with spend."""
+    days = DailyBalance.of(tenant).filter(account__in=[account.code for account in Chart(tenant).expenses()])
+    if through := Periods(tenant).lock().through:
+        days = days.filter(day__gt=through)
+    first = days.aggregate(day=Min("day"))["day"]
+    return month_of(first) if first else None
+
+
+def out_of_turn(tenant: Tenant, month: str) -> Refused | None:
+    if Periods(tenant).lock().covers(month):
+        return Refused(f"{month} is already closed.", code="already_closed")
+    if last_day(month) >= tenant.today():
+        return Refused(f"{month} has not ended, so it cannot be closed yet.", code="not_ended")
+    if (first := next_to_close(tenant)) and first < month:
+        return Refused(f"Months close in order. Close {first} first.", code="out_of_order")
+    return None
+
+
+def _refuse_out_of_turn(tenant: Tenant, month: str) -> None:
+    if refusal := out_of_turn(tenant, month):
+        raise refusal
+
+
+def request_reopening(tenant: Tenant, actor: Actor, *, month: str, reason: str, key: str | None = None) -> Standing:
+    """It takes effect at once in single-person mode, and otherwise when a second person approves."""
+    if tenant.single_person:
+        actor.require(Power.APPROVE)
+    month = parse_month(month)
+    closes = PeriodChange.of(tenant).filter(month=month, kind=PeriodChange.Kind.CLOSE)
+    close = closes.order_by("seq").values_list("seq", flat=True).last()
+
+    def plan() -> list[PlannedMove]:
+        latest = Periods(tenant).latest
+        if latest is None or latest.month < month:
+            raise Refused(f"{month} is not closed.", code="not_closed")
+        if latest.seq != close:
+            raise Refused(f"Months reopen in reverse order. Reopen {latest.month} first.", code="out_of_order")
+        if waiting := pending(tenant).filter(kind=Request.Kind.REOPENING).first():
+            raise Refused(f"Request {waiting.seq} to reopen a month is already waiting for approval.")
+        return []
+
+    terms = {"month": month, "close": close}
+    return submit(tenant, actor, kind=Request.Kind.REOPENING, terms=terms, reason=reason, key=key, make_plan=plan)

@@ -1,0 +1,146 @@
+"""Entering and voiding providers' invoices."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import IO, Any
+
+from django.db.models import QuerySet
+
+from adjustments.models import Request
+from adjustments.requests import waiting_about
+from adjustments.splits import parse_cents
+from veritally.closing.models import Document, Invoice
+from veritally.core.days import month_of, parse_month
+from veritally.core.errors import InvalidInput, NotFound, Refused, TooLarge
+from veritally.core.money import cents_text
+from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
+from veritally.decisions.services import Recording, recording
+from veritally.formats.providers import canonical_provider
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+MAX_DOCUMENT_BYTES = 20 << 20
+
+
+@dataclass(frozen=True)
+class NewInvoice:
+    """As it was typed."""
+
+    provider: str
+    month: str
+    number: str
+    total: str
+    tax: str = ""
+    credits: str = ""
+    prepaid: str = ""
+
+
+def parse_provider(text: str) -> str:
+    return canonical_provider(required_text(text, "provider"))
+
+
+def standing_invoices(tenant: Tenant) -> QuerySet[Invoice]:
+    voided = Invoice.of(tenant).filter(voids__isnull=False).values("voids")
+    return Invoice.of(tenant).filter(voids=None).exclude(seq__in=voided).order_by("seq")
+
+
+def add_invoice(
+    tenant: Tenant, actor: Actor, *, invoice: NewInvoice, document: tuple[str, IO[bytes]] | None = None
+) -> Invoice:
+    actor.require(Power.PREPARE)
+    record = _cleaned(tenant, invoice) | {"document_name": None, "document_sha256": None, "voids": None}
+    content = b""
+    if document:
+        content = document[1].read(MAX_DOCUMENT_BYTES + 1)
+        if len(content) > MAX_DOCUMENT_BYTES:
+            raise TooLarge(f"An invoice's document is at most {MAX_DOCUMENT_BYTES >> 20} MB.")
+        if not content:
+            raise InvalidInput(f"The document {quoted(document[0])} is empty.")
+        record["document_name"] = required_text(document[0], "document's name")
+        record["document_sha256"] = hashlib.sha256(content).hexdigest()
+    with recording(tenant, actor, "invoice.add") as write:
+        for other in standing_invoices(tenant).filter(provider=record["provider"]):
+            if other.number.casefold() == str(record["number"]).casefold():
+                raise Refused(
+                    f"Invoice {quoted(other.number)} from {other.provider} is already entered, for {other.month}.",
+                    code="duplicate_invoice",
+                )
+        if content:
+            Document.all_tenants.update_or_create(
+                tenant=tenant, sha256=record["document_sha256"], defaults={"content": content}
+            )
+            write.sources = [{"name": record["document_name"], "sha256": record["document_sha256"]}]
+        seq = _write(write, record)
+    return Invoice.of(tenant).get(seq=seq)
+
+
+def void_invoice(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Invoice:
+    """Take a mistaken invoice off the reconciliation. Whatever was posted for it stays until it is reversed."""
+    actor.require(Power.PREPARE)
+    with recording(tenant, actor, "invoice.void") as write:
+        write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
+        invoice = standing_invoices(tenant).filter(seq=seq).first()
+        if invoice is None:
+            raise NotFound(f"There is no invoice {seq}, or it is already void.")
+        _write(write, {name: getattr(invoice, name) for name in Invoice.committed[2:]} | {"voids": seq})
+    return invoice
+
+
+def document_of(invoice: Invoice) -> bytes:
+    stored = Document.of(invoice.tenant).filter(sha256=invoice.document_sha256).values_list("content", flat=True)
+    if invoice.document_sha256 is None:
+        raise NotFound(f"Invoice {quoted(invoice.number)} has no document.")
+    content = stored.first()
+    if not isinstance(content, bytes | memoryview) or hashlib.sha256(content).hexdigest() != invoice.document_sha256:
+        raise Refused(
+            f"The document of invoice {quoted(invoice.number)} was changed or removed: it does not match its hash.",
+            code="changed_document",
+        )
+    return bytes(content)
+
+
+def invoice_json(invoice: Invoice) -> dict[str, Any]:
+    amounts = {
+        "total": invoice.total_cents,
+        "tax": invoice.tax_cents,
+        "credits": invoice.credit_cents,
+        "prepaid": invoice.prepaid_cents,
+    }
+    names = ("provider", "month", "number", "document_name", "document_sha256")
+    return (
+        {"invoice": invoice.seq}
+        | {name: getattr(invoice, name) for name in names}
+        | {name: cents_text(cents) for name, cents in amounts.items()}
+    )
+
+
+def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
+    month = parse_month(invoice.month)
+    if month > month_of(tenant.today()):
+        raise InvalidInput(f"The service month {month} has not begun.")
+    tax, credits, prepaid = (
+        parse_cents(text) if text.strip() else 0 for text in (invoice.tax, invoice.credits, invoice.prepaid)
+    )
+    if min(credits, prepaid) < 0:
+        raise InvalidInput("Give credits and prepaid credits without a minus sign: they are deducted from the invoice.")
+    return {
+        "provider": parse_provider(invoice.provider),
+        "month": month,
+        "number": required_text(invoice.number, "invoice number", 100),
+        "total_cents": parse_cents(required_text(invoice.total, "invoice's total")),
+        "tax_cents": tax,
+        "credit_cents": credits,
+        "prepaid_cents": prepaid,
+    }
+
+
+def _write(write: Recording, record: dict[str, Any]) -> int:
+    kinds = (Request.Kind.TRUE_UP, Request.Kind.SETTLEMENT)
+    if waiting := waiting_about(write.tenant, record["provider"], record["month"], kinds):
+        raise Refused(
+            f"Request {waiting.seq}, a {waiting.kind} of this bill, is waiting for approval. Decide on it first."
+        )
+    seq = write.add(Invoice, [record | {"made_by": write.actor.label, "made_at": write.now}])
+    write.inputs = {name: record[name] for name in ("provider", "month", "number")}
+    write.result = {"invoice": record["voids"] or seq, "total": cents_text(record["total_cents"])}
+    return seq

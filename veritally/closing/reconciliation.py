@@ -1,0 +1,152 @@
+"""Each provider's service month against its invoices: metered + true-up + tax and fees - credits = invoice."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Sum
+
+from adjustments.models import Move
+from ledger.metering import CREDITS, TAX, TRUE_UP, metered_in
+from ledger.models import ACCRUED, CLEARING, INVOICE_SOURCE, PAYABLE, PREPAID, Entry, Position
+from veritally.chains import engine
+from veritally.closing.invoices import invoice_json, standing_invoices
+from veritally.closing.models import Invoice
+from veritally.core.days import first_day, last_day
+from veritally.core.money import cents_text
+from veritally.tenants.models import Tenant
+
+RECONCILED, NO_INVOICE, UNEXPLAINED, TO_POST = "reconciled", "no invoice", "unexplained", "tax or credits to post"
+FROM_PREPAID, ESTIMATED, ACCRUED_TOO = "paid from prepaid", "accrued", "accrued and invoiced"
+
+FIGURES = ("Metered", "True-up", "Tax and fees", "Credits", "Prepaid", "Unexplained", "Invoice")
+
+
+@dataclass
+class Reconciliation:
+    """Cents, by usage month, whenever they were posted."""
+
+    provider: str
+    month: str
+    metered: int = 0
+    invoices: list[Invoice] = field(default_factory=list)
+    posted: Counter[str] = field(default_factory=Counter)
+    """What stands in the ledger of each part of the invoices. Credits are negative."""
+    settled: int = 0
+    drawn: int = 0
+    accrued: int = 0
+    """The accrual that stands on the month's last day."""
+    invoiced_in_month: bool = False
+
+    @property
+    def total(self) -> int:
+        return sum(invoice.total_cents for invoice in self.invoices)
+
+    @property
+    def tax(self) -> int:
+        return sum(invoice.tax_cents for invoice in self.invoices)
+
+    @property
+    def credits(self) -> int:
+        return sum(invoice.credit_cents for invoice in self.invoices)
+
+    @property
+    def prepaid(self) -> int:
+        """What prepaid credits paid for: as the invoices state it or, where there are none, as it was drawn."""
+        return sum(invoice.prepaid_cents for invoice in self.invoices) if self.invoices else self.drawn
+
+    @property
+    def true_up(self) -> int:
+        return self.posted[TRUE_UP]
+
+    @property
+    def billed_usage(self) -> int:
+        return self.total + self.prepaid + self.credits - self.tax
+
+    @property
+    def unexplained(self) -> int:
+        return self.billed_usage - self.metered - self.true_up
+
+    @property
+    def figures(self) -> dict[str, int]:
+        """By title, with the signs that make the others add up to the last."""
+        signed = (self.metered, self.true_up, self.tax, -self.credits, -self.prepaid, self.unexplained, self.total)
+        return dict(zip(FIGURES, signed, strict=True))
+
+    @property
+    def due(self) -> dict[str, int]:
+        """What a true-up would post, by part."""
+        wanted = {TRUE_UP: self.billed_usage - self.metered, TAX: self.tax, CREDITS: -self.credits}
+        return {part: cents - self.posted[part] for part, cents in wanted.items() if cents != self.posted[part]}
+
+    @property
+    def in_clearing(self) -> int:
+        return self.metered + self.posted.total() - self.settled - self.drawn
+
+    @property
+    def to_settle(self) -> int:
+        return self.total - self.settled - max(0, self.drawn - self.prepaid)
+
+    @property
+    def state(self) -> str:
+        if self.accrued and self.invoiced_in_month:
+            return ACCRUED_TOO
+        if self.invoices:
+            return UNEXPLAINED if self.unexplained else TO_POST if self.due else RECONCILED
+        if self.due:
+            return NO_INVOICE
+        return FROM_PREPAID if self.drawn else ESTIMATED if self.accrued else RECONCILED
+
+    @property
+    def done(self) -> bool:
+        return self.state in (RECONCILED, FROM_PREPAID, ESTIMATED)
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("metered", "true_up", "tax", "credits", "prepaid", "unexplained", "settled", "drawn", "accrued")
+        return (
+            {"provider": self.provider, "month": self.month, "state": self.state}
+            | {name: cents_text(getattr(self, name)) for name in (*names, "in_clearing")}
+            | {"invoice": cents_text(self.total), "invoices": list(map(invoice_json, self.invoices))}
+        )
+
+
+def reconciliations(tenant: Tenant, month: str) -> list[Reconciliation]:
+    """One for each provider with anything in the month."""
+    facts = defaultdict[str, dict[str, Any]](lambda: {"invoices": [], "posted": Counter()})
+    with engine.snapshot():
+        for provider, cents in metered_in(tenant, month).items():
+            facts[provider]["metered"] = cents
+        for invoice in standing_invoices(tenant).filter(month=month):
+            facts[invoice.provider]["invoices"].append(invoice)
+        positions = Position.of(tenant).filter(month=month, source=INVOICE_SOURCE)
+        for provider, part, cents in positions.values_list("provider", "policy").annotate(Sum("posted_cents")):
+            facts[provider]["posted"][part] = cents
+        if any(fact["posted"] for fact in facts.values()):
+            entries = Entry.of(tenant).filter(ts__range=(first_day(month), last_day(month)))
+            entries = entries.filter(position__in=positions.values("seq"))
+            for provider, cents in entries.values_list("provider").annotate(Sum("amount_cents")):
+                facts[provider]["invoiced_in_month"] = bool(cents)
+        for move in Move.of(tenant).filter(month=month, position=None):
+            if effect := _effect(move):
+                name, cents = effect
+                facts[move.provider][name] = facts[move.provider].get(name, 0) + cents
+    return [
+        Reconciliation(provider, month, **fact)
+        for provider, fact in sorted(facts.items())
+        if any(any(value.values()) if name == "posted" else value for name, value in fact.items())
+    ]
+
+
+def reconciliation(tenant: Tenant, provider: str, month: str) -> Reconciliation:
+    found = (each for each in reconciliations(tenant, month) if each.provider == provider)
+    return next(found, None) or Reconciliation(provider, month)
+
+
+def _effect(move: Move) -> tuple[str, int] | None:
+    sides = ((move.to_account, move.from_account, 1), (move.from_account, move.to_account, -1))
+    for debited, credited, sign in sides:
+        if debited == CLEARING:
+            return {PAYABLE: "settled", PREPAID: "drawn"}[credited], sign * move.amount_cents
+        if credited == ACCRUED and move.ts <= last_day(move.month):
+            return "accrued", sign * move.amount_cents
+    return None

@@ -1,0 +1,79 @@
+"""The close as tables, for downloads, the workbook and the evidence pack."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ledger.models import PeriodChange
+from ledger.periods import Periods
+from veritally.closing.close import Closed
+from veritally.closing.invoices import standing_invoices
+from veritally.closing.reconciliation import FIGURES, Reconciliation, reconciliations
+from veritally.closing.roll_forward import clearing_roll_forward, prepaid_roll_forward
+from veritally.core.days import first_day, last_day
+from veritally.reports.choices import months_in_use
+from veritally.reports.filters import Filters
+from veritally.reports.late import late_table
+from veritally.reports.reclassifications import other_entries_table
+from veritally.reports.table import Column, Kind, Table, money_columns
+from veritally.tenants.models import Tenant
+
+
+def closing_tables(tenant: Tenant, filters: Filters) -> list[Table]:
+    """They describe whole providers, so only the filter's period applies."""
+    period = Filters(filters.start, filters.end)
+    months = {*months_in_use(tenant), *standing_invoices(tenant).values_list("month", flat=True)}
+    found = [each for month in sorted(months) if _touches(period, month) for each in reconciliations(tenant, month)]
+    return [
+        reconciliation_table(found),
+        replace(clearing_roll_forward(tenant, period).table(), title="Roll-forward"),
+        replace(prepaid_roll_forward(tenant, period).table(), title="Prepaid"),
+        other_entries_table(tenant, period),
+        late_table(tenant, period),
+        close_table(tenant, period),
+    ]
+
+
+def reconciliation_table(found: Iterable[Reconciliation]) -> Table:
+    columns = [Column("Service month", width=16), Column("Provider", width=18), *money_columns(*FIGURES, "Settled")]
+    columns += [Column("State", width=24), Column("Invoice numbers", width=24), Column("Document SHA-256", width=70)]
+    rows = [
+        (
+            each.month, each.provider, *each.figures.values(), each.settled, each.state,
+            ", ".join(invoice.number for invoice in each.invoices) or None,
+            ", ".join(filter(None, (invoice.document_sha256 for invoice in each.invoices))) or None,
+        )
+        for each in found
+    ]  # fmt: skip
+    return Table("Reconciliation", columns, rows)
+
+
+def close_table(tenant: Tenant, period: Filters) -> Table:
+    columns = [Column("Month", width=12), Column("Event", width=18), Column("Decision row", Kind.COUNT, 16)]
+    columns += [Column("Item", width=32), Column("Closing balance", Kind.MONEY, 20), Column("Detail", width=110)]
+    return Table("Close", columns, _close_rows(tenant, period))
+
+
+def _close_rows(tenant: Tenant, period: Filters) -> Iterator[tuple[Any, ...]]:
+    standing = {close.seq for close in Periods(tenant).standing}
+    for change in PeriodChange.of(tenant).order_by("seq"):
+        if not _touches(period, change.month):
+            continue
+        closes = change.kind == PeriodChange.Kind.CLOSE
+        event = "Reopening" if not closes else "Close" if change.seq in standing else "Earlier close"
+        start = (change.month, event, change.decision)
+        yield *start, "By", None, f"{change.made_by} at {change.made_at}"
+        if not closes:
+            yield *start, "Reason", None, change.reason
+            continue
+        closed = Closed(change)
+        for item in closed.items:
+            yield *start, item.title, None, f"Waived: {item.waiver} ({item.detail})" if item.waiver else "Done"
+        for book, head in closed.record["heads"].items():
+            yield *start, f"Head of the {book}", None, f"{head['seq']} {head['hash']}"
+        for balance in closed.balances:
+            yield *start, balance.label, balance.closing, None
+
+
+def _touches(period: Filters, month: str) -> bool:
+    return (period.start or first_day(month)) <= last_day(month) and first_day(month) <= (period.end or last_day(month))

@@ -1,0 +1,57 @@
+"""The demo's two past months: one closed and sent to the ERP, and one ready to close."""
+
+from datetime import timedelta
+from io import BytesIO
+
+from adjustments.holdings import Selection, holdings
+from adjustments.models import Request
+from adjustments.planning import parse_reclassification
+from adjustments.services import reclassify
+from ledger.metering import metered_in
+from ledger.models import UNALLOCATED
+from veritally.closing.close import close_month
+from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.erp_files import export_batch
+from veritally.closing.invoices import NewInvoice, add_invoice
+from veritally.closing.true_up import request_true_up
+from veritally.core.days import first_day, last_day
+from veritally.core.money import cents_text, divide
+from veritally.ingest.live import record_usage
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor
+
+_PREPAID, _UNMETERED = "openrouter", "github"
+Kind = Request.Kind
+
+
+def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) -> None:
+    def enter(entry: NewEntry, reason: str) -> None:
+        request_entry(tenant, actor, entry=entry, reason=reason)
+
+    two_months = sum(metered_in(tenant, month)[_PREPAID] for month in (closed, ready))
+    credits = cents_text((two_months // 100_000 + 2) * 100_000)
+    enter(NewEntry(Kind.TOP_UP, _PREPAID, amount=credits, day=str(first_day(closed))), "Credits bought by card")
+    for month in (closed, ready):
+        if holdings(tenant, Selection(UNALLOCATED, (month,))):
+            asked = parse_reclassification(UNALLOCATED, ["6000"], months=[month])
+            reclassify(tenant, actor, asked=asked, reason="General use, with no single owner")
+        for provider, cents in metered_in(tenant, month).items():
+            if provider != _PREPAID:
+                _invoice(tenant, actor, provider, month, cents)
+        enter(NewEntry(Kind.DRAWDOWN, _PREPAID, month), "The month's usage")
+        enter(NewEntry(Kind.ACCRUAL, _UNMETERED, month, "380.00", account="6100"), "Coding assistant, by last bill")
+        if month == closed:
+            close_month(tenant, actor, month=closed)
+            export_batch(tenant, actor, "quickbooks", closed, None)
+            for provider in sorted(metered_in(tenant, closed).keys() - {_PREPAID}):
+                day = str(last_day(closed) + timedelta(days=12))
+                enter(NewEntry(Kind.SETTLEMENT, provider, closed, day=day), "Booked by accounts payable")
+    late = {"date": str(last_day(closed)), "provider": "openai", "model": "gpt-5", "agent": "Support assistant"}
+    record_usage(tenant, actor, body=[late | {"cost": "4.20"}], feed="openai")
+
+
+def _invoice(tenant: Tenant, actor: Actor, provider: str, month: str, metered_cents: int) -> None:
+    number, total = f"SAMPLE-{provider.upper()}-{month}", cents_text(metered_cents + divide(metered_cents, 125))
+    document = BytesIO(f"Sample invoice {number}, for {total} {tenant.currency}. It is not real.\n".encode())
+    add_invoice(tenant, actor, invoice=NewInvoice(provider, month, number, total), document=(f"{number}.txt", document))
+    request_true_up(tenant, actor, provider=provider, month=month, reason="Usage that the export leaves out")

@@ -1,0 +1,42 @@
+"""The exports of a tenant's books, by kind."""
+
+from typing import IO
+
+from veritally.chains import engine
+from veritally.closing.tables import closing_tables
+from veritally.core.errors import InvalidInput
+from veritally.evidence.pack import write_pack
+from veritally.reports.chain_rows import CHAINS, chain_lines
+from veritally.reports.chargeback import chargeback_table
+from veritally.reports.csv_writer import write_csv
+from veritally.reports.filters import Filters
+from veritally.reports.focus import focus_table
+from veritally.reports.hledger import hledger_lines
+from veritally.reports.journal import detail_table
+from veritally.reports.workbook import Provenance, write_report, write_workbook
+from veritally.tenants.models import Tenant
+
+KINDS = (*CHAINS, "csv", "xlsx", "chargeback", "focus", "hledger", "evidence")
+
+
+def write_export(tenant: Tenant, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+    if kind == "evidence":
+        write_pack(tenant, filters, provenance, file)
+        return
+    with engine.snapshot():
+        if kind == "xlsx":
+            write_workbook(tenant, filters, provenance, closing_tables(tenant, filters), file)
+        elif kind == "chargeback":
+            write_report(tenant, filters, provenance, chargeback_table(tenant, filters), file)
+        elif kind == "csv":
+            write_csv(detail_table(tenant, filters), file)
+        elif kind == "focus":
+            write_csv(focus_table(tenant, filters), file, for_excel=False)
+        elif kind == "hledger":
+            file.writelines(hledger_lines(tenant, filters))
+        elif filters != Filters():
+            raise InvalidInput(
+                "A chain is exported whole, since only the whole can be verified. Leave the filters out."
+            )
+        else:
+            file.writelines(chain_lines(tenant, kind))

@@ -1,0 +1,50 @@
+"""The out-of-period report: what was posted in a later month than the one it belongs to."""
+
+from datetime import date
+from typing import NamedTuple
+
+from django.db.models import F, QuerySet, Sum
+
+from ledger.accounts import Chart
+from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, Entry
+from veritally.core.days import month_of
+from veritally.reports.filters import Filters
+from veritally.reports.table import Column, Kind, Table
+from veritally.tenants.models import Tenant
+
+
+class Late(NamedTuple):
+    posted: date
+    used: date
+    provider: str
+    account: str
+    what: str
+    cents: int
+
+    @property
+    def usage_month(self) -> str:
+        return month_of(self.used)
+
+
+def late_entries(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
+    """Only a closed month gives an entry another date than its usage's."""
+    entries = filters.entries(tenant).exclude(ts=F("usage_day"))
+    return entries.filter(account=filters.account) if filters.account else entries
+
+
+def late_spend(tenant: Tenant, filters: Filters) -> list[Late]:
+    groups = late_entries(tenant, filters).values_list("ts", "usage_day", "provider", "account", "source", "policy")
+    sums: dict[tuple[date, date, str, str, str], int] = {}
+    for posted, used, provider, account, source, policy, cents in groups.annotate(Sum("amount_cents")):
+        what = {INVOICE_SOURCE: str(policy), ROUNDING_SOURCE: source}.get(source, "usage")
+        key = (posted, used, provider, account, what)
+        sums[key] = sums.get(key, 0) + cents
+    return sorted(Late(*key, cents) for key, cents in sums.items() if cents)
+
+
+def late_table(tenant: Tenant, filters: Filters) -> Table:
+    chart = Chart(tenant)
+    columns = [Column("Posted", Kind.DATE, 14), Column("Usage date", Kind.DATE, 14), Column("Provider")]
+    columns += [Column("Account", width=30), Column("Kind"), Column("Amount", Kind.MONEY)]
+    rows = [row._replace(account=chart.label(row.account)) for row in late_spend(tenant, filters)]
+    return Table("Out of period", columns, rows)
