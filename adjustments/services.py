@@ -45,10 +45,12 @@ def reclassify(
     reason: str,
     key: str | None = None,
     previewed: str | None = None,
+    proposal: bool = False,
 ) -> Standing:
     """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request.
 
     `previewed` is the `plan_digest` that the user saw. Any other plan is refused.
+    A `proposal` is an agent's: whatever its size and the tenant's mode, it waits for a person who is signed in.
     """
 
     def plan() -> list[PlannedMove]:
@@ -57,7 +59,8 @@ def reclassify(
             raise Refused("The journal is no longer the one you previewed. Check it again.", code="preview_differs")
         return moves
 
-    return _submit(tenant, actor, cleaned(Chart(tenant), asked).as_json(), reason, key, None, plan)
+    terms = cleaned(Chart(tenant), asked).as_json() | ({"proposal": True} if proposal else {})
+    return _submit(tenant, actor, terms, reason, key, None, plan)
 
 
 def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> Standing:
@@ -79,6 +82,8 @@ def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", di
         standing = _waiting(write, request)
         if digest is not None and digest != standing.digest:
             raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
+        if standing.request.terms.get("proposal"):
+            require_signed_in(actor, "An agent's proposal is approved")
         own = actor.person == standing.request.person
         if not tenant.single_person:
             _require_person(actor)
@@ -153,7 +158,8 @@ def _submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            if outcome := posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule"))):
+            outcome = posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule")))
+            if outcome and not terms.get("proposal"):
                 _post(write, seq, terms, plan)
                 _conclude(write, seq, outcome, "")
             write.reason = reason
@@ -164,6 +170,12 @@ def _post(write: Recording, request: int, terms: dict[str, Any], plan: Sequence[
     post_moves(write, Chart(write.tenant), request, plan)
     if terms.get("rule"):
         publish_rules_asked(write, from_json(terms))
+
+
+def require_signed_in(actor: Actor, what: str) -> None:
+    """An agent may hold a key or a shell. Only on a page does an actor go by their bare email."""
+    if actor.label != actor.person:
+        raise Forbidden(f"{what} on its page, by a person who is signed in.", code="person_needed")
 
 
 def _require_person(actor: Actor) -> None:

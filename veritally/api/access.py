@@ -19,16 +19,28 @@ from veritally.tenants.roles import Actor, Power
 NO_KEY = "Send an API key as `Authorization: Bearer KEY`."
 
 
+def key_in(authorization: str) -> ApiKey:
+    """The key that an Authorization header names."""
+    scheme, _, secret = authorization.partition(" ")
+    key = find_key(secret.strip()) if scheme.lower() == "bearer" else None
+    if key is None:
+        raise AuthenticationFailed(f"That key is unknown or revoked. {NO_KEY}")
+    return key
+
+
+def count_request(key: ApiKey) -> None:
+    """Each key has its own allowance in each minute, in each server process."""
+    minute, second = divmod(int(time.time()), 60)
+    name = f"requests:{key.pk}:{minute}"
+    cache.add(name, 0, timeout=120)
+    if cache.incr(name) > settings.REQUESTS_PER_MINUTE:
+        raise Throttled(60 - second, f"A key makes at most {settings.REQUESTS_PER_MINUTE:,} requests a minute.")
+
+
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, ApiKey] | None:
         header = request.headers.get("Authorization")
-        if not header:
-            return None
-        scheme, _, secret = header.partition(" ")
-        key = find_key(secret.strip()) if scheme.lower() == "bearer" else None
-        if key is None:
-            raise AuthenticationFailed(f"That key is unknown or revoked. {NO_KEY}")
-        return AnonymousUser(), key
+        return (AnonymousUser(), key_in(header)) if header else None
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -62,15 +74,9 @@ class TenantView(APIView):
         return self.key.actor
 
     def check_throttles(self, request: Request) -> None:
-        """Each key has its own allowance in each minute, in each server process."""
         super().check_throttles(request)
-        if not isinstance(request.auth, ApiKey):
-            return
-        minute, second = divmod(int(time.time()), 60)
-        name = f"requests:{request.auth.pk}:{minute}"
-        cache.add(name, 0, timeout=120)
-        if cache.incr(name) > settings.REQUESTS_PER_MINUTE:
-            raise Throttled(60 - second, f"A key makes at most {settings.REQUESTS_PER_MINUTE:,} requests a minute.")
+        if isinstance(request.auth, ApiKey):
+            count_request(request.auth)
 
     def check_permissions(self, request: Request) -> None:
         posting = request.method == "POST" and hasattr(self, "post")

@@ -116,3 +116,17 @@ class RejectionInput(Input):
 
 class ReversalInput(Input):
     reason = Text(required=True)
+
+
+class DecisionPageQuery(PageQuery):
+    action = Text(help_text="Only rows with exactly this action.")
+    agent = Text(help_text="Only rows with exactly this agent.")
+
+
+class GateInput(Input):
+    agent = Text(required=True)
+    model = Text(required=True)
+    estimate = Text(required=True, help_text="The expected cost in the books' currency: a decimal string or a number.")
+    principal = Text(allow_null=True)
+    provider = Text(allow_null=True)
+    gl = Text(allow_null=True, help_text="The account to charge. The default is the one that the rules give.")

@@ -1,1 +1,45 @@
-COMMANDS = []
+"""mcp."""
+
+import click
+from django.db import connection
+
+from veritally.cli.context import Context, command
+from veritally.core.errors import Forbidden
+from veritally.mcp.caller import CALLER
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import POWERS, Actor, Role
+
+_ROLES = (Role.PREPARER, Role.VIEWER, Role.INGEST)
+
+
+@click.command()
+@click.option(
+    "--role",
+    type=click.Choice([role.value for role in _ROLES]),
+    default=Role.PREPARER.value,
+    show_default=True,
+    help="The most that the agent may do.",
+)
+@command(writes=True, json=False)
+def mcp(context: Context, role: str) -> None:
+    """Serve the MCP tools on standard input and output."""
+
+    def find_caller() -> tuple[Tenant, Actor]:
+        """Looked up for each call, so that a member who is removed or demoted is so at once."""
+        fresh = Context(context.slug, context.email, wants_json=False)
+        actor = fresh.actor
+        lesser = role if POWERS[role] <= POWERS[actor.role] else actor.role
+        if not POWERS[lesser] <= POWERS[role]:
+            raise Forbidden(f"A {actor.role} cannot act in the {role} role.")
+        return fresh.tenant, Actor(actor.person or actor.label, lesser, actor.person)
+
+    find_caller()
+    connection.close()
+    CALLER.set(find_caller)
+
+    from veritally.mcp.server import SERVER
+
+    SERVER.run("stdio")
+
+
+COMMANDS = (mcp,)

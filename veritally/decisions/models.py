@@ -7,6 +7,7 @@ from typing import Any
 from django.db import models
 
 from veritally.chains.models import DECISIONS, AppendOnly
+from veritally.tenants.models import TenantOwned
 
 
 class Decision(AppendOnly):
@@ -25,3 +26,20 @@ class Decision(AppendOnly):
     @cached_property
     def fields(self) -> dict[str, Any]:
         return dict(json.loads(self.body))
+
+
+class DecisionNote(TenantOwned):
+    """What an application's decision carries outside its hash. Verification neither reads nor vouches for it."""
+
+    seq = models.BigIntegerField()
+    key = models.TextField(null=True, help_text="The application's own id, by which a retry is known.")
+    parent = models.BigIntegerField(null=True, help_text="The seq of the decision that this one follows from.")
+    content = models.TextField(null=True, help_text="Where the full content is kept. It is never fetched.")
+    telemetry = models.TextField(null=True, help_text="JSON.")
+    recorded_by = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "seq"], name="one_note_per_decision"),
+            models.UniqueConstraint(fields=["tenant", "key"], name="one_decision_per_id"),
+        ]

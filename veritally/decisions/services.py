@@ -1,6 +1,6 @@
 """Every write goes through `recording`, which appends the decision row that commits it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +26,7 @@ class Recording(Writer):
         super().__init__(tenant)
         self.actor = actor
         self.now = instant_text(timezone.now())
+        self.model: str | None = None
         self.inputs: dict[str, Any] = {}
         self.sources: list[dict[str, Any]] = []
         self.result: dict[str, Any] = {}
@@ -42,45 +43,46 @@ def recording(tenant: Tenant, actor: Actor, action: str, *, only_if_written: boo
         write = Recording(tenant, actor)
         yield write
         if write.commits() or write.state or not only_if_written:
-            _append_decision(write, OWN_PREFIX + action)
+            append_decision(write, _own_fields(write, action), write.now)
+            write.save_heads()
 
 
-def _append_decision(write: Recording, action: str) -> None:
+def _own_fields(write: Recording, action: str) -> dict[str, Any]:
+    heads = {book: {"seq": head_seq(write.books, book), "hash": head_hash(write.books, book)} for book in SPEND_CHAINS}
+    return {
+        "agent": write.actor.label,
+        "action": OWN_PREFIX + action,
+        "model": write.model,
+        "inputs": write.inputs,
+        "sources": write.sources,
+        "outputs": {"heads": heads, "commits": write.commits(), "state": write.state, "result": write.result},
+        "confidence": None,
+        "decision": write.outcome,
+        "decisionReason": write.reason,
+    }
+
+
+def append_decision(write: Writer, fields: Mapping[str, Any], now: str) -> Decision:
+    """Chain a row from its nine fields of content. The caller holds the tenant lock, and saves the heads."""
     books = write.books
-    body = decision_body(
-        {
-            "seq": write.decision,
-            "prevHash": head_hash(books, DECISIONS, DECISION_GENESIS),
-            "chainId": write.tenant.chain_id,
-            "agent": write.actor.label,
-            "action": action,
-            "model": None,
-            "inputs": write.inputs,
-            "sources": write.sources,
-            "outputs": {
-                "heads": {
-                    book: {"seq": head_seq(books, book), "hash": head_hash(books, book)} for book in SPEND_CHAINS
-                },
-                "commits": write.commits(),
-                "state": write.state,
-                "result": write.result,
-            },
-            "confidence": None,
-            "decision": write.outcome,
-            "decisionReason": write.reason,
-            "policyVersion": str(head_seq(books, POLICIES)),
-            "createdAt": write.now,
-        }
-    )
+    seq = head_seq(books, DECISIONS) + 1
+    place = {
+        "seq": seq,
+        "prevHash": head_hash(books, DECISIONS, DECISION_GENESIS),
+        "chainId": write.tenant.chain_id,
+        "policyVersion": str(head_seq(books, POLICIES)),
+        "createdAt": now,
+    }
+    body = decision_body({**fields, **place})
     row = Decision(
         tenant=write.tenant,
-        seq=write.decision,
+        seq=seq,
         body=body,
         row_hash=decision_hash(body),
-        action=action,
-        agent=write.actor.label,
-        created_at=write.now,
+        action=fields["action"],
+        agent=fields["agent"],
+        created_at=now,
     )
     row.save(force_insert=True)
-    books[DECISIONS] = {"seq": row.seq, "hash": row.row_hash}
-    write.save_heads()
+    books[DECISIONS] = {"seq": seq, "hash": row.row_hash}
+    return row

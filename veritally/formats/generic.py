@@ -26,6 +26,8 @@ FIELDS: Mapping[str, tuple[str, ...]] = {
     "cache_write_tokens": (),
     "service_tier": (),
 }
+RESERVATION = "reservation"
+"""The gate's reservation that a call settles: a field that is never mapped, and its key in the charge's detail."""
 
 
 def _is_cost(key: str) -> bool:
@@ -75,7 +77,7 @@ def _reader(columns: Columns) -> RowReader:
         columns.text(*named(field))
         for field in ("provider", "model", "agent", "principal", "gl", "currency", "service_tier")
     )
-    batch = columns.flag("batch")
+    batch, read_reservation = columns.flag("batch"), columns.id(RESERVATION)
 
     def read(line: int, cells: Cells) -> Charge:
         moment = read_timestamp(cells) or read_date(cells)
@@ -87,6 +89,8 @@ def _reader(columns: Columns) -> RowReader:
                 raise CellError(cost_title, "it is empty, and the row has no token counts")
             served = "batch" if batch(cells) else tokens.tier_named(tier(cells))
             detail = tokens.detail(served, cache_read=read_cached(cells), cache_write=read_written(cells))
+        if reservation := read_reservation(cells):
+            detail = (detail or {}) | {RESERVATION: reservation}
         day, at = day_and_instant(moment, zone, zone)
         code, nanos = priced(cost, currency(cells), default_currency)
         return Charge(

@@ -18,6 +18,7 @@ from veritally.ingest.booking import Booking
 from veritally.ingest.feeds import feed_name, flagged_overlaps
 from veritally.ingest.holding import Hold, hold_rows
 from veritally.ingest.models import HeldRow
+from veritally.ingest.reserved import completed_from_gate, settle_reservations
 from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
@@ -39,7 +40,7 @@ def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = 
         raise error.refusal(number, "Item", "field") from None
 
     rows = read_records(generic.FORMAT, enumerate(items, 1), _conventions(tenant), findings, refuse)
-    return _book(tenant, actor, feed or generic.FORMAT.feed, rows, findings, [])
+    return _book(tenant, actor, feed or generic.FORMAT.feed, completed_from_gate(tenant, rows), findings, [])
 
 
 def record_litellm_events(tenant: Tenant, actor: Actor, *, body: IO[bytes], feed: str | None = None) -> ImportResult:
@@ -120,6 +121,7 @@ def _book(
                 result.held_reasons[HeldRow.Reason.UNREADABLE.value] = len(bad)
                 result.notes += [event.message for event in bad[:10]]
             result.add_totals(posting)
+            result.notes += settle_reservations(write)
             if result.accepted:
                 result.notes += [
                     f"It may overlap the feed {flag.other_than(feed)}. The Feeds page shows the days."

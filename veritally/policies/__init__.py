@@ -1,1 +1,1 @@
-"""Versioned attribution rules."""
+"""The versioned policy: attribution rules and the gate's limits."""

@@ -1,6 +1,5 @@
 """Attribution rules: which account, and which policy name, spend gets."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from veritally.core.patterns import matches
 from veritally.decisions.services import Recording
 from veritally.policies.models import PolicyVersion
+from veritally.policies.versions import Document, current_document, publish
 from veritally.tenants.models import Tenant
 
 MATCH_FIELDS = ("agent", "principal", "model", "provider")
@@ -37,8 +37,12 @@ def first_match(rules: Sequence[Rule], values: Mapping[str, Any]) -> Rule | None
     return next((rule for rule in rules if rule.matches(values)), None)
 
 
+def rules_in(document: Document) -> list[Rule]:
+    return [Rule(**rule) for rule in document.get("rules", [])]
+
+
 def current_rules(tenant: Tenant) -> list[Rule]:
-    return [Rule(**rule) for rule in _current_document(tenant).get("rules", [])]
+    return rules_in(current_document(tenant))
 
 
 def current_version(tenant: Tenant) -> int:
@@ -47,10 +51,4 @@ def current_version(tenant: Tenant) -> int:
 
 def publish_rules(write: Recording, rules: Sequence[Rule]) -> int:
     """Append the next policy version, and return its number."""
-    document = _current_document(write.tenant) | {"rules": [asdict(rule) for rule in rules]}
-    return write.add(PolicyVersion, [{"document": json.dumps(document, ensure_ascii=False)}])
-
-
-def _current_document(tenant: Tenant) -> dict[str, Any]:
-    version = PolicyVersion.of(tenant).order_by("-seq").first()
-    return json.loads(version.document) if version else {}
+    return publish(write, rules=[asdict(rule) for rule in rules])

@@ -10,6 +10,7 @@ from ledger.models import UNALLOCATED
 from veritally.audit.status import State, verify_now
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, last_day, month_of
+from veritally.gate.cases import waiting
 from veritally.ingest.feeds import flagged_overlaps
 from veritally.ingest.history import open_held_rows
 from veritally.pulls.models import Pull
@@ -21,6 +22,7 @@ from veritally.tenants.roles import Power
 from veritally.web.charts import ranked_bars
 from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
 from veritally.web.filter_bar import filter_bar
+from veritally.web.gate import budget_table
 from veritally.web.visit import Visit, page
 
 TOP = 6
@@ -79,6 +81,8 @@ def overview(visit: Visit) -> HttpResponse:
             )
             for name, rows in tops.items()
         ],
+        budgets=budget_table(visit, month if chosen else month_of(tenant.today())),
+        waiting_calls=waiting(tenant).count(),
         unallocated=unallocated,
         held=held,
         overlaps=len(flagged_overlaps(tenant)),

@@ -1,0 +1,137 @@
+"""Asking the gate, and ruling on its answers. Each returns only once its decision row has committed."""
+
+from dataclasses import asdict
+
+from adjustments.services import require_signed_in
+from ledger.accounts import Chart
+from ledger.attribution import attribute
+from veritally.chains.writer import head_seq
+from veritally.core.errors import Forbidden, Refused
+from veritally.core.money import nanos_text
+from veritally.core.text import MAX_REASON_CHARS, required_text
+from veritally.decisions.services import POLICIES, Recording, recording
+from veritally.formats.providers import UNKNOWN
+from veritally.gate.calls import Call
+from veritally.gate.cases import Case, Status, case_for
+from veritally.gate.judging import Judgement, judge
+from veritally.gate.models import Answer, Release, Ruling, Verdict
+from veritally.gate.reservations import reserve
+from veritally.policies.limits import Mode, current_limits, limits_in
+from veritally.policies.rules import rules_in
+from veritally.policies.versions import current_document
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Power
+
+_MONITORED = " Monitor mode let it through."
+
+
+def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> Case:
+    """Answer, and reserve the estimate if the call may go ahead. Repeating a `key` returns the first case."""
+    actor.require(Power.SEND_USAGE)
+    key = None if key is None else required_text(key, "idempotency key", 200)
+    with recording(tenant, actor, "gate", only_if_written=True) as write:
+        seq = _asked_before(write, call, key) or _answer(write, call, key)
+    return case_for(tenant, actor, seq)
+
+
+def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason: str) -> Case:
+    """Approve or deny a waiting call, or override the policy for one that is waiting or denied."""
+    actor.require(Power.APPROVE)
+    require_signed_in(actor, "A call is ruled on")
+    reason = required_text(reason, "reason", MAX_REASON_CHARS)
+    with recording(tenant, actor, f"gate.{kind.value}") as write:
+        case, limits = case_for(tenant, actor, answer), current_limits(tenant)
+        _check_open(case, kind)
+        _describe(write, case.answer)
+        write.outcome, write.reason = Verdict.DENY.value, reason
+        if kind != Ruling.Kind.DENY:
+            if is_own(tenant, actor, case):
+                raise Forbidden("This call was asked with your own key. Ask another approver.", code="own_request")
+            judgement = judge(tenant, limits, case.answer, write.now)
+            if kind == Ruling.Kind.APPROVE and judgement.verdict == Verdict.DENY:
+                raise Refused(f"The policy now denies it. {judgement.reason} Only an override can allow it.")
+            write.outcome = Verdict.ALLOW.value
+            write.result["budgets"] = [use.as_json() for use in judgement.budgets]
+            reserve(write, case.answer, limits.reservation_minutes)
+        record = {"answer": answer, "kind": kind.value, "reason": reason}
+        write.add(Ruling, [record | {"ruled_by": actor.label, "ruled_at": write.now}])
+    return case_for(tenant, actor, answer)
+
+
+def release(tenant: Tenant, actor: Actor, *, answer: int) -> Case:
+    """Give back the reservation of a call that was not made. One that has already ended stays as it is."""
+    actor.require(Power.SEND_USAGE)
+    with recording(tenant, actor, "reservation.release", only_if_written=True) as write:
+        case = case_for(tenant, actor, answer)
+        if case.reservation is None:
+            raise Refused(f"Gate answer {answer} is {case.status}, so it has reserved nothing.")
+        if case.status == Status.RESERVED:
+            _describe(write, case.answer)
+            record = {"answer": answer, "kind": Release.Kind.UNUSED.value, "usage": None, "cost_nanos": None}
+            write.add(Release, [record | {"released_at": write.now}])
+    return case_for(tenant, actor, answer)
+
+
+def is_own(tenant: Tenant, actor: Actor, case: Case) -> bool:
+    """Outside single-person mode, nobody allows what a key of their own asked for."""
+    return not tenant.single_person and actor.person == case.answer.person
+
+
+def judge_again(tenant: Tenant, case: Case) -> Judgement:
+    """What the policy would say about the call now, for whoever is about to rule on it."""
+    return judge(tenant, current_limits(tenant), case.answer, case.now)
+
+
+def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
+    # Unordered, so that the database goes by the key's index and not by seq.
+    earlier = next(iter(Answer.of(write.tenant).filter(key=key, asked_by=write.actor.label)), None) if key else None
+    if earlier and any(getattr(earlier, name) != value for name, value in asdict(call).items()):
+        raise Refused(f"This key was used for gate answer {earlier.seq}, which differs.", code="key_reused")
+    return earlier.seq if earlier else None
+
+
+def _answer(write: Recording, call: Call, key: str | None) -> int:
+    tenant, document = write.tenant, current_document(write.tenant)
+    limits = limits_in(document)
+    caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
+    account, _ = attribute(Chart(tenant), rules_in(document), caller | {"provider": call.provider or UNKNOWN}, call.gl)
+    answer = Answer(
+        seq=write.next_seq(Answer),
+        key=key,
+        account=account,
+        policy_version=head_seq(write.books, POLICIES),
+        mode=limits.mode.value,
+        asked_by=write.actor.label,
+        person=write.actor.person,
+        asked_at=write.now,
+        **asdict(call),
+    )
+    judgement = judge(tenant, limits, answer, write.now)
+    let_through = limits.mode == Mode.MONITOR and judgement.verdict != Verdict.ALLOW
+    answer.verdict = write.outcome = judgement.verdict.value
+    answer.reason = write.reason = judgement.reason + _MONITORED * let_through
+    write.add(Answer, [vars(answer)])
+    _describe(write, answer)
+    answered = Verdict.ALLOW if let_through else judgement.verdict
+    write.result = {"answered": answered.value, "budgets": [use.as_json() for use in judgement.budgets]}
+    if answered == Verdict.ALLOW:
+        reserve(write, answer, limits.reservation_minutes)
+    return answer.seq
+
+
+def _describe(write: Recording, answer: Answer) -> None:
+    write.model = answer.model
+    write.inputs = {name: getattr(answer, name) for name in ("mode", "agent", "principal", "provider", "account")}
+    write.inputs |= {"answer": answer.seq, "estimate": nanos_text(answer.estimate_nanos)}
+
+
+def _check_open(case: Case, kind: Ruling.Kind) -> None:
+    if case.ruling:
+        done = case.ruling.get_kind_display().lower()
+        raise Refused(f"It was already {done} by {case.ruling.ruled_by}.", code="already_decided")
+    if case.reservation:
+        raise Refused("It was allowed, so there is nothing to rule on.", code="already_decided")
+    if not case.open_to_ruling:
+        raise Refused("It was asked over a day ago. The caller must ask again.", code="lapsed")
+    if case.status == Status.DENIED and kind != Ruling.Kind.OVERRIDE:
+        raise Refused("The policy denied it. Only an override can change that.")

@@ -1,0 +1,74 @@
+"""Usage meeting the gate's reservations, so that a call never counts as both reserved and spent."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+
+from django.db.models import Q, QuerySet
+
+from ledger.models import Position
+from veritally.decisions.services import Recording
+from veritally.formats.charges import Charge, Skipped
+from veritally.formats.generic import RESERVATION
+from veritally.formats.providers import UNKNOWN
+from veritally.gate.models import Answer, Reservation
+from veritally.gate.reservations import Booked, number_named, open_reservations, settle_named, settle_unnamed
+from veritally.ingest.models import Usage
+from veritally.tenants.models import Tenant
+
+MAX_NOTES = 10
+
+_BATCH = 500
+_NAMES_ONE = Q(detail__contains=f'"{RESERVATION}":')
+
+
+def completed_from_gate(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> Iterator[Charge | Skipped]:
+    """A call that names its reservation takes from it whatever it leaves out, and so is spent where it was reserved."""
+    remaining = iter(rows)
+    while some := list(islice(remaining, _BATCH)):
+        numbers = [
+            number_named((row.detail or {}).get(RESERVATION)) if isinstance(row, Charge) else None for row in some
+        ]
+        answers = {answer.seq: answer for answer in Answer.of(tenant).filter(seq__in=set(filter(None, numbers)))}
+        for row, number in zip(some, numbers, strict=True):
+            yield _completed(row, answers[number]) if isinstance(row, Charge) and number in answers else row
+
+
+def settle_reservations(write: Recording) -> list[str]:
+    """End the reservations of the calls that this write has booked. Returns notes for whoever sent them."""
+    tenant, added = write.tenant, write.commits().get(Usage.book)
+    if not added or Reservation.book not in write.books:
+        return []
+    calls = Usage.of(tenant).filter(seq__range=(added["first"], added["last"]), bucket=False, original=None)
+    notes = settle_named(write, [call for some in _booked(tenant, calls.filter(_NAMES_ONE)) for call in some])
+    # No reservation lasts over a day. As an exclusion, the day does not draw SQLite away from the index on seq.
+    too_old = Q(day__lt=datetime.fromisoformat(write.now).date() - timedelta(days=2))
+    unnamed = calls.filter(effect=Usage.Effect.CHARGE, nanos__gte=0).exclude(_NAMES_ONE | too_old)
+    if open_reservations(tenant, write.now).exists():
+        for some in _booked(tenant, unnamed):
+            standing = open_reservations(tenant, write.now).filter(agent__in={call.agent for call in some})
+            settle_unnamed(write, standing, some)
+    return list(dict.fromkeys(notes))[:MAX_NOTES]
+
+
+def _completed(charge: Charge, answer: Answer) -> Charge:
+    if charge.agent not in (None, answer.agent):
+        return charge
+    return charge._replace(
+        agent=answer.agent,
+        model=charge.model or answer.model,
+        principal=charge.principal or answer.principal,
+        provider=answer.provider if charge.provider == UNKNOWN and answer.provider else charge.provider,
+        gl=charge.gl or (answer.gl and answer.account),
+    )
+
+
+def _booked(tenant: Tenant, calls: QuerySet[Usage]) -> Iterator[list[Booked]]:
+    rows = calls.order_by("seq").iterator(_BATCH)
+    while some := list(islice(rows, _BATCH)):
+        positions = Position.of(tenant).filter(seq__in={row.position for row in some})
+        callers = {seq: caller for seq, *caller in positions.values_list("seq", "agent", "model", "principal")}
+        yield [
+            Booked._make((row.seq, row.nanos, str(row.day), row.at, *callers[row.position], row.facts.get(RESERVATION)))
+            for row in some
+        ]

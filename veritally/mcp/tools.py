@@ -1,0 +1,166 @@
+"""The tools. Their docstrings are what an agent reads. None of them approves anything.
+
+The SDK reads a JSON number as a float, so every amount is a string here.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from adjustments.planning import parse_reclassification
+from adjustments.services import reclassify
+from veritally.audit.status import chain_status, verify_now
+from veritally.core.money import cents_text
+from veritally.gate import services as gate
+from veritally.gate.calls import parse_call
+from veritally.gate.cases import case_for
+from veritally.ingest import live
+from veritally.mcp.caller import caller
+from veritally.reports.balances import balances_json
+from veritally.reports.filters import parse_filters
+from veritally.reports.spend import MEASURES, spend_by, sum_of
+from veritally.tenants.roles import Power
+
+MAX_SPEND_ROWS = 1000
+
+Json = dict[str, Any]
+Month = Annotated[str | None, Field(description="YYYY-MM, instead of from_day and to_day.")]
+Day = Annotated[str | None, Field(description="YYYY-MM-DD, included.")]
+Account = Annotated[str | None, Field(description="An account's code.")]
+Name = Annotated[str | None, Field(description='Only spend with exactly this value; "" for spend without one.')]
+Key = Annotated[str | None, Field(description="Any unique text. Repeating the call with it does nothing more.")]
+AnswerId = Annotated[int, Field(description="The `id` that ask_gate returned.", ge=1, le=2**53)]
+_MONEY = 'A decimal in a string, such as "0.25".'
+
+
+class UsageItem(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    timestamp: str | None = Field(None, description="ISO 8601. This or `date` is required.")
+    date: str | None = None
+    cost: str | None = Field(None, description=f"{_MONEY} Without it, the tokens are priced.")
+    id: str | None = Field(None, description="With an id, sending the call again adds nothing.")
+    reservation: int | None = Field(None, description="From ask_gate. The names left out are taken from it.")
+    provider: str | None = None
+    model: str | None = None
+    agent: str | None = None
+    principal: str | None = None
+    gl: str | None = Field(None, description="The account to charge. The default is the one that the rules give.")
+    currency: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = Field(None, description="Part of the input.")
+    cache_write_tokens: int | None = Field(None, description="Part of the input.")
+    service_tier: str | None = None
+
+
+def verify_ledger() -> Json:
+    """Walk the ledger, adjustments and decision chains from the start. `valid` is true only if all is intact."""
+    tenant, _ = caller(Power.READ)
+    return verify_now(tenant).report
+
+
+def balances(
+    month: Month = None,
+    from_day: Day = None,
+    to_day: Day = None,
+    account: Account = None,
+    agent: Name = None,
+    principal: Name = None,
+    model: Name = None,
+    provider: Name = None,
+) -> Json:
+    """The trial balance, beside the chains' status. `balance` is debit less credit within the period."""
+    tenant, _ = caller(Power.READ)
+    period = {"month": month, "from": from_day, "to": to_day, "account": account}
+    filters = parse_filters(tenant, period | _scope(agent, principal, model, provider))
+    return balances_json(tenant, filters) | {"verification": chain_status(tenant).as_json()}
+
+
+def spend(
+    by: Literal["account", "agent", "principal", "model", "provider"] = "account",
+    month: Month = None,
+    from_day: Day = None,
+    to_day: Day = None,
+    account: Account = None,
+    agent: Name = None,
+    principal: Name = None,
+    model: Name = None,
+    provider: Name = None,
+) -> Json:
+    """Spend month by month along one dimension, largest first: as posted, reclassified, and net."""
+    tenant, _ = caller(Power.READ)
+    period = {"month": month, "from": from_day, "to": to_day, "account": account}
+    rows = spend_by(tenant, parse_filters(tenant, period | _scope(agent, principal, model, provider)), by)
+    return {
+        "currency": tenant.currency,
+        "rows": [
+            {by: row.key, "label": row.label, "month": row.period} | {m: cents_text(getattr(row, m)) for m in MEASURES}
+            for row in sorted(rows, key=lambda row: -abs(row.net))[:MAX_SPEND_ROWS]
+        ],
+        "rows_left_out": max(0, len(rows) - MAX_SPEND_ROWS),
+        "total": {measure: cents_text(sum_of(rows, measure)) for measure in MEASURES},
+    }
+
+
+def record_usage(calls: list[UsageItem], feed: str | None = None) -> Json:
+    """Book what calls cost, all or none. Rows counted as `held` are stored, but wait for a person."""
+    tenant, actor = caller(Power.SEND_USAGE)
+    items = [call.model_dump(exclude_none=True) for call in calls]
+    return live.record_usage(tenant, actor, body=items, feed=feed).as_json()
+
+
+def ask_gate(
+    agent: str,
+    model: str,
+    estimate: Annotated[str, Field(description=f"The expected cost in the books' currency. {_MONEY}")],
+    principal: str | None = None,
+    provider: str | None = None,
+    gl: Account = None,
+    idempotency_key: Key = None,
+) -> Json:
+    """Ask before spending, and go ahead only if `decision` is allow. Then give `reservation` to record_usage.
+
+    On needs_approval a person must decide: poll check_gate. On deny, or on any error, do not make the call.
+    """
+    tenant, actor = caller(Power.SEND_USAGE)
+    call = parse_call(agent=agent, model=model, estimate=estimate, principal=principal, provider=provider, gl=gl)
+    return gate.ask(tenant, actor, call=call, key=idempotency_key).as_json()
+
+
+def check_gate(id: AnswerId) -> Json:
+    """Where an answer of the gate stands now, as when a person has had time to approve or deny it."""
+    return case_for(*caller(Power.SEND_USAGE, Power.READ), id).as_json()
+
+
+def release_reservation(id: AnswerId) -> Json:
+    """Give back what the gate reserved for a call that will not be made."""
+    return gate.release(*caller(Power.SEND_USAGE), answer=id).as_json()
+
+
+def propose_reclassification(
+    from_account: Annotated[str, Field(description="The code of the account that the spend is on.")],
+    to: Annotated[list[str], Field(description='Targets such as "6000", "6000=60%" or "6000=12.50".')],
+    reason: str,
+    months: Annotated[list[str] | None, Field(description="Usage months as YYYY-MM. The default is all.")] = None,
+    agent: Name = None,
+    principal: Name = None,
+    model: Name = None,
+    provider: Name = None,
+    amount: Annotated[str | None, Field(description=f"{_MONEY} The default is all that remains.")] = None,
+    idempotency_key: Key = None,
+) -> Json:
+    """Propose moving spend between accounts. Nothing is posted until a person approves it on the Approvals page."""
+    tenant, actor = caller(Power.PREPARE)
+    scope = _scope(agent, principal, model, provider)
+    asked = parse_reclassification(from_account, to, months=months or (), scopes=[scope], amount=amount)
+    return reclassify(tenant, actor, asked=asked, reason=reason, key=idempotency_key, proposal=True).as_json()
+
+
+def _scope(agent: str | None, principal: str | None, model: str | None, provider: str | None) -> dict[str, str | None]:
+    given = {"agent": agent, "principal": principal, "model": model, "provider": provider}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+READING = (verify_ledger, balances, spend, check_gate)
+WRITING = (record_usage, ask_gate, release_reservation, propose_reclassification)

@@ -1,0 +1,86 @@
+"""The gate's part of the policy: its mode, budgets, allowed models and approval threshold."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+from veritally.core.money import NANOS_PER_CENT, cents_text, to_nanos
+from veritally.core.patterns import matches
+from veritally.policies.versions import Document, current_document
+from veritally.tenants.models import Tenant
+
+
+class Mode(StrEnum):
+    ENFORCING = "enforcing"
+    MONITOR = "monitor"
+
+
+class Scope(StrEnum):
+    """Apart from the tenant, each is the name of a column of positions and of reservations."""
+
+    TENANT = "tenant"
+    ACCOUNT = "account"
+    AGENT = "agent"
+    PRINCIPAL = "principal"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that may be spent in each calendar month."""
+
+    scope: Scope
+    name: str | None
+    """An account's code, or an agent or a principal exactly as usage names it. None for the tenant."""
+    cents: int
+
+    @property
+    def subject(self) -> str:
+        return "all spend" if self.name is None else f"{self.scope} {self.name}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"scope": self.scope.value, "name": self.name, "amount": cents_text(self.cents)}
+
+
+@dataclass(frozen=True)
+class Limits:
+    mode: Mode = Mode.ENFORCING
+    budgets: tuple[Budget, ...] = ()
+    allowed_models: tuple[str, ...] = ()
+    """Patterns. With none, every model is allowed."""
+    threshold_cents: int | None = None
+    """An estimate above it needs a person's approval."""
+    reservation_minutes: int = 15
+
+    def allows(self, model: str) -> bool:
+        return not self.allowed_models or any(matches(pattern, model) for pattern in self.allowed_models)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "mode": self.mode.value,
+            "budgets": [budget.as_json() for budget in self.budgets],
+            "allowed_models": list(self.allowed_models),
+            "approval_threshold": None if self.threshold_cents is None else cents_text(self.threshold_cents),
+            "reservation_minutes": self.reservation_minutes,
+        }
+
+
+def limits_in(document: Document) -> Limits:
+    if (stored := document.get("gate")) is None:
+        return Limits()
+    threshold = stored["approval_threshold"]
+    return Limits(
+        Mode(stored["mode"]),
+        tuple(Budget(Scope(each["scope"]), each["name"], _cents(each["amount"])) for each in stored["budgets"]),
+        tuple(stored["allowed_models"]),
+        None if threshold is None else _cents(threshold),
+        stored["reservation_minutes"],
+    )
+
+
+def current_limits(tenant: Tenant) -> Limits:
+    return limits_in(current_document(tenant))
+
+
+def _cents(text: str) -> int:
+    return to_nanos(Decimal(text)) // NANOS_PER_CENT
