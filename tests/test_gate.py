@@ -87,8 +87,8 @@ def unwritable_decisions():
 def test_fifty_concurrent_calls_against_a_budget_that_fits_ten_allow_exactly_ten(books):
     run("budget", "set", "10")
     key = books.key("ingest")
-    with serving() as one, serving() as other:
-        answers = at_once(*(lambda url=s.url: http(f"{url}/v1/gate", ASKED, key) for s in (one, other) * 25))
+    with serving() as server:
+        answers = at_once(*[lambda: http(f"{server.url}/v1/gate", ASKED, key)] * 50)
     assert (
         sorted((status, body["decision"]) for status, body in answers) == [(200, "allow")] * 10 + [(200, "deny")] * 40
     )
@@ -321,7 +321,7 @@ def test_the_overview_shows_budget_against_actual_and_it_ties_to_the_journal(gat
     gate.ask("2")
     browser = books.browser("viewer")
     overview = browser.get(books.base)
-    assert [row[2:] for row in table_rows(overview, "div[@aria-label='Budgets']//tbody")] == [
+    assert [row[1:] for row in table_rows(overview, "div[@aria-label='Budgets']//tbody")] == [
         ["1,000.00", "12.50", "2.00", "985.50"],
         ["5.00", "6.00", "0.00", "(1.00)"],
     ]

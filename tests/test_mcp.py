@@ -148,7 +148,7 @@ def test_a_proposal_waits_for_a_person_whatever_the_mode_the_size_or_the_key(boo
     async def main():
         async with over_stdio("--as", admin.user.email) as client:
             assert (await answer(client, "propose_reclassification", **PROPOSAL))["status"] == "pending"
-            assert [api.post("/v1/requests/1/approve").status_code for api in keys] == [403, 403]
+            assert [api.generic("POST", "/v1/requests/1/approve", "{}").status_code for api in keys] == [403, 403]
             assert "signed in" in run("request", "approve", 1, "--as", "approver@default.example").stderr
             books.require_approval(threshold_cents=100_000)
             for _ in range(2):
@@ -165,6 +165,6 @@ def test_a_proposal_waits_for_a_person_whatever_the_mode_the_size_or_the_key(boo
     assert (books.balances()["6000"], books.verify()["valid"]) == ("1.00", True)
 
 
-def test_neither_the_commands_nor_the_server_import_the_sdk_to_start(database):
+def test_neither_the_commands_nor_the_server_import_the_sdk_to_start():
     script = "import sys, veritally.asgi, veritally.cli.commands; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

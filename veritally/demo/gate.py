@@ -14,7 +14,7 @@ from veritally.tenants.roles import Actor, Role
 
 _AGENTS = Actor("sample agents", Role.INGEST)
 _CONTROLLER = Actor("controller@example.com", Role.APPROVER, "controller@example.com")
-# What each budget is for, and its size as a percentage of the fuller of last month and this one.
+# What each budget is for, and its size as a percentage of the fuller of last month and this one. 0 is used up.
 _BUDGETS = (
     (Scope.TENANT, None, 125),
     (Scope.ACCOUNT, "5100", 120),
@@ -63,8 +63,9 @@ def _set_budgets(tenant: Tenant, admin: Actor) -> None:
     budgets, month = [Budget(scope, name, 0) for scope, name, _ in _BUDGETS], month_of(tenant.today())
     before, now = (budget_use(tenant, budgets, add_months(month, back), None) for back in (-1, 0))
     for (scope, name, percent), *uses in zip(_BUDGETS, before, now, strict=True):
-        hundreds = max(use.actual_cents for use in uses) * percent // 1_000_000
-        policy.set_budget(tenant, admin, scope=scope, name=name, amount=str(100 * hundreds + 100 if percent else 10))
+        hundreds = max(use.actual_cents for use in uses) * percent // 1_000_000 + 1
+        amount = 100 * hundreds if percent else 10 * max(1, uses[1].actual_cents // 1000)
+        policy.set_budget(tenant, admin, scope=scope, name=name, amount=str(amount))
 
 
 def _record_tickets(tenant: Tenant) -> None:
