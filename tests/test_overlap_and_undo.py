@@ -160,7 +160,7 @@ def test_imports_replacements_and_undos_agree_with_a_simple_model(books, seed):
 
 def test_the_refusal_gives_both_figures(books):
     books.load(BILL)
-    with pytest.raises(Refused, match=r"same provider: 20\.00 USD \(openai\)\. The new rows come to 49\.00 USD"):
+    with pytest.raises(Refused, match=r"same provider: 20\.00 USD \(openai\)\. The rows to import come to 49\.00 USD"):
         books.load(GATEWAY)
 
 

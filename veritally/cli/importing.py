@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from veritally.cli.context import Context, command, table
-from veritally.core.money import cents_text, nanos_text
+from veritally.core.money import cents_text, nanos_text, round_to_cents
 from veritally.core.text import counted, printable
 from veritally.formats.dates import ORDERS
 from veritally.formats.detect import FORMATS
@@ -55,6 +55,8 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
         f"  Posted {cents_text(result.posted_cents, grouped=True)} {currency} in "
         f"{counted(result.entries, 'entry', 'entries')} (exactly {nanos_text(result.exact_nanos)})"
     )
+    if result.posted_cents != round_to_cents(result.exact_nanos):
+        yield "  The cents differ because each provider's month is rounded as a whole, as its bill is"
     if result.estimated:
         priced = counted(result.estimated, "row")
         yield f"  {nanos_text(result.estimated_nanos)} of it is an estimate, from the tokens of {priced}"

@@ -6,6 +6,7 @@ import click
 
 from veritally.cli.context import Command, Context, command, table
 from veritally.cli.importing import described
+from veritally.core.text import printable
 from veritally.ingest.held import enter_term_and_post
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
@@ -17,10 +18,11 @@ _provider = click.option("--provider", help="[default: any]")
 
 def _enter(context: Context, term: NewTerm) -> None:
     seq, result = enter_term_and_post(context.tenant, context.actor, term=term)
+    notes = [f"It settles none of the held rows. {printable(' '.join(result.notes))}".strip()] if result.rows else []
     context.answer(
         {"number": seq} | result.as_json(),
         f"Entered {term.kind.value} {seq}. Usage that is already booked keeps its amount.",
-        *(["Held rows:", *described(result, context.tenant.currency)] if result.rows else []),
+        *(["Held rows:", *described(result, context.tenant.currency)] if result.rows > result.held else notes),
     )
 
 

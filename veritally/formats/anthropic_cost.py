@@ -10,12 +10,13 @@ from veritally.formats.format import RowReader, TableFormat, day_and_instant, pr
 
 
 def _claims(keys: Set[str]) -> bool:
-    return "usagedateutc" in keys and bool(keys & {"costusd", "costtype", "tokentype"})
+    own = keys & {"costusd", "costtype", "tokentype"}
+    return bool(own) if "usagedateutc" in keys else len(own) == 3 and bool(keys & {"date", "usagedate"})
 
 
 def _reader(columns: Columns) -> RowReader:
     columns.require("cost_usd")
-    read_date, read_cost = required_moment(columns, "usage_date_utc"), columns.amount("cost_usd")
+    read_date, read_cost = required_moment(columns, "usage_date_utc", "usage_date", "date"), columns.amount("cost_usd")
     model, workspace, key, token_type, cost_type, usage_type, context_window = (
         columns.text(name, blank="--")
         for name in ("model", "workspace", "api_key", "token_type", "cost_type", "usage_type", "context_window")

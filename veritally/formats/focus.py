@@ -41,7 +41,7 @@ def _is_generative(service: str, category: str, subcategory: str, description: s
 def _reader(columns: Columns) -> RowReader:
     columns.require("BilledCost")
     columns.require("ServiceName")
-    start, end = required_moment(columns, "ChargePeriodStart", "BillingPeriodStart"), columns.moment("ChargePeriodEnd")
+    start, end = required_moment(columns, "ChargePeriodStart"), columns.moment("ChargePeriodEnd")
     billing_start, cost = columns.moment("BillingPeriodStart"), columns.amount("BilledCost")
     read_tags, services = columns.nested("Tags"), columns.findings.services
     currency, read_service, category, subcategory, description, charge_class, account, resource, principal = (
@@ -89,6 +89,8 @@ def _reader(columns: Columns) -> RowReader:
         billed_from = billed and day_and_instant(billed, UTC, UTC)[0]
         identity = fingerprint(when, billed_by, name, item, agent, owner, *(each(cells) for each in dimensions))
         if (charge_class(cells) or "").lower() == "correction" or (billed_from or day) > day:
+            if billed_from is None:
+                raise CellError("BillingPeriodStart", "a correction needs it, to be told from the same on another bill")
             identity = f"{CORRECTION}{billed_from}:{identity}"
         as_service = _MODEL_AS_SERVICE.fullmatch(name)
         # LiteLLM's FOCUS output is the one that has a principal, and it puts the model in ResourceName.

@@ -1,5 +1,6 @@
 """The generic table, whose fields are also those of POST /v1/usage."""
 
+import re
 from collections.abc import Mapping, Set
 
 from veritally.formats import tokens
@@ -19,7 +20,7 @@ FIELDS: Mapping[str, tuple[str, ...]] = {
     "agent": (),
     "principal": (),
     "gl": (),
-    "currency": ("currency_code",),
+    "currency": ("currency_code", "ccy"),
     "input_tokens": ("prompt_tokens",),
     "output_tokens": ("completion_tokens",),
     "cached_tokens": ("cache_read_tokens", "cached_input_tokens", "input_cached_tokens"),
@@ -29,6 +30,10 @@ FIELDS: Mapping[str, tuple[str, ...]] = {
 RESERVATION = "reservation"
 """The gate's reservation that a call settles: a field that is never mapped, and its key in the charge's detail."""
 
+# Anthropic's own names, whose tokens come on top of `input_tokens`.
+_BESIDE_INPUT = {"cache_read": "cache_read_input_tokens", "cache_write": "cache_creation_input_tokens"}
+_MAY_BE_COST = re.compile("amount|spend|billed(?!.*token)|charge|cost(?!cent)|usd$|eur$")
+
 
 def _is_cost(key: str) -> bool:
     """`cost`, or a title such as `Cost (EUR)`."""
@@ -36,8 +41,10 @@ def _is_cost(key: str) -> bool:
 
 
 def _claims(keys: Set[str]) -> bool:
+    """Tokens are not priced beside a column that may be the cost: the user is asked to map the columns."""
+    has_tokens = keys & {"inputtokens", "outputtokens", "prompttokens", "completiontokens"}
     return bool(keys & {"timestamp", "date"}) and (
-        any(map(_is_cost, keys)) or bool(keys & {"inputtokens", "outputtokens", "prompttokens", "completiontokens"})
+        any(map(_is_cost, keys)) or (bool(has_tokens) and not any(map(_MAY_BE_COST.search, keys)))
     )
 
 
@@ -77,6 +84,9 @@ def _reader(columns: Columns) -> RowReader:
         columns.text(*named(field))
         for field in ("provider", "model", "agent", "principal", "gl", "currency", "service_tier")
     )
+    beside_input = {
+        kind: columns.count(title) for kind, title in _BESIDE_INPUT.items() if columns.find(title) is not None
+    }
     batch, read_reservation = columns.flag("batch"), columns.id(RESERVATION)
 
     def read(line: int, cells: Cells) -> Charge:
@@ -84,11 +94,15 @@ def _reader(columns: Columns) -> RowReader:
         if moment is None:
             raise columns.empty(*dates)
         cost, input_tokens, output_tokens, detail = read_cost(cells), read_input(cells), read_output(cells), None
+        extra = {kind: count(cells) or 0 for kind, count in beside_input.items()} if beside_input else None
+        if extra:
+            input_tokens = (input_tokens or 0) + sum(extra.values()) or input_tokens
         if cost is None:
             if input_tokens is None and output_tokens is None:
                 raise CellError(cost_title, "it is empty, and the row has no token counts")
             served = "batch" if batch(cells) else tokens.tier_named(tier(cells))
-            detail = tokens.detail(served, cache_read=read_cached(cells), cache_write=read_written(cells))
+            cached = {"cache_read": read_cached(cells), "cache_write": read_written(cells)} | (extra or {})
+            detail = tokens.detail(served, cache_read=cached["cache_read"], cache_write=cached["cache_write"])
         if reservation := read_reservation(cells):
             detail = (detail or {}) | {RESERVATION: reservation}
         day, at = day_and_instant(moment, zone, zone)

@@ -65,7 +65,7 @@ def _charges(line: int, record: Record, conventions: Conventions, findings: Find
         facts[UNDATED] = True
         if conventions.day is None:
             findings.note(
-                f"Some replies carry no date, so they are dated and priced as of today, {day}. "
+                f"Some replies carry no date, so new ones are dated and priced as of today, {day}. "
                 "If that is wrong, give their day (--date), after undoing this import if it is booked."
             )
     id = tree.text(reply, "id", "responseId", "response_id")

@@ -6,22 +6,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from veritally.core.errors import InvalidInput
-from veritally.core.money import NANOS_PER_CENT
 from veritally.core.text import counted, quoted
-from veritally.formats import generic, numbers
+from veritally.formats import generic
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, column_key
 from veritally.formats.csv_grid import CsvGrid
 from veritally.formats.detect import detect, unknown_table
 from veritally.formats.format import Format, TableFormat
 from veritally.formats.sheet_grid import SheetGrid
+from veritally.formats.totals import Totals
 
 MAX_LINES_ABOVE_HEADER = 50
 
 Grid = CsvGrid | SheetGrid
 
-_TOTAL = re.compile(r"(grand |sub ?-?)?(totals?|sum|summe|gesamt):?( \(?[A-Z$€£]{1,3}\)?)?", re.IGNORECASE)
-_FIGURE = re.compile(r"[-+($€£ ]*[0-9][0-9.,\s]*(E.\d+)?[) €]*")
 _TOTALS_ROW = "a totals row"
 
 
@@ -86,7 +84,7 @@ class TableSource:
 
     def rows(self) -> Iterator[Charge | Skipped]:
         """Every row below the header, except those with nothing in them."""
-        read, grid, width, total = self._read, self._grid, len(self.header), 0
+        read, grid, width, totals = self._read, self._grid, len(self.header), Totals(self.findings)
         for line, cells in grid.rows(self._header_line):
             try:
                 if len(cells) != width:
@@ -97,14 +95,15 @@ class TableSource:
             except CellError as error:
                 if not "".join(cells).strip():
                     continue
-                if not (reason := self._why_not_usage(cells, total)):
+                if not (reason := self._why_not_usage(line, cells, totals)):
                     raise error.refusal(line) from None
                 row = Skipped(reason)
             if type(row) is Charge and (nanos := row.nanos):
-                if abs(nanos - total) < NANOS_PER_CENT <= total and any(map(_TOTAL.fullmatch, cells)):
+                text = "".join(cells).lower()
+                if ("total" in text or "sum" in text or "gesamt" in text) and totals.sums_others(line, cells, nanos):
                     row = Skipped(_TOTALS_ROW)
                 else:
-                    total += nanos
+                    totals.nanos += nanos
             yield row
 
     def _all_rows(self, titles: Sequence[str]) -> Iterator[Cells]:
@@ -133,13 +132,9 @@ class TableSource:
             title = next(title for title, cell in zip(self.header, cells, strict=False) if re.search("[\r\n]", cell))
             raise CellError(title, "a stray quotation mark makes one cell of it and the rows below")
 
-    def _why_not_usage(self, cells: Cells, total: int) -> str | None:
+    def _why_not_usage(self, line: int, cells: Cells, totals: Totals) -> str | None:
         """Why a row that could not be read is no loss, if it is not."""
         filled = [cell.strip() for cell in cells if cell.strip()]
         if list(map(column_key, filled)) == [column_key(title) for title in self._columns.header if title]:
             return "a repeated header"
-        labels = [cell for cell in filled if not _FIGURE.fullmatch(cell)]
-        if labels:
-            return _TOTALS_ROW if len(labels) == 1 and _TOTAL.fullmatch(labels[0]) else None
-        figures = (value for cell in filled for value in numbers.readings(cell)[0].values() if abs(value) < 10**12)
-        return _TOTALS_ROW if total and any(abs(value * 10**9 - total) < NANOS_PER_CENT for value in figures) else None
+        return _TOTALS_ROW if totals.is_bare_total(line, filled) else None

@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from veritally.core.text import required_text
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.history import open_held_rows, standing_imports
-from veritally.ingest.models import FeedDay, Import
+from veritally.ingest.models import FeedDay, HeldRow, Import
 from veritally.ingest.overlap import Choice, remembered_choices
 from veritally.tenants.models import Tenant
 
@@ -75,8 +75,9 @@ def feeds_of(tenant: Tenant) -> dict[str, Feed]:
         feed.received_at = max(record.made_at, feed.received_at)
         if counts["first_day"]:
             feed.cover(date.fromisoformat(counts["first_day"]), date.fromisoformat(counts["last_day"]))
-    for name, day, rows in open_held_rows(tenant).values_list("feed", "day").annotate(Count("seq")):
-        named(name).covered.add(day)
+    for name, day, reason, rows in open_held_rows(tenant).values_list("feed", "day", "reason").annotate(Count("seq")):
+        if reason != HeldRow.Reason.UNREADABLE:  # Its day is only when it arrived.
+            named(name).covered.add(day)
         named(name).held += rows
     return dict(sorted(feeds.items()))
 
@@ -93,6 +94,10 @@ class Flag:
     @property
     def days(self) -> set[str]:
         return {day for day, _ in self.places}
+
+    @property
+    def providers(self) -> list[str]:
+        return sorted({provider for _, provider in self.places})
 
     def other_than(self, feed: str) -> str:
         return self.feeds[self.feeds[0] == feed]

@@ -161,7 +161,7 @@ def _refusal(tenant: Tenant, spots: list[Spot], staged: Staged) -> Refused:
         found.append(f"On {days}, the feed {quoted(feed)} already {cause}: {figure} ({providers}).")
     if staged.stated and not staged.has_unpriced:
         totals = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in sorted(staged.stated.items()))
-        found.append(f"The new rows come to {totals} in all.")
+        found.append(f"The rows to import come to {totals} in all, with any that are booked already.")
     return Refused(
         f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well (--overlap post), "
         "keep it only for reconciling (--overlap check), or replace those days (--overlap replace).",

@@ -23,6 +23,7 @@ PRICE, ORIGINAL = "price", "original"
 
 _SNAPSHOT = re.compile(r"[-@](20[0-9]{2}-?[0-9]{2}-?[0-9]{2}|latest)$")
 _LONG_PROMPT = 10**9
+_LONGEST_PROMPT = 2**21
 
 
 class NoPrice(Exception):
@@ -73,8 +74,10 @@ class Valuer:
         if any(count < 0 for count in counts.values()):
             raise NoPrice("Its cached or reasoning tokens are more than the total that should include them.")
         model, tier = charge.model or "", detail.get("tier")
-        # A bucket's tokens are many prompts', so only its source can say that they were long.
-        length = _LONG_PROMPT * detail.get("long_context", 0) if charge.bucket else charge.input_tokens or 0
+        # A total's tokens are many prompts', so only its source can say that they were long.
+        length = charge.input_tokens or 0
+        if charge.bucket or length > _LONGEST_PROMPT:
+            length = _LONG_PROMPT * detail.get("long_context", 0)
         steps = list_prices.thresholds(charge.provider, model)
         passed = steps[: bisect_left(steps, length)]
         half_hour = f"{charge.at[:14]}{'00' if charge.at[14] < '3' else '30'}" if charge.at else f"{charge.day}T12:00"

@@ -48,8 +48,8 @@ def held_page(visit: Visit) -> HttpResponse:
         "held",
         error=error,
         unpriced=[
-            group | {"pattern": literal(group["model"] or "")}
-            for group in unpriced
+            (group | {"pattern": pattern}, visit.request.POST if visit.field("model") == pattern else {})
+            for group, pattern in ((group, literal(group["model"] or "")) for group in unpriced)
             if group["tokens_in"] or group["tokens_out"]
         ],
         unconverted=held.held_groups(tenant, HeldRow.Reason.NO_RATE, "lacks")[:MAX_FIXES],

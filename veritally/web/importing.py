@@ -8,6 +8,7 @@ from django.http import HttpResponse
 
 from veritally.background import run_soon
 from veritally.core.errors import NotFound, VeritallyError
+from veritally.core.money import cents_from_text, round_to_cents
 from veritally.core.patterns import literal
 from veritally.decisions.models import Decision
 from veritally.formats.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
@@ -39,13 +40,16 @@ MAPPED = {
     "date": "Date", "cost": "Cost", "currency": "Currency", "id": "Unique id", "provider": "Provider",
     "model": "Model", "agent": "Agent", "principal": "Principal", "gl": "Account", "input_tokens": "Input tokens",
     "output_tokens": "Output tokens", "cached_tokens": "Cached tokens, within input",
+    "cache_write_tokens": "Cache writes, within input", "service_tier": "Tier, such as batch",
 }  # fmt: skip
 
 
 def _shown(counts: dict[str, Any]) -> dict[str, Any]:
     """An import's result, with what the templates need."""
     format = FORMATS.get(counts.get("format") or "")
-    return counts | {"title": format and format.title, "posted_cents": int(Decimal(counts["posted_total"]) * 100)}
+    cents = cents_from_text(counts["posted_total"])
+    rounded_apart = cents != round_to_cents(int(Decimal(counts["exact_total"]).scaleb(9)))
+    return counts | {"title": format and format.title, "posted_cents": cents, "rounded_apart": rounded_apart}
 
 
 @page(post=Power.PREPARE)

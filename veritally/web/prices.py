@@ -6,6 +6,7 @@ from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.money import cents_text
 from veritally.core.text import counted
 from veritally.ingest.held import enter_term_and_post
+from veritally.ingest.history import open_held_rows
 from veritally.ingest.result import ImportResult
 from veritally.pricing import list_prices
 from veritally.pricing.kinds import plain
@@ -33,7 +34,8 @@ def enter_posted_term(visit: Visit) -> str:
 
 def outcome(visit: Visit, result: ImportResult) -> str:
     added = f"{cents_text(result.posted_cents, grouped=True)} {visit.tenant.currency}"
-    left = f" {counted(result.held, 'row is', 'rows are')} still held." if result.held else ""
+    held = open_held_rows(visit.tenant).count()
+    left = f" {counted(held, 'row is', 'rows are')} still held." if held else ""
     notes = map(without_flags, result.notes)
     return " ".join([f"Settled {counted(result.rows - result.held, 'held row')}, posting {added}.{left}", *notes])
 

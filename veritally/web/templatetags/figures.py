@@ -2,12 +2,13 @@
 
 import re
 from datetime import date, datetime
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from django import template
 
 from veritally.core.days import first_day
-from veritally.core.money import cents_text, nanos_text
+from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.pricing.terms import PRICE_KINDS
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
@@ -78,6 +79,11 @@ def without_flags(message: str) -> str:
 def separated(amount: str) -> str:
     """An exact amount that is already text."""
     return re.sub(r"(?<=[0-9])(?=([0-9]{3})+\.)", ",", amount)
+
+
+@register.filter
+def to_the_cent(amount: str) -> str:
+    return rounded_text(int(Decimal(amount).scaleb(9)))
 
 
 @register.filter
