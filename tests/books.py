@@ -28,6 +28,10 @@ from veritally.closing.true_up import request_true_up
 from veritally.core.money import cents_text
 from veritally.decisions.models import Decision
 from veritally.exports import write_export
+from veritally.gate import services as gate
+from veritally.gate.calls import Call
+from veritally.gate.models import Ruling
+from veritally.gate.policy import change_limits
 from veritally.ingest.files import import_files
 from veritally.ingest.held import enter_term_and_post
 from veritally.ingest.history import open_held_rows
@@ -40,7 +44,7 @@ from veritally.pricing.terms import NewTerm
 from veritally.reports.balances import trial_balance
 from veritally.reports.filters import parse_filters
 from veritally.reports.workbook import Provenance
-from veritally.tenants.roles import COMMAND_LINE
+from veritally.tenants.roles import COMMAND_LINE, Actor
 
 PASSWORD = "correct horse battery"
 
@@ -159,6 +163,14 @@ class Books:
 
     def reopen(self, month="2026-06", by=COMMAND_LINE):
         return request_reopening(self.tenant, by, month=month, reason="An error")
+
+    def use_gate(self, agent="bot"):
+        """Leave a row in each of the gate's tables."""
+        change_limits(self.tenant, COMMAND_LINE, threshold="0")
+        seq = gate.ask(self.tenant, COMMAND_LINE, call=Call(agent, "gpt-4o", 1)).answer.seq
+        person = Actor("ann@example.com", "approver", "ann@example.com")
+        gate.rule(self.tenant, person, answer=seq, kind=Ruling.Kind.APPROVE, reason="Fine")
+        gate.release(self.tenant, COMMAND_LINE, answer=seq)
 
     def require_approval(self, threshold_cents=None):
         change_settings(self.tenant, COMMAND_LINE, single_person=False, approval_threshold_cents=threshold_cents)

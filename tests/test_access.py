@@ -45,6 +45,10 @@ PAGES = [
     ("close", READERS, PREPARERS),
     ("erp", READERS, PREPARERS),
     ("erp/<int:seq>", READERS, NOBODY),
+    ("gate", READERS, NOBODY),
+    ("gate/<int:seq>", READERS, APPROVERS),
+    ("policy", READERS, ADMINS),
+    ("policy/<int:seq>", READERS, NOBODY),
     ("accounts", READERS, ADMINS),
     ("rules", READERS, ADMINS),
     ("members", ADMINS, ADMINS),
@@ -65,6 +69,13 @@ API = [
     ("v1/requests/<int:seq>/approve", NOBODY, APPROVERS),
     ("v1/requests/<int:seq>/reject", NOBODY, PREPARERS),
     ("v1/requests/<int:seq>/reverse", NOBODY, PREPARERS),
+    ("v1/decisions", READERS, PREPARERS | {"ingest"}),
+    ("v1/decisions/<int:seq>", READERS, NOBODY),
+    ("v1/policies", READERS, NOBODY),
+    ("v1/policies/<int:seq>", READERS, NOBODY),
+    ("v1/gate", NOBODY, PREPARERS | {"ingest"}),
+    ("v1/gate/<int:seq>", READERS | {"ingest"}, NOBODY),
+    ("v1/gate/<int:seq>/release", NOBODY, PREPARERS | {"ingest"}),
 ]
 # Routes outside any tenant, and what a stranger's GET is answered.
 OPEN = {
@@ -89,6 +100,7 @@ def address(books):
     books.reclassify("6000", amount="1")
     books.invoice("10", provider=SECRET, document=SECRET.encode())
     export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
+    books.use_gate(SECRET)
     upload = start_upload(books.tenant, COMMAND_LINE, user=books.member("admin").user, files=[("a.csv", [b""])])
     type(upload).all_tenants.update(state="cancelled")
     return lambda route: route.replace("<int:seq>", "1").replace("<uuid:id>", str(upload.pk))
@@ -134,6 +146,8 @@ def test_a_key_reaches_just_the_routes_of_its_role(books, address, role):
         for method, allowed in (("get", getters), ("post", posters)):
             status = api.generic(method, "/" + address(route), "{}", "application/json").status_code
             expected = {200, 400, 409} if role in allowed else {403} if allowed else {403, 405}
+            if role == "ingest" and role in allowed and route.startswith("v1/gate/"):
+                expected = {404}  # It sees only the answers that it asked for.
             assert status in expected, (method, route, status)
 
 
@@ -146,7 +160,8 @@ def test_another_tenants_key_a_session_and_a_stranger_get_nothing_from_the_api(b
             body = '{"reason": "x"}' if "reverse" in route else "{}"
             response = outsider.generic(method, "/" + address(route), body, "application/json")
             assert SECRET.encode() not in response.content
-            assert "<int" not in route or response.status_code in (404, 405)
+            # Every tenant has a first decision row of its own.
+            assert "<int" not in route or "decisions" in route or response.status_code in (404, 405)
     assert outsider.get("/v1/entries").json()["results"] == []
     assert books.decisions() == decisions
 

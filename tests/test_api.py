@@ -127,7 +127,11 @@ def test_real_answers_fit_the_openapi_schema(books, tmp_path):
         node = {key: strict(value) for key, value in node.items()}
         return node | {"type": [node["type"], "null"]} if node.get("nullable") is True else node
 
+    books.use_gate()
     calls = [
+        ("post", "/v1/gate", {"agent": "a", "model": "m", "estimate": 1}),
+        ("post", "/v1/gate/{seq}/release", None),
+        ("post", "/v1/decisions", {"agent": "a", "action": "b", "confidence": 0.5}),
         ("post", "/v1/usage", [call("10", id="a", input_tokens=5), {"date": "2026-06-01", "cost": 1}]),
         ("post", "/v1/adjustments", {"from": "6900", "to": "6000", "reason": "x"}),
         ("post", "/v1/requests/{seq}/reverse", {"reason": "y"}),

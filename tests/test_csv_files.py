@@ -23,7 +23,7 @@ CLEAN = "id,date,agent,cost\na,2026-06-02,Café,1234.50\nb,2026-06-30,bot,-0.25\
         CLEAN + ",,,1234.25\n",
         CLEAN + ",2026-06-30,Total,1234.25\n",
         "[Draft] June\n" + CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         '[{"id": "a", "date": "2026-06-02", "agent": "Café", "cost": 1234.5},\n'
         '{"ID": "b", "Cost": "(0.25)", "Date": "30/06/2026", "agent": "bot", "tags": []}]',
         '\ufeff{"id": "a", "date": "6/2/2026", "agent": "Café", "cost": 1234.5}\r\n\r\n'

@@ -14,7 +14,6 @@ from tests.books import Books, at_once, call, run, run_json, sql
 from tests.outside import http, serving
 from tests.pages import figure, form_data, parsed, table_rows
 from veritally.core.errors import Forbidden, Refused
-from veritally.demo.gate import add_gate_samples
 from veritally.demo.seed import seed_demo
 from veritally.gate import policy, services
 from veritally.gate.budgets import month_against_budget
@@ -406,8 +405,6 @@ def test_the_gate_reads_no_history(gate, books):
 
 def test_the_demo_shows_every_kind_of_answer(database):
     tenant = seed_demo()
-    if not Answer.of(tenant).exists():
-        add_gate_samples(tenant, COMMAND_LINE)
     found = cases(tenant, Answer.of(tenant))
     assert {case.status for case in found} == {"reserved", "released", "denied", "waiting"}
     assert {case.ruling.kind for case in found if case.ruling} == set(Ruling.Kind.values)

@@ -36,6 +36,7 @@ def full(books):
     dismiss_held(books.tenant, COMMAND_LINE, seqs=None, reason="Not ours")
     books.term("rate", "2026-01-01", currency="GBP", rate="1.25")
     books.reclassify("5100")
+    books.use_gate()
     Books("other")
     assert books.verify()["valid"]
     return books
@@ -136,7 +137,7 @@ def test_changing_any_column_fails_verification_and_names_the_row_or_its_decisio
         ("DELETE FROM adjustments_adjustment WHERE seq = 2", ("adjustments", 3)),
         ("DELETE FROM adjustments_adjustment WHERE seq = 3", ("adjustments", 3)),
         ("DELETE FROM decisions_decision WHERE seq = 3", ("decisions", 4)),
-        ("DELETE FROM decisions_decision WHERE seq = 7", ("decisions", 7)),
+        ("DELETE FROM decisions_decision WHERE seq >= 7", ("decisions", 7)),
         ("DELETE FROM ingest_usage WHERE seq = 2", ("decisions", 3)),
         ("DELETE FROM ingest_usage WHERE seq = 4", ("decisions", 5)),
         ("UPDATE tenants_tenant SET chain_id = 'another' WHERE slug = 'default'", ("decisions", 1)),

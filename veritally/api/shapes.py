@@ -28,6 +28,7 @@ class UsageItem(s.Serializer):
     cached_tokens, cache_write_tokens = (
         s.IntegerField(required=False, help_text="Part of the input.") for _ in range(2)
     )
+    reservation = s.IntegerField(required=False, help_text="From the gate. The names left out are taken from it.")
     service_tier = _text(required=False, help_text="Such as batch, flex or priority.")
 
 

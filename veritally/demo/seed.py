@@ -14,6 +14,7 @@ from ledger.attribution import add_rule
 from ledger.tenancy import create_tenant
 from veritally.core.days import add_months, first_day, last_day, month_of
 from veritally.core.errors import Refused
+from veritally.demo.gate import add_gate_samples
 from veritally.demo.month_ends import seed_month_ends
 from veritally.demo.sample_files import write_sample_files
 from veritally.ingest.files import import_files
@@ -63,6 +64,7 @@ def seed_demo() -> Tenant:
         asked = parse_reclassification("6900", targets, months=months[:2], scopes=[{"agent": agent}])
         reclassify(tenant, _SEEDER, asked=asked, reason=reason)
     seed_month_ends(tenant, _SEEDER, closed=months[0], ready=months[1])
+    add_gate_samples(tenant, _SEEDER)
     return tenant
 
 

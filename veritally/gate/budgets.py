@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from adjustments.models import Move
-from ledger.models import Position
+from ledger.models import INVOICE_SOURCE, Position
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, instant_text, month_of
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text, round_to_cents
@@ -20,7 +20,9 @@ from veritally.policies.versions import document_before
 from veritally.tenants.models import Tenant
 
 # Each total is summed as whole cents and a remainder, which keeps it within the database's integers.
-_SPENT = (Sum("posted_cents"), Sum(F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT))
+# A true-up is whole cents, with no exact usage behind it.
+_REMAINDER = F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT
+_SPENT = (Sum("posted_cents"), Sum(_REMAINDER, filter=~Q(source=INVOICE_SOURCE), default=0))
 _RESERVED = (Sum(F("nanos") / NANOS_PER_CENT), Sum(F("nanos") % NANOS_PER_CENT))
 
 

@@ -23,6 +23,7 @@ from veritally.ingest.history import open_held_rows
 from veritally.ingest.holding import settle_rows
 from veritally.ingest.models import FeedDay, Import, ReferenceTotal, Settlement, Usage
 from veritally.ingest.overlap import Choice, Overlap, Spot
+from veritally.ingest.reserved import settle_reservations
 from veritally.ingest.result import ImportResult
 from veritally.ingest.reversal import negate_day, reversed_seqs
 from veritally.ingest.staging import Staged
@@ -63,6 +64,7 @@ def book_import(
         posting.sweep(posting.provider_months)
     note_reversals(write.tenant, {spot.day for spot in spots})
     result.add_totals(posting)
+    result.notes += settle_reservations(write)
     result.notes += _what_else_stands(write, feed, staged, spots)
     return result
 

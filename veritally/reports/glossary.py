@@ -9,6 +9,6 @@ GLOSSARY = {
     "position": "One month's spend with the same provider, account, agent, principal, model and rule.",
     "chain": "A list of records in which each holds a fingerprint (hash) of the one before, so any later change shows.",
     "decision row": "The record of who changed the books, and when. These rows form the decision chain.",
-    "policy version": "The edition of the list of rules. Every change to the rules makes a new one.",
+    "policy version": "The edition of the rules and the gate's limits. Every change to either makes a new one.",
     "rounding": "The cents that make a provider's month equal its exact cost. They belong to no agent or model.",
 }
