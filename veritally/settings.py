@@ -1,6 +1,7 @@
 """Django settings. Everything an operator may change comes from the environment: see docs/operations.md."""
 
 import os
+import re
 import warnings
 from datetime import timedelta
 from pathlib import Path
@@ -15,6 +16,30 @@ def _listed(name: str) -> list[str]:
     return [part.strip() for part in os.environ.get(name, "").split(",") if part.strip()]
 
 
+def _address(name: str, text: str) -> str:
+    if text and not re.fullmatch(r"https?://[^\s/?#;]+(/[^\s?#;]*)?", text):
+        raise ValueError(f"An address in {name} must start with http:// or https:// and have no query.")
+    return text.rstrip("/")
+
+
+def _addresses(name: str) -> list[str]:
+    return list(dict.fromkeys(_address(name, text) for text in _listed(name)))
+
+
+def _switch(name: str) -> bool:
+    text = os.environ.get(name, "").strip().lower()
+    if text not in ("on", "1", "true", "yes", "off", "0", "false", "no", ""):
+        raise ValueError(f"{name} is on or off.")
+    return text in ("on", "1", "true", "yes")
+
+
+def _minutes(name: str, default: int) -> int:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not re.fullmatch("[1-9][0-9]{0,5}", text):
+        raise ValueError(f"{name} is a whole number of minutes, from 1 to 999999.")
+    return int(text)
+
+
 PACKAGE = Path(__file__).parent
 DATA_FOLDER = home.data_folder()
 LOCK_WAIT_SECONDS = int(os.environ.get("VERITALLY_LOCK_WAIT_SECONDS") or 600)
@@ -23,6 +48,23 @@ PULL_ADDRESSES = {
     "openai": os.environ.get("VERITALLY_OPENAI_URL") or "https://api.openai.com",
     "anthropic": os.environ.get("VERITALLY_ANTHROPIC_URL") or "https://api.anthropic.com",
 }
+
+ANCHORING = _switch("VERITALLY_ANCHORING")
+ANCHOR_MINUTES = _minutes("VERITALLY_ANCHOR_MINUTES", 60)
+CALENDARS = _addresses("VERITALLY_CALENDARS") or [
+    "https://a.pool.opentimestamps.org",
+    "https://b.pool.opentimestamps.org",
+    "https://a.pool.eternitywall.com",
+    "https://ots.btc.catallaxy.com",
+]
+# An operator who names their own calendars has not agreed to the public ones.
+UPGRADE_CALENDARS = (
+    _addresses("VERITALLY_UPGRADE_CALENDARS")
+    or _addresses("VERITALLY_CALENDARS")
+    or [f"https://*.calendar.{host}" for host in ("opentimestamps.org", "eternitywall.com", "catallaxy.com")]
+)
+ESPLORA_URLS = _addresses("VERITALLY_ESPLORA_URLS")
+BITCOIN_NODE_URL = _address("VERITALLY_BITCOIN_NODE_URL", os.environ.get("VERITALLY_BITCOIN_NODE_URL", "").strip())
 
 DEBUG = False
 SECRET_KEY = os.environ.get("VERITALLY_SECRET_KEY") or home.secret_key(DATA_FOLDER)
@@ -155,6 +197,7 @@ CELERY_BEAT_SCHEDULE = {
     "resume uploads": {"task": "veritally.tasks.resume_uploads", "schedule": 30},
     "start pulls": {"task": "veritally.tasks.start_pulls", "schedule": 60},
     "check chains": {"task": "veritally.tasks.check_chains", "schedule": 60},
+    "anchor chains": {"task": "veritally.tasks.anchor_chains", "schedule": ANCHOR_MINUTES * 60},
 }
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_FOLDER / "beat-schedule")
 

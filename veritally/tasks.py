@@ -1,6 +1,7 @@
 """Background tasks. Their state lives in the database, so running one twice, or late, does no harm."""
 
 from ledger import posting
+from veritally.anchors.services import anchor_every_tenant
 from veritally.audit.status import chain_status
 from veritally.background import run_soon
 from veritally.celery import app
@@ -21,6 +22,11 @@ def sweep_rounding() -> None:
 def check_chains() -> None:
     for tenant in Tenant.objects.all():
         chain_status(tenant, rewalk=False, patient=True)
+
+
+@app.task
+def anchor_chains() -> None:
+    anchor_every_tenant()
 
 
 @app.task

@@ -91,8 +91,21 @@ class Problem(s.Serializer):
     code, message, chain, seq = s.CharField(), s.CharField(), _text(), s.IntegerField(allow_null=True)
 
 
+class AnchorCheck(s.Serializer):
+    valid = s.BooleanField(help_text="Whether every head that was stamped is still in the decision chain.")
+    anchors_checked = s.IntegerField()
+
+
 class Verification(ChainCheck):
-    adjustments, decisions, problems = ChainCheck(), ChainCheck(), Problem(many=True)
+    adjustments, decisions, anchors, problems = ChainCheck(), ChainCheck(), AnchorCheck(), Problem(many=True)
+
+
+class Proof(s.Serializer):
+    format, chainId = s.CharField(), s.CharField()
+    head = s.DictField(help_text="The `seq` and `rowHash` of the last decision row.")
+    books = s.DictField(child=s.ListField(child=s.CharField()), help_text="Each book's columns.")
+    lines = s.DictField(child=s.IntegerField(), help_text="How many lines each file has, all at one moment.")
+    trialBalance = s.CharField(help_text="As CSV, at that same moment.")
 
 
 class Status(s.Serializer):

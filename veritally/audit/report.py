@@ -18,12 +18,19 @@ class Problem:
     seq: int | None = None
 
 
+@dataclass(frozen=True)
+class AnchorCheck:
+    count: int = 0
+    problem: Problem | None = None
+
+
 @dataclass
 class Report:
     walks: dict[str, Walk]
     books: Books
     problems: list[Problem] = field(default_factory=list)
     """Those that belong to no row of a chain."""
+    anchors: AnchorCheck = AnchorCheck()
 
     def all_problems(self) -> list[Problem]:
         broken = [
@@ -31,7 +38,7 @@ class Report:
             for chain, name in ROW_NAMES.items()
             if (walk := self.walks[chain]).first_broken_seq is not None
         ]
-        return broken + self.problems
+        return broken + ([self.anchors.problem] if self.anchors.problem else []) + self.problems
 
     @property
     def valid(self) -> bool:
@@ -54,5 +61,6 @@ class Report:
             "valid": self.valid,
             "adjustments": chain("adjustments"),
             DECISIONS: chain(DECISIONS),
+            "anchors": {"valid": self.anchors.problem is None, "anchors_checked": self.anchors.count},
             "problems": [asdict(problem) for problem in self.all_problems()],
         }

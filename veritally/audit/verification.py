@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.models import Account
+from veritally.audit.anchors import check_anchors
 from veritally.audit.records import MALFORMED, BookReader
 from veritally.audit.report import Problem, Report
 from veritally.audit.summaries import summary_problems
@@ -46,6 +47,7 @@ class _Verification:
 
     def run(self) -> Report:
         report, decisions = self._report, self._decisions
+        report.anchors = check_anchors(self._tenant, from_row=decisions.seq)
         for fields in self._intact_decisions():
             if fields["action"].startswith(OWN_PREFIX):
                 self._follow(fields["seq"], fields["outputs"])

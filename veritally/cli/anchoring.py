@@ -1,1 +1,40 @@
-COMMANDS = []
+"""anchor."""
+
+import sys
+from dataclasses import asdict
+
+import click
+
+from veritally.anchors import services
+from veritally.anchors.coverage import coverage
+from veritally.anchors.network import checks_blocks
+from veritally.cli.context import Context, command
+from veritally.core.text import counted, printable
+
+
+@click.command()
+@click.option("--status", is_flag=True, help="Only show how far the anchors reach. Nothing is sent.")
+@command(writes=True)
+def anchor(context: Context, status: bool) -> None:
+    """Timestamp the decision chain's head in Bitcoin, and upgrade earlier receipts. Exits 1 if it is left unstamped."""
+    if status:
+        reach = coverage(context.tenant)
+        context.answer(reach.as_json(), f"Anchoring is {'on' if reach.switched_on else 'off'}. {reach.summary}")
+        return
+    run = services.anchor(context.tenant, context.actor)
+    reach = coverage(context.tenant)
+    for warning in run.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    lines = [f"Stamped decision row {run.stamped}." if run.stamped else "The head was stamped already."]
+    if run.failed:
+        lines = ["The head is not stamped: no calendar took it."]
+    for number, state in ((run.attested, "attested"), (run.confirmed, "confirmed")):
+        lines += [f"{counted(number, 'receipt')} now {state}."] if number else []
+    lines.append(reach.summary)
+    if reach.attested and not checks_blocks():
+        lines.append("To confirm attested receipts, set VERITALLY_ESPLORA_URLS or VERITALLY_BITCOIN_NODE_URL.")
+    context.answer(asdict(run) | reach.as_json(), *lines)
+    sys.exit(1 if run.failed else 0)
+
+
+COMMANDS = (anchor,)
