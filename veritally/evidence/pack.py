@@ -1,2 +1,78 @@
-def write_pack(tenant, filters, provenance, file):
-    raise NotImplementedError
+"""The evidence pack: a zip from which the books can be checked with nothing but Node."""
+
+import json
+from collections.abc import Iterator
+from typing import IO
+from zipfile import ZipFile
+
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import slugify
+
+from veritally.anchors.coverage import coverage, standing_anchors
+from veritally.anchors.models import Anchor
+from veritally.chains import engine
+from veritally.chains.models import record_models
+from veritally.core.days import instant_text
+from veritally.core.errors import InvalidInput
+from veritally.evidence import copies
+from veritally.evidence.archive import Archive
+from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
+from veritally.evidence.log import chain_ends
+from veritally.evidence.mapping import mapping
+from veritally.reports.balances import total_of, trial_balance
+from veritally.reports.filters import Filters
+from veritally.reports.table import Table
+from veritally.reports.workbook import Provenance
+from veritally.tenants.models import Tenant
+
+
+def further_reports(tenant: Tenant, period: Filters) -> Iterator[Table]:
+    """Each table becomes `reports/<its title>.csv`, read at the same moment as the rest of the pack.
+
+    The verifier does not work these out again, and names them as not confirmed.
+    """
+    yield from ()
+
+
+def write_pack(tenant: Tenant, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+    """The chains and records are always whole. The filter's period is that of the trial balance and the reports."""
+    if filters != Filters(filters.start, filters.end):
+        raise InvalidInput("An evidence pack covers every account and agent. Give it a period and no other filter.")
+    with engine.snapshot(), ZipFile(file, "w") as zip_file:
+        tenant, archive = Tenant.objects.get(pk=tenant.pk), Archive(zip_file)
+        balances = trial_balance(tenant, filters)
+        manifest = index(tenant) | {
+            "period": {"from": filters.start and str(filters.start), "to": filters.end and str(filters.end)},
+            "createdAt": instant_text(timezone.now()),
+        }
+        context = {
+            "tenant": tenant,
+            "filters": filters,
+            "provenance": provenance,
+            "manifest": manifest,
+            "total": total_of(balances),
+            "chains": chain_ends(tenant),
+            "coverage": coverage(tenant),
+            "witness": standing_anchors(tenant).filter(state=Anchor.State.CONFIRMED).order_by("-decision").first(),
+            "mapping": mapping(tenant),
+        }
+        for name in ("README.txt", "summary.html"):
+            archive.add(name, [render_to_string(f"evidence/{name}", context).encode()])
+        archive.add(VERIFIER, [verifier()])
+        archive.add_table("trial-balance.csv", copies.balances_copy(tenant, filters, balances))
+        for table in further_reports(tenant, filters):
+            archive.add_table(f"reports/{slugify(table.title)}.csv", table)
+        _add_books(archive, tenant)
+        archive.add("manifest.json", [json.dumps(manifest | {"files": archive.hashes}, indent=2).encode(), b"\n"])
+
+
+def _add_books(archive: Archive, tenant: Tenant) -> None:
+    for name, evidence in evidence_files(tenant).items():
+        archive.add(name, evidence.lines(0))
+    for anchor in Anchor.of(tenant).order_by("id").iterator(200):
+        archive.add(f"receipts/{anchor.file_name}", [bytes(anchor.receipt)])
+    archive.add_table("approvals.csv", copies.approvals_copy(tenant))
+    archive.add_table("tables/decisions.csv", copies.decisions_copy(tenant))
+    for model in record_models():
+        archive.add_table(f"tables/{model.book}.csv", copies.book_copy(tenant, model))

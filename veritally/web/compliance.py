@@ -1,4 +1,168 @@
-from django.http import HttpResponseNotFound
-from django.urls import path
+"""The Compliance page, the decision log, and the evidence pack as a download."""
 
-ROUTES = [path("compliance", HttpResponseNotFound, name="compliance")]
+import json
+from datetime import datetime
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.conf import settings
+from django.http import FileResponse, HttpResponse
+from django.urls import path
+from django.utils.text import slugify
+
+from veritally.anchors.coverage import MEANINGS, anchors_of, coverage, standing_anchors
+from veritally.anchors.models import Anchor
+from veritally.anchors.network import checks_blocks
+from veritally.audit.records import MALFORMED
+from veritally.chains import engine
+from veritally.core.errors import InvalidInput, NotFound
+from veritally.core.hashing import DECISION_DOMAIN, decision_hash
+from veritally.decisions.models import Decision
+from veritally.evidence.log import chain_ends, search, selections
+from veritally.evidence.mapping import mapping
+from veritally.evidence.pack import write_pack
+from veritally.reports.choices import months_in_use
+from veritally.reports.filters import Filters
+from veritally.reports.workbook import Provenance
+from veritally.web.downloads import StreamedFile
+from veritally.web.query import whole_month
+from veritally.web.visit import Visit, page
+
+PAGE_ROWS = 50
+RECENT_ANCHORS = 8
+
+_FACTS = {
+    "agent": "Who",
+    "model": "Model",
+    "decision": "Decision",
+    "decisionReason": "Reason",
+    "confidence": "Confidence",
+    "policyVersion": "Policy version",
+}
+
+
+@page()
+def compliance(visit: Visit) -> HttpResponse:
+    tenant, report = visit.tenant, visit.status.report
+    with engine.snapshot():
+        reach, obligations, ends = coverage(tenant), mapping(tenant), chain_ends(tenant)
+        anchors = list(anchors_of(tenant).defer("receipt").order_by("-id")[:RECENT_ANCHORS])
+    broken = {problem["chain"] for problem in report.get("problems", [])}
+    state = "verified" if visit.status.state == "broken" else visit.status.state
+    return visit.render(
+        "pages/compliance.html",
+        "compliance",
+        chains=[(end, "broken" if end.book in broken else state) for end in ends],
+        coverage=reach,
+        anchors=anchors,
+        anchor_count=Anchor.of(tenant).count(),
+        meanings=MEANINGS,
+        unchecked_blocks=reach.switched_on and not checks_blocks(),
+        minutes=settings.ANCHOR_MINUTES,
+        mapping=obligations,
+        months=months_in_use(tenant)[::-1],
+        month=whole_month(visit.filters),
+        address=visit.request.build_absolute_uri("/").rstrip("/"),
+    )
+
+
+@page()
+def log(visit: Visit) -> HttpResponse:
+    known, text, before = selections(visit.tenant), visit.filters.search, visit.number("before")
+    shown = visit.choice("show", known, "all")
+    matching = search(visit.tenant, known[shown], text)
+    rows = list((matching.filter(seq__lt=before) if before else matching)[: PAGE_ROWS + 1])
+
+    def url(**more: object) -> str:
+        return visit.url("decision-log", filters=Filters(search=text), show=shown, **more)
+
+    return visit.render(
+        "pages/decision_log.html",
+        "compliance",
+        selections=known,
+        shown=shown,
+        count=matching.count(),
+        rows=[(row, _fields(row), _written(row)) for row in rows[:PAGE_ROWS]],
+        first_url=before and url(),
+        next_url=rows[PAGE_ROWS:] and url(before=rows[PAGE_ROWS - 1].seq),
+    )
+
+
+@page()
+def row_page(visit: Visit, seq: int) -> HttpResponse:
+    tenant = visit.tenant
+    row = Decision.of(tenant).filter(seq=seq).first()
+    if row is None:
+        raise NotFound(f"There is no decision row {seq}.")
+    text, fields = DECISION_DOMAIN + row.body, _fields(row)
+    if "download" in visit.request.GET:
+        return _row_file(visit.request.GET["download"], row, text)
+    covering = standing_anchors(tenant).filter(decision__gte=seq).order_by("decision")
+    anchor = next(filter(None, (covering.filter(state=state).first() for state in Anchor.State.values[::-1])), None)
+    return visit.render(
+        "pages/decision_row.html",
+        "compliance",
+        row=row,
+        written=_written(row),
+        facts=[(label, fields[name]) for name, label in _FACTS.items() if fields.get(name) is not None],
+        parts=[
+            (name, json.dumps(fields[name], indent=2, ensure_ascii=False))
+            for name in ("inputs", "sources", "outputs")
+            if fields.get(name) not in (None, [], {})
+        ],
+        text=text,
+        matches=decision_hash(row.body) == row.row_hash,
+        anchor=anchor,
+        meaning=anchor and MEANINGS[Anchor.State(anchor.state)],
+        has_next=Decision.of(tenant).filter(seq=seq + 1).exists(),
+    )
+
+
+def _row_file(kind: str, row: Decision, text: str) -> HttpResponse:
+    if kind == "text":
+        name, content = f"row-{row.seq}.txt", text.encode()
+    elif kind != "receipt":
+        raise InvalidInput("A decision row downloads as text, or as its receipt.")
+    elif anchor := standing_anchors(row.tenant).filter(decision=row.seq).first():
+        name, content = anchor.file_name, bytes(anchor.receipt)
+    else:
+        raise NotFound(f"Decision row {row.seq} has no receipt of its own.")
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return HttpResponse(content, "application/octet-stream", headers=headers)
+
+
+def _fields(row: Decision) -> dict[str, Any]:
+    """Empty for a row that was edited into something unreadable, which the log must still show."""
+    try:
+        return row.fields
+    except MALFORMED:
+        return {}
+
+
+def _written(row: Decision) -> datetime | None:
+    try:
+        return datetime.fromisoformat(row.created_at)
+    except MALFORMED:
+        return None
+
+
+@page()
+def pack(visit: Visit) -> FileResponse:
+    period = Filters(visit.filters.start, visit.filters.end)
+    file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
+    try:
+        write_pack(visit.tenant, period, Provenance(visit.actor.label, str(visit.status)), file)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    name = slugify(f"{visit.tenant.slug} evidence {whole_month(period) or period.period_text}")
+    return StreamedFile(file, as_attachment=True, filename=f"{name}.zip", content_type="application/zip")
+
+
+ROUTES = [
+    path("compliance", compliance, name="compliance"),
+    path("compliance/log", log, name="decision-log"),
+    path("compliance/log/<int:seq>", row_page, name="decision-row"),
+    path("compliance/pack", pack, name="evidence-pack"),
+]
