@@ -57,12 +57,25 @@ class Coverage:
 
 def anchors_of(tenant: Tenant) -> QuerySet[Anchor]:
     """Each with `in_chain`: whether the chain still has the row that was stamped."""
-    row = Decision.of(tenant).filter(seq=OuterRef("decision"), row_hash=OuterRef("row_hash"))
-    return Anchor.of(tenant).annotate(in_chain=Exists(row))
+    return Anchor.of(tenant).annotate(in_chain=_in_chain(tenant))
 
 
 def standing_anchors(tenant: Tenant) -> QuerySet[Anchor]:
-    return anchors_of(tenant).filter(**{"in_chain": True})
+    return anchors_of(tenant).filter(_in_chain(tenant))
+
+
+def latest_witness(tenant: Tenant) -> Anchor | None:
+    return standing_anchors(tenant).filter(state=Anchor.State.CONFIRMED).order_by("-decision").first()
+
+
+def best_anchor(tenant: Tenant, row: int) -> Anchor | None:
+    """Of those that cover the row, the earliest in the furthest state."""
+    covering = standing_anchors(tenant).filter(decision__gte=row).order_by("decision")
+    return next(filter(None, (covering.filter(state=state).first() for state in Anchor.State.values[::-1])), None)
+
+
+def _in_chain(tenant: Tenant) -> Exists:
+    return Exists(Decision.of(tenant).filter(seq=OuterRef("decision"), row_hash=OuterRef("row_hash")))
 
 
 def coverage(tenant: Tenant) -> Coverage:

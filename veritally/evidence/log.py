@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from adjustments.models import Adjustment
 from ledger.models import Entry
-from veritally.anchors.coverage import standing_anchors
-from veritally.anchors.models import Anchor
+from veritally.anchors.coverage import latest_witness
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
 from veritally.policies.models import PolicyVersion
@@ -41,8 +40,7 @@ def chain_ends(tenant: Tenant) -> list[ChainEnd]:
 
 def selections(tenant: Tenant) -> dict[str, Selection]:
     """A body is canonical JSON, in which a quotation mark within text is escaped, so text cannot pose as a field."""
-    confirmed = standing_anchors(tenant).filter(state=Anchor.State.CONFIRMED)
-    witnessed = confirmed.aggregate(last=Max("decision"))["last"] or 0
+    witnessed = witness.decision if (witness := latest_witness(tenant)) else 0
     gate, enforcing = Q(action=_GATE), Q(body__contains='"mode":"enforcing"')
     stopped = Q(body__contains='"decision":"deny","decisionReason":') | Q(
         body__contains='"decision":"needs_approval","decisionReason":'

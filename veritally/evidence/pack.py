@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.text import slugify
 
-from veritally.anchors.coverage import coverage, standing_anchors
+from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
 from veritally.chains import engine
 from veritally.chains.models import record_models
@@ -54,7 +54,7 @@ def write_pack(tenant: Tenant, filters: Filters, provenance: Provenance, file: I
             "total": total_of(balances),
             "chains": chain_ends(tenant),
             "coverage": coverage(tenant),
-            "witness": standing_anchors(tenant).filter(state=Anchor.State.CONFIRMED).order_by("-decision").first(),
+            "witness": latest_witness(tenant),
             "mapping": mapping(tenant),
         }
         for name in ("README.txt", "summary.html"):

@@ -10,7 +10,7 @@ from django.http import FileResponse, HttpResponse
 from django.urls import path
 from django.utils.text import slugify
 
-from veritally.anchors.coverage import MEANINGS, anchors_of, coverage, standing_anchors
+from veritally.anchors.coverage import MEANINGS, anchors_of, best_anchor, coverage, latest_witness, standing_anchors
 from veritally.anchors.models import Anchor
 from veritally.anchors.network import checks_blocks
 from veritally.audit.records import MALFORMED
@@ -47,8 +47,11 @@ def compliance(visit: Visit) -> HttpResponse:
     with engine.snapshot():
         reach, obligations, ends = coverage(tenant), mapping(tenant), chain_ends(tenant)
         anchors = list(anchors_of(tenant).defer("receipt").order_by("-id")[:RECENT_ANCHORS])
+        # Confirmation takes hours, so in busy books the most recent are all pending.
+        anchors += [witness] if (witness := latest_witness(tenant)) and witness not in anchors else []
     broken = {problem["chain"] for problem in report.get("problems", [])}
-    state = "verified" if visit.status.state == "broken" else visit.status.state
+    # The chains vouch for each other, so while anything fails none is called verified.
+    state = "in doubt" if visit.status.state == "broken" else visit.status.state
     return visit.render(
         "pages/compliance.html",
         "compliance",
@@ -97,8 +100,7 @@ def row_page(visit: Visit, seq: int) -> HttpResponse:
     text, fields = DECISION_DOMAIN + row.body, _fields(row)
     if "download" in visit.request.GET:
         return _row_file(visit.request.GET["download"], row, text)
-    covering = standing_anchors(tenant).filter(decision__gte=seq).order_by("decision")
-    anchor = next(filter(None, (covering.filter(state=state).first() for state in Anchor.State.values[::-1])), None)
+    anchor = best_anchor(tenant, seq)
     return visit.render(
         "pages/decision_row.html",
         "compliance",

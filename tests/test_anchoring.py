@@ -1,0 +1,289 @@
+"""Anchoring, against calendars and a Bitcoin that the tests run on loopback."""
+
+import base64
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.test import override_settings
+
+from tests.bitcoin import Bitcoin, anchoring, hang_up, mined, sha256
+from tests.books import Books, at_once, call, run, run_json, sql
+from tests.outside import SHARED, start
+from tests.rewriting import cut_last_decision, rewrite_first_decision
+from veritally import tasks
+from veritally.anchors import network, receipts
+from veritally.anchors.blocks import Header
+from veritally.anchors.coverage import coverage
+from veritally.anchors.models import Anchor
+from veritally.anchors.services import anchor
+from veritally.audit.status import chain_status
+from veritally.core.errors import Forbidden, InvalidInput
+from veritally.core.hashing import DECISION_DOMAIN
+from veritally.decisions.models import Decision
+from veritally.tenants.roles import COMMAND_LINE
+
+OTS = SHARED / "public" / "ots"
+
+
+@pytest.fixture
+def world(database):
+    with anchoring() as servers:
+        yield servers
+
+
+def attempt(books):
+    return anchor(books.tenant, COMMAND_LINE)
+
+
+def states(books):
+    return list(Anchor.of(books.tenant).order_by("id").values_list("decision", "state"))
+
+
+def confirm(books, world):
+    attempt(books)
+    world.first.mine()
+    attempt(books)
+    return Anchor.of(books.tenant).latest("id")
+
+
+def test_nothing_is_sent_until_anchoring_is_switched_on(books, world):
+    with override_settings(ANCHORING=False):
+        tasks.anchor_chains()
+        refusal = run("anchor")
+        assert run_json("anchor", "--status")["rows"]["unstamped"] == 1
+    assert (refusal.exit_code, "VERITALLY_ANCHORING=on" in refusal.stderr) == (1, True)
+    assert (world.first.asked, world.second.asked, states(books)) == ([], [], [])
+
+
+def test_a_head_goes_from_pending_through_attested_to_confirmed(books, world):
+    def rows():
+        return {name: number for name, number in run_json("anchor")["rows"].items() if number}
+
+    books.send(call("1"))
+    assert rows() == {"all": 2, "pending": 2, "unwitnessed": 2}
+    height = world.first.mine()
+    with override_settings(ESPLORA_URLS=[]):
+        assert rows() == {"all": 2, "attested": 2, "unwitnessed": 2}
+        assert "VERITALLY_ESPLORA_URLS" in run("anchor").stdout
+    books.send(call("2"))
+    assert rows() == {"all": 3, "confirmed": 2, "pending": 1, "unwitnessed": 1}
+    books.send(call("3"))
+    assert (
+        "witnesses 2 of 4 decision rows. Not yet witnessed: 1 pending, 1 not stamped."
+        in run("anchor", "--status").stdout
+    )
+    assert Anchor.of(books.tenant).get(decision=2).block.hash == world.bitcoin.hash(height)
+    assert books.api("viewer").get("/v1/verify").json()["anchors"] == {"valid": True, "anchors_checked": 2}
+
+
+def test_a_calendar_is_sent_32_bytes_that_are_not_the_head(books, world):
+    attempt(books)
+    [sent] = {asked.body for calendar in (world.first, world.second) for asked in calendar.asked if asked.body}
+    assert len(sent) == 32
+    assert sent.hex() != Decision.of(books.tenant).get().row_hash
+
+
+def test_an_idle_tenant_is_stamped_once_and_then_left_alone(books, world):
+    other = Books("other")
+    for _ in range(3):
+        tasks.anchor_chains()
+    assert [asked.path for asked in world.first.asked].count("/digest") == 2
+    world.first.mine()
+    tasks.anchor_chains()
+    requests = len(world.first.asked + world.second.asked + world.bitcoin.asked)
+    tasks.anchor_chains()
+    assert len(world.first.asked + world.second.asked + world.bitcoin.asked) == requests
+    assert (states(books), states(other), books.decisions()) == ([(1, "confirmed")], [(1, "confirmed")], 1)
+
+
+def test_two_workers_at_once_leave_one_anchor(books, world):
+    assert [result.failed for result in at_once(lambda: attempt(books), lambda: attempt(books))] == [False, False]
+    assert (states(books), books.verify()["valid"]) == ([(1, "pending")], True)
+
+
+def test_a_calendar_that_hangs_holds_up_neither_a_write_nor_another_calendar(books, world):
+    reached, written, other_asked = threading.Event(), threading.Event(), threading.Event()
+    seen = []
+
+    def hang(path, body):
+        reached.set()
+        seen.append((written.wait(8), other_asked.wait(8)))
+
+    def write():
+        reached.wait(8)
+        books.send(call("1"))
+        written.set()
+
+    world.first.override = hang
+    world.second.override = lambda *request: other_asked.set() or world.second.answer(*request)
+    result, _ = at_once(lambda: attempt(books), write)
+    assert (seen, result.stamped, "could not be reached" in result.warnings[0]) == ([(True, True)], 1, True)
+
+
+def test_a_calendar_that_is_down_is_tried_once_a_run_and_joins_the_receipt_later(books, world):
+    Books("other")
+    world.first.override = hang_up
+    tasks.anchor_chains()
+    assert (len(world.first.asked), Anchor.all_tenants.count()) == (1, 2)
+    world.first.override, world.second.override = None, hang_up
+    assert confirm(books, world).state == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (None, "could not be reached"),
+        ((503, b""), "HTTP 503"),
+        ((200, b"<html>"), "usable timestamp"),
+        ((200, b""), "usable timestamp"),
+        ((200, b"\x08" * 255 + b"\x00unknown!\x00"), "usable timestamp"),
+        ((200, b"\x00unknown!\x00more"), "usable timestamp"),
+        ((200, b"x" * 10_001), "more than 10,000 bytes"),
+    ],
+)
+def test_with_no_usable_reply_nothing_is_stored_and_the_cause_is_named(books, world, answer, cause):
+    world.first.override = world.second.override = lambda *_: answer
+    result = run("anchor")
+    assert (result.exit_code, cause in result.stderr, states(books)) == (1, True, [])
+
+
+def test_a_calendar_that_never_answers_is_given_up(books, world, monkeypatch):
+    monkeypatch.setattr(network, "TIMEOUT_SECONDS", 0.05)
+    released = threading.Event()
+    world.first.override = lambda *_: released.wait(30) and None
+    with override_settings(CALENDARS=[world.first.url]):
+        assert "did not answer in time" in attempt(books).warnings[0]
+    released.set()
+
+
+def test_neither_a_receipt_nor_a_redirect_leads_to_an_address_that_was_not_allowed(books, world):
+    with Bitcoin() as elsewhere:
+        world.first.names = elsewhere.url
+        world.second.override = lambda *_: (307, b"", ("Location", elsewhere.url + "/digest"))
+        attempt(books)
+    assert elsewhere.asked == []
+    assert "not in VERITALLY_UPGRADE_CALENDARS" in Anchor.of(books.tenant).get().note
+
+
+def test_a_block_that_does_not_hold_the_receipt_confirms_nothing_until_another_does(books, world):
+    attempt(books)
+    world.bitcoin.headers[world.first.mine()] = mined(os.urandom(32))
+    assert "does not lead to that block" in attempt(books).warnings[0]
+    assert (states(books), coverage(books.tenant).unwitnessed) == ([(1, "attested")], 1)
+    height = world.second.mine()
+    attempt(books)
+    assert Anchor.of(books.tenant).values_list("state", "height", "note").get() == ("confirmed", height, "")
+
+
+def test_a_header_must_fit_its_hash_and_every_source(books, world):
+    attempt(books)
+    height = world.first.mine()
+    forged = mined(world.bitcoin.headers[height][36:68])
+    with Bitcoin() as other, override_settings(ESPLORA_URLS=[world.bitcoin.url, other.url]):
+        assert "HTTP 404" in attempt(books).warnings[0]
+        other.headers[height] = forged
+        assert "disagree" in attempt(books).warnings[0]
+        other.override = lambda path, _: (200, (forged.hex() if "header" in path else "0" * 64).encode())
+        assert "does not fit its hash" in attempt(books).warnings[0]
+    assert states(books) == [(1, "attested")]
+
+
+def test_a_node_confirms_and_its_password_is_never_shown(books, world):
+    node = world.bitcoin.url.replace("//", "//rpc:hunter2@")
+    with override_settings(ESPLORA_URLS=[], BITCOIN_NODE_URL=node):
+        attempt(books)
+        header = world.bitcoin.headers.pop(height := world.first.mine())
+        assert attempt(books).warnings == [f"The Bitcoin node did not give the hash of block {height}."]
+        world.bitcoin.headers[height] = header
+        assert attempt(books).confirmed == 1
+    assert world.bitcoin.asked[-1].headers["Authorization"] == f"Basic {base64.b64encode(b'rpc:hunter2').decode()}"
+
+
+def test_a_viewer_cannot_anchor(books, world):
+    with pytest.raises(Forbidden):
+        anchor(books.tenant, books.member("viewer").actor)
+
+
+@pytest.mark.parametrize("tamper", [cut_last_decision, rewrite_first_decision])
+def test_a_consistent_cut_or_rewrite_shows_against_an_anchor_and_only_then(books, world, tamper):
+    unanchored = Books("other")
+    for each in (books, unanchored):
+        each.key()
+    confirm(books, world)
+    for each in (books, unanchored):
+        tamper(each.tenant)
+    assert unanchored.verify()["valid"]
+    report = run_json("verify")
+    assert (report["valid"], report["anchors"]["valid"]) == (False, False)
+    assert [(problem["code"], problem["seq"]) for problem in report["problems"]] == [("diverges_from_anchor", 2)]
+    assert (chain_status(books.tenant).state, coverage(books.tenant).confirmed) == ("broken", 0)
+
+
+def test_editing_what_is_stored_beside_a_receipt_fails_verification(books, world):
+    stored = confirm(books, world)
+    edits = {"row_hash": "0" * 64, "height": 1, "header": mined(bytes(32)).hex(), "receipt": b"x", "state": "pending"}
+    for column, value in edits.items():
+        sql(f"UPDATE anchors_anchor SET {column} = %s", value)
+        assert [problem["code"] for problem in books.verify()["problems"]] == ["broken_anchor"], column
+        stored.save()
+    books.send(call("1"))
+    attempt(books)
+    sql("UPDATE anchors_anchor SET state = 'confirmed'")
+    assert [(problem["code"], problem["seq"]) for problem in books.verify()["problems"]] == [("broken_anchor", 2)]
+
+
+def test_the_official_client_upgrades_and_verifies_our_receipts(books, world, tmp_path):
+    def ots(*arguments):
+        flags = ["--no-cache", "--no-default-whitelist", "--bitcoin-node", world.bitcoin.url.replace("//", "//u:p@")]
+        command = [Path(sys.executable).with_name("ots"), *flags, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path)
+
+    attempt(books)
+    row = Decision.of(books.tenant).get()
+    (tmp_path / "pending.ots").write_bytes(Anchor.of(books.tenant).get().receipt)
+    (tmp_path / "confirmed.ots").write_bytes(confirm(books, world).receipt)
+    (tmp_path / "row.txt").write_bytes((DECISION_DOMAIN + row.body).encode())
+    for result in (
+        ots("-l", world.first.url, "verify", "-d", row.row_hash, "pending.ots"),
+        ots("verify", "-f", "row.txt", "confirmed.ots"),
+    ):
+        assert (result.returncode, "Success! Bitcoin block 900001" in result.stderr) == (0, True), result.stderr
+
+
+@pytest.mark.needs("shared")
+def test_real_receipts_against_a_real_header():
+    text = (OTS / "block-358391.header.hex").read_text().strip()
+    header = Header.from_hex(text)
+    good, bad = (receipts.read((OTS / f"{name}.txt.ots").read_bytes()) for name in ("hello-world", "bad-stamp"))
+    assert header.hash == "000000000000000003e892881a8cdcdc117c06d444057c98b6f04a9ee75a2319"
+    assert good[:2] == (sha256((OTS / "hello-world.txt").read_bytes()).hex(), ((358391, header.merkle_root),))
+    assert [(claim.height, claim.merkle_root == header.merkle_root) for claim in bad.claims] == [(358391, False)]
+    assert Header.from_hex(text[:-2] + "00") is None
+    for path in (OTS / "invalid").iterdir():
+        with pytest.raises(InvalidInput):
+            receipts.read(path.read_bytes())
+
+
+def test_anchoring_is_off_by_default_and_scheduled():
+    assert (settings.ANCHORING, settings.ESPLORA_URLS, settings.BITCOIN_NODE_URL) == (False, [], "")
+    assert settings.CELERY_BEAT_SCHEDULE["anchor chains"] == {"task": tasks.anchor_chains.name, "schedule": 3600}
+
+
+def test_an_operators_own_calendars_replace_the_public_ones_for_upgrades_too():
+    script = "import veritally.settings as s; print(s.CALENDARS, s.UPGRADE_CALENDARS)"
+    process = start("-c", script, command=[sys.executable], env=os.environ | {"VERITALLY_CALENDARS": "http://[::1]:9/"})
+    assert process.communicate()[0] == "['http://[::1]:9'] ['http://[::1]:9']\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("VERITALLY_ANCHORING", "maybe"), ("VERITALLY_CALENDARS", "127.0.0.1:9"), ("VERITALLY_ANCHOR_MINUTES", "0")],
+)
+def test_a_bad_setting_is_named_at_the_start(name, value):
+    process = start("--version", env=os.environ | {name: value})
+    assert (name in process.communicate()[1], process.returncode) == (True, 1)
