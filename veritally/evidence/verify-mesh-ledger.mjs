@@ -55,7 +55,9 @@ const sha256Hex = (text, encoding) => createHash("sha256").update(text, encoding
 function canonical(value) {
   if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
   if (value !== null && typeof value === "object") {
-    const members = Object.keys(value).sort().map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`);
+    const members = Object.keys(value)
+      .sort()
+      .map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`);
     return `{${members.join(",")}}`;
   }
   demand(typeof value !== "number" || Number.isFinite(value), "A number is too large for JSON.");
@@ -91,17 +93,20 @@ function spendHash(previous, body) {
 }
 
 // A digest covers values, not the names of their columns. These are the books whose meaning matters here.
-const COLUMNS = new Map(Object.entries({
-  ledger: `seq decision ts source model agent principal policy amount_cents gl attributed account provider position
+const COLUMNS = new Map(
+  Object.entries({
+    ledger: `seq decision ts source model agent principal policy amount_cents gl attributed account provider position
     usage_day prev_hash hash`,
-  adjustments: `seq decision ts agent amount_cents debit_gl credit_gl debit_account credit_account month request
+    adjustments: `seq decision ts agent amount_cents debit_gl credit_gl debit_account credit_account month request
     prev_hash hash`,
-  usage: "seq decision feed identity bucket effect original position day at nanos input_tokens output_tokens item detail",
-  positions: "seq decision key month source provider account agent principal model policy",
-  requests: "seq decision kind key asked plan amount_cents reverses reason requested_by person requested_at",
-  outcomes: "seq decision request kind comment decided_by decided_at",
-  policies: "seq decision document",
-}).map(([book, names]) => [book, words(names)]));
+    usage: `seq decision feed identity bucket effect original position day at nanos input_tokens output_tokens item
+    detail`,
+    positions: "seq decision key month source provider account agent principal model policy",
+    requests: "seq decision kind key asked plan amount_cents reverses reason requested_by person requested_at",
+    outcomes: "seq decision request kind comment decided_by decided_at",
+    policies: "seq decision document",
+  }).map(([book, names]) => [book, words(names)]),
+);
 
 // ---------------------------------------------------------------------------------------------------------------
 // The sources of evidence. Each has an `index`, and gives the `lines` of a file, or null if it has no such file.
@@ -193,7 +198,10 @@ async function get(url, headers = {}) {
     }
     if (response.status === 200) return body;
     const said = /"message":"(.{0,300}?)","/.exec(body)?.[1] ?? "";
-    demand(response.status === 429 && tries < 5, `${new URL(url).host} answered HTTP ${response.status}. ${said}`.trim());
+    demand(
+      response.status === 429 && tries < 5,
+      `${new URL(url).host} answered HTTP ${response.status}. ${said}`.trim(),
+    );
     const seconds = Math.min(Number(response.headers.get("Retry-After")) || 5, 60);
     await new Promise((resume) => setTimeout(resume, 1000 * seconds));
   }
@@ -215,7 +223,7 @@ class Server {
   }
 
   async *paged(file, total) {
-    for (let after = 0; after < total; ) {
+    for (let after = 0; after < total;) {
       const page = await this.get("/v1/proof/lines", { file, after });
       if (page.length === 0) return;
       for await (const line of splitLines([page], file)) if (after++ < total) yield line;
@@ -281,7 +289,9 @@ function parseRecord(line, what) {
     return values;
   }
   const tokens = line.match(/"[^"\\]*(?:\\.[^"\\]*)*"|[^\s,[\]]+/g);
-  return values.map((value, at) => (Math.abs(value) >= 2 ** 53 && /^-?\d+$/.test(tokens[at]) ? BigInt(tokens[at]) : value));
+  return values.map((value, at) =>
+    Math.abs(value) >= 2 ** 53 && /^-?\d+$/.test(tokens[at]) ? BigInt(tokens[at]) : value,
+  );
 }
 
 /** The ledger or the adjustments, read in step with the records that tie each row to a decision row. */
@@ -305,8 +315,11 @@ class SpendChain {
     const balanced = debit.debit === row.amount && credit.credit === row.amount && !debit.credit && !credit.debit;
     demand(row.lines.length === 2 && balanced, `${what} does not debit and credit its amount.`);
     const [cents, debited, credited] = [centsOf(row.amount, what), codeOf(debit.gl), codeOf(credit.gl)];
-    const agrees = record.ts === row.ts && String(record.amount_cents) === String(cents)
-      && (record.debit_account ?? record.account) === debited && (record.credit_account ?? "2000") === credited;
+    const agrees =
+      record.ts === row.ts &&
+      String(record.amount_cents) === String(cents) &&
+      (record.debit_account ?? record.account) === debited &&
+      (record.credit_account ?? "2000") === credited;
     demand(agrees, `${what} differs from its record in date, amount or account.`);
     this.balances.post(row.ts, debited, credited, cents);
   }
@@ -372,7 +385,10 @@ async function walk(source, chainId, onRow) {
   demand(head.seq > 0, "The decision chain has no rows.");
   const announced = source.index.head;
   const asAnnounced = announced.seq === head.seq && announced.rowHash === head.rowHash;
-  demand(asAnnounced, `The decision chain ends at row ${head.seq}, not at the head announced for row ${announced.seq}.`);
+  demand(
+    asAnnounced,
+    `The decision chain ends at row ${head.seq}, not at the head announced for row ${announced.seq}.`,
+  );
   for (const reader of [...chains, ...books.values(), log]) await reader.finish();
   await balances.compare(source, state);
   await approvals.compare(source);
@@ -413,7 +429,8 @@ class Copy {
   }
 }
 
-const csvRow = (cells) => cells.map((cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join(",");
+const csvRow = (cells) =>
+  cells.map((cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join(",");
 
 /** Text that a spreadsheet would run as a formula has an apostrophe before it. */
 function textCell(value) {
@@ -440,7 +457,10 @@ function cellOf(column, value) {
 class Balances {
   constructor(period) {
     [this.from, this.to] = [period?.from ?? "", period?.to ?? ""];
-    demand([this.from, this.to].every((day) => /^(\d{4}-\d\d-\d\d)?$/.test(day)), "The period is not given in days.");
+    demand(
+      [this.from, this.to].every((day) => /^(\d{4}-\d\d-\d\d)?$/.test(day)),
+      "The period is not given in days.",
+    );
     this.accounts = new Map();
     this.debits = 0n;
   }
@@ -464,14 +484,25 @@ class Balances {
 
   /** Account names and the currency are the last that a decision row recorded. */
   async compare(source, state) {
-    const copy = new Copy(source, "trial-balance.csv", words("Account Name Opening Debits Credits Closing Currency From To"));
+    const copy = new Copy(
+      source,
+      "trial-balance.csv",
+      words("Account Name Opening Debits Credits Closing Currency From To"),
+    );
     demand(copy.lines, "trial-balance.csv is missing.");
     for (const key of state.keys()) if (key.startsWith("account ")) this.account(key.slice("account ".length));
     for (const code of [...this.accounts.keys()].sort()) {
       const { opening, debit, credit } = this.accounts.get(code);
       const name = state.get(`account ${code}`)?.name ?? "Unknown account";
       const figures = [opening, debit, credit, opening + debit - credit].map((cents) => decimal(cents, 2));
-      await copy.expect([textCell(code), textCell(name), ...figures, state.get("setting currency"), this.from, this.to]);
+      await copy.expect([
+        textCell(code),
+        textCell(name),
+        ...figures,
+        state.get("setting currency"),
+        this.from,
+        this.to,
+      ]);
     }
     await copy.finish();
   }
@@ -560,7 +591,7 @@ function readReceipt(bytes, what) {
 
   function node(message, depth) {
     check(depth <= 256, "a path is too long");
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       let tag = byte();
       more = tag === 0xff;
       if (more) tag = byte();
@@ -669,7 +700,9 @@ async function gatherWitnesses(source, options) {
 
   for (const text of options.head) {
     const [, seq, digest] = /^(?:(\d+):)?([0-9a-f]{64})$/.exec(text.trim().toLowerCase()) ?? [];
-    if (!digest) throw new Misuse("--head takes a decision row's hash of 64 hex digits, with or without ROW: before it.");
+    if (!digest) {
+      throw new Misuse("--head takes a decision row's hash of 64 hex digits, with or without ROW: before it.");
+    }
     about(digest).kept = true;
     if (seq) about(digest).rows.add(Number(seq));
   }
@@ -730,10 +763,12 @@ async function verifyBooks(options, bitcoin) {
   const inOrder = [...witnesses.values()].sort((a, b) => a.seq - b.seq);
   const witnessedThrough = await reportWitnesses(inOrder, start, books.head.seq, bitcoin);
 
-  const wanted = options.through === "last" ? books.head.seq : Number(options.through ?? (options["require-anchor"] ? 1 : 0));
+  const wanted =
+    options.through === "last" ? books.head.seq : Number(options.through ?? (options["require-anchor"] ? 1 : 0));
   demand(
     witnessedThrough >= wanted,
-    `An anchor is required, and no receipt for decision row ${wanted} or later leads to a block from --block or --esplora.`,
+    `An anchor is required, and no receipt for decision row ${wanted} or later ` +
+      "leads to a block from --block or --esplora.",
   );
   return { chainId, head: books.head, witnessedThrough };
 }
@@ -743,17 +778,24 @@ function reportBooks(source, { head, chains: [ledger, adjustments], books, balan
   const debits = `${decimal(balances.debits, 2)} ${state.get("setting currency")}`;
   findings.confirmed.push(
     `Chain ${chainId}, "${state.get("setting name")}"${state.get("setting is_demo") ? " (sample data)" : ""}.`,
-    `${counted(head.seq, "decision row")}, ${counted(ledger.seq, "ledger entry", "ledger entries")} and `
-      + `${counted(adjustments.seq, "adjustment")} are in order, linked, and match their hashes.`,
+    `${counted(head.seq, "decision row")}, ${counted(ledger.seq, "ledger entry", "ledger entries")} and ` +
+      `${counted(adjustments.seq, "adjustment")} are in order, linked, and match their hashes.`,
     `${counted(records, "record")} in ${counted(books.size, "book")} match the digests in the decision rows.`,
-    `The trial balance for ${balances.period} follows from the entries and adjustments: debits and credits of ${debits}.`,
+    `The trial balance for ${balances.period} follows from the entries and adjustments: ` +
+      `debits and credits of ${debits}.`,
   );
   const unnamed = [...books.values()].filter((book) => book.seq && !COLUMNS.has(book.name)).map((book) => book.name);
   const doubts = findings.notConfirmed;
-  if (!options.chain) doubts.push("Whose chain this is: the id came from the pack. Give the id that you expect as --chain.");
+  if (!options.chain) {
+    doubts.push("Whose chain this is: the id came from the pack. Give the id that you expect as --chain.");
+  }
   if (source.unread) {
-    findings.confirmed.push("Each CSV file says what the digested records say, unless it is named under Not confirmed.");
-    if (source.unread.size) doubts.push(`These files, which no chain vouches for: ${[...source.unread].sort().join(", ")}.`);
+    findings.confirmed.push(
+      "Each CSV file says what the digested records say, unless it is named under Not confirmed.",
+    );
+    if (source.unread.size) {
+      doubts.push(`These files, which no chain vouches for: ${[...source.unread].sort().join(", ")}.`);
+    }
     if (unnamed.length) doubts.push(`The names of the columns, though not their values, in: ${unnamed.join(", ")}.`);
   }
   doubts.push("That the records are complete and true, or that no other version of this history was anchored too.");
@@ -763,10 +805,14 @@ function reportBooks(source, { head, chains: [ledger, adjustments], books, balan
 async function reportWitnesses(witnesses, start, last, bitcoin) {
   const kept = witnesses.filter((witness) => witness.kept);
   if (kept.length) {
-    findings.confirmed.push(`The chain has the ${counted(kept.length, "head")} that you kept, up to row ${kept.at(-1).seq}.`);
+    findings.confirmed.push(
+      `The chain has the ${counted(kept.length, "head")} that you kept, up to row ${kept.at(-1).seq}.`,
+    );
   }
   const stamped = witnesses.filter((witness) => witness.hasReceipt);
-  if (stamped.length) findings.confirmed.push(`The chain has every row that was stamped: ${counted(stamped.length, "receipt")}.`);
+  if (stamped.length) {
+    findings.confirmed.push(`The chain has every row that was stamped: ${counted(stamped.length, "receipt")}.`);
+  }
 
   let [covered, longestWait, open] = [start, { days: 0 }, {}];
   for (const witness of stamped) {
@@ -786,7 +832,10 @@ async function reportWitnesses(witnesses, start, last, bitcoin) {
     doubts.unshift(`That Bitcoin witnesses ${rowsFrom(covered.seq + 1, last)}.${risk}`);
   }
   if (longestWait.days >= 7) {
-    doubts.push(`That decision row ${longestWait.seq} is as old as it says: its first confirmed block came ${longestWait.days} days later.`);
+    doubts.push(
+      `That decision row ${longestWait.seq} is as old as it says: ` +
+        `its first confirmed block came ${longestWait.days} days later.`,
+    );
   }
   findings.notConfirmed.unshift(...doubts);
   return covered.seq;
@@ -794,19 +843,28 @@ async function reportWitnesses(witnesses, start, last, bitcoin) {
 
 function describe({ state, height, header, root }, subject) {
   if (state === "confirmed") {
-    return `Bitcoin block ${height} (${header.hash}), from your own source, shows that ${subject} existed by ${minute(header.time)}.`;
+    return (
+      `Bitcoin block ${height} (${header.hash}), from your own source, ` +
+      `shows that ${subject} existed by ${minute(header.time)}.`
+    );
   }
-  if (state === "pending") return `The receipt for ${subject} is pending: a calendar's promise, which proves nothing yet.`;
+  if (state === "pending") {
+    return `The receipt for ${subject} is pending: a calendar's promise, which proves nothing yet.`;
+  }
   if (state === "unproven") return `The receipt for ${subject} names no Bitcoin block, and proves nothing here.`;
   if (!header) {
     const shown = reversed(Buffer.from(root, "hex")).toString("hex");
-    return `The receipt for ${subject} names block ${height}, with the merkle root ${shown}. `
-      + `No header was at hand: give --block ${height}:HEADER or --esplora URL.`;
+    return (
+      `The receipt for ${subject} names block ${height}, with the merkle root ${shown}. ` +
+      `No header was at hand: give --block ${height}:HEADER or --esplora URL.`
+    );
   }
   const easy = header.hash.startsWith("0".repeat(16)) ? "" : " This one took far less work than a real block does.";
-  return `The receipt for ${subject} leads to a header for block ${height} with the hash ${header.hash}. `
-    + `That header came with the evidence, so it is not proof: anyone can make one.${easy} `
-    + `Look the block up elsewhere, and give --block ${height}:HASH or --esplora URL.`;
+  return (
+    `The receipt for ${subject} leads to a header for block ${height} with the hash ${header.hash}. ` +
+    `That header came with the evidence, so it is not proof: anyone can make one.${easy} ` +
+    `Look the block up elsewhere, and give --block ${height}:HASH or --esplora URL.`
+  );
 }
 
 async function verifyStampedFile(options, bitcoin) {
@@ -821,8 +879,20 @@ function readOptions() {
   const [text, flag] = [{ type: "string" }, { type: "boolean" }];
   const texts = { ...text, multiple: true };
   const known = {
-    pack: text, base: text, chain: text, key: text, head: texts, receipt: texts, block: texts, esplora: texts,
-    "require-anchor": flag, through: text, json: flag, canonical: text, stamped: text, help: { ...flag, short: "h" },
+    pack: text,
+    base: text,
+    chain: text,
+    key: text,
+    head: texts,
+    receipt: texts,
+    block: texts,
+    esplora: texts,
+    "require-anchor": flag,
+    through: text,
+    json: flag,
+    canonical: text,
+    stamped: text,
+    help: { ...flag, short: "h" },
   };
   const options = { head: [], receipt: [], block: [], esplora: [], key: process.env.VERITALLY_KEY };
   try {
@@ -834,9 +904,13 @@ function readOptions() {
     throw new Misuse("Give either --pack or --base.");
   }
   if (options.base && !options.chain) throw new Misuse("--base needs --chain, the id on the Compliance page.");
-  if (!/^([1-9]\d*|last)$/.test(options.through ?? "last")) throw new Misuse("--through takes a row's number, or last.");
+  if (!/^([1-9]\d*|last)$/.test(options.through ?? "last")) {
+    throw new Misuse("--through takes a row's number, or last.");
+  }
   const address = (url) => {
-    if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/.test(url)) throw new Misuse(`${url} is not an address like https://host.`);
+    if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/.test(url)) {
+      throw new Misuse(`${url} is not an address like https://host.`);
+    }
     return url.replace(/\/+$/, "");
   };
   return { ...options, base: options.base && address(options.base), esplora: options.esplora.map(address) };
@@ -844,15 +918,25 @@ function readOptions() {
 
 /** Text from the evidence must not steer the terminal, or start a line of its own. */
 const printable = (text) =>
-  text.replace(/[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  text.replace(
+    /[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 
 function report(result) {
   const section = (title, lines) => (lines.length ? [title, ...lines.map((line) => `  - ${printable(line)}`), ""] : []);
   if (!result.valid) return [...section("Problems", result.problems), "FAILED. Do not rely on this evidence."];
   const head = result.head ? [`Keep this for next time: --head ${result.head.seq}:${result.head.rowHash}`, ""] : [];
-  const reach = result.witnessedThrough ? `witnessed by Bitcoin through row ${result.witnessedThrough}` : "with no anchor confirmed";
+  const reach = result.witnessedThrough
+    ? `witnessed by Bitcoin through row ${result.witnessedThrough}`
+    : "with no anchor confirmed";
   const verdict = result.head ? `INTACT, ${reach}.` : "CONFIRMED.";
-  return [...section("Confirmed", result.confirmed), ...section("Not confirmed", result.notConfirmed), ...head, verdict];
+  return [
+    ...section("Confirmed", result.confirmed),
+    ...section("Not confirmed", result.notConfirmed),
+    ...head,
+    verdict,
+  ];
 }
 
 /** Gives what to print, and the exit status. Whatever goes wrong, that status is not 0. */
