@@ -49,6 +49,10 @@ PAGES = [
     ("gate/<int:seq>", READERS, APPROVERS),
     ("policy", READERS, ADMINS),
     ("policy/<int:seq>", READERS, NOBODY),
+    ("compliance", READERS, NOBODY),
+    ("compliance/log", READERS, NOBODY),
+    ("compliance/log/<int:seq>", READERS, NOBODY),
+    ("compliance/pack", READERS, NOBODY),
     ("accounts", READERS, ADMINS),
     ("rules", READERS, ADMINS),
     ("members", ADMINS, ADMINS),
@@ -60,6 +64,8 @@ API = [
     ("v1/imports", READERS, PREPARERS),
     ("v1/webhooks/litellm", NOBODY, PREPARERS | {"ingest"}),
     ("v1/traces", NOBODY, PREPARERS | {"ingest"}),
+    ("v1/proof", READERS, NOBODY),
+    ("v1/proof/lines", READERS, NOBODY),
     ("v1/entries", READERS, NOBODY),
     ("v1/balances", READERS, NOBODY),
     ("v1/verify", READERS, NOBODY),
@@ -80,7 +86,7 @@ API = [
 # Routes outside any tenant, and what a stranger's GET is answered.
 OPEN = {
     "healthz": 200, "v1/openapi.json": 200, "login": 200, "logout": 405, "": 302, "password": 302,
-    "setup/<token>": 404, "link/<secret>": 404,
+    "api/verifier": 200, "setup/<token>": 404, "link/<secret>": 404,
 }  # fmt: skip
 SECRET = "confidential-agent"
 

@@ -1,12 +1,16 @@
 """Invoices, true-ups, settlements, prepaid credits and accruals."""
 
 import hashlib
+import io
+import subprocess
+from zipfile import ZipFile
 
 import pytest
 
 from adjustments import services
 from ledger.models import Entry
 from tests.books import call, run, run_json, sql
+from tests.outside import TOOLS
 from tests.pages import csv_rows, sheet_rows, table_rows
 from veritally.closing.differences import comparisons
 from veritally.closing.invoices import void_invoice
@@ -196,6 +200,24 @@ def test_differences_are_against_the_latest_export_of_the_feed_kept_for_reconcil
     ]
     page = books.browser().get(books.base + "reconciliation/provider?month=2026-06&provider=openai")
     assert ["Total", "15.00", "17.00", "2.00"] in table_rows(page, "tfoot")
+
+
+@pytest.mark.needs("node")
+def test_the_evidence_pack_of_a_closed_month_has_its_record_and_verifies(books, tmp_path):
+    books.send(call("100", gl="6000"))
+    books.invoice("110", document=b"%PDF")
+    books.true_up()
+    books.enter("accrual", "5", provider="github", account="6000")
+    books.close(waive=None)
+    books.send(call("3", gl="6000"))
+    ZipFile(io.BytesIO(books.export("evidence", month="2026-06"))).extractall(pack := tmp_path / "pack")
+    reports = {path.name: path.read_bytes() for path in (pack / "reports").rglob("*.*")}
+    assert reports[f"{hashlib.sha256(b'%PDF').hexdigest()}.pdf"] == b"%PDF"
+    assert [row["True-up"] for row in csv_rows(reports["reconciliation.csv"])] == ["0.00", "7.00"]
+    assert csv_rows(reports["roll-forward.csv"])[0]["Closing"] == "110.00"
+    assert "Invoices reconciled" in [row["Item"] for row in csv_rows(reports["close.csv"])]
+    verdict = subprocess.run([TOOLS["node"], pack / "verify-mesh-ledger.mjs", "--pack", pack], capture_output=True)
+    assert verdict.returncode == 0, verdict.stdout
 
 
 def test_the_workbook_has_the_reconciliation_the_roll_forward_and_the_close(books):

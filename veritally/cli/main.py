@@ -13,7 +13,7 @@ def main() -> None:
     try:
         django.setup()
     except (OSError, ValueError) as error:
-        sys.exit(f"Error: Veritally cannot start. Check VERITALLY_HOME and DATABASE_URL. {error}")
+        sys.exit(f"Error: Veritally cannot start. Check its settings, such as VERITALLY_HOME and DATABASE_URL. {error}")
 
     from veritally.cli.commands import veritally
 

@@ -19,7 +19,7 @@ from veritally.formats.providers import canonical_provider
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
-MAX_DOCUMENT_BYTES = 20 << 20
+MAX_DOCUMENT_BYTES = 15 << 20
 
 
 @dataclass(frozen=True)

@@ -1,2 +1,83 @@
-def write_pack(tenant, filters, provenance, file):
-    raise NotImplementedError
+"""The evidence pack: a zip from which the books can be checked with nothing but Node."""
+
+import json
+from pathlib import PurePath
+from typing import IO
+from zipfile import ZipFile
+
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import slugify
+
+from veritally.anchors.coverage import coverage, latest_witness
+from veritally.anchors.models import Anchor
+from veritally.chains import engine
+from veritally.chains.models import record_models
+from veritally.closing.models import Document, Invoice
+from veritally.closing.tables import closing_tables
+from veritally.core.days import instant_text
+from veritally.core.errors import InvalidInput
+from veritally.evidence import copies
+from veritally.evidence.archive import Archive
+from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
+from veritally.evidence.log import chain_ends
+from veritally.evidence.mapping import mapping
+from veritally.reports.balances import total_of, trial_balance
+from veritally.reports.filters import Filters
+from veritally.reports.workbook import Provenance
+from veritally.tenants.models import Tenant
+
+
+def write_pack(tenant: Tenant, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+    """The chains and records are always whole. The filter's period is that of the trial balance and the reports."""
+    if filters != Filters(filters.start, filters.end):
+        raise InvalidInput("An evidence pack covers every account and agent. Give it a period and no other filter.")
+    with engine.snapshot(), ZipFile(file, "w") as zip_file:
+        tenant, archive = Tenant.objects.get(pk=tenant.pk), Archive(zip_file)
+        balances = trial_balance(tenant, filters)
+        manifest = index(tenant) | {
+            "period": {"from": filters.start and str(filters.start), "to": filters.end and str(filters.end)},
+            "createdAt": instant_text(timezone.now()),
+        }
+        context = {
+            "tenant": tenant,
+            "filters": filters,
+            "provenance": provenance,
+            "manifest": manifest,
+            "total": total_of(balances),
+            "chains": chain_ends(tenant),
+            "coverage": coverage(tenant),
+            "witness": latest_witness(tenant),
+            "mapping": mapping(tenant),
+        }
+        for name in ("README.txt", "summary.html"):
+            archive.add(name, [render_to_string(f"evidence/{name}", context).encode()])
+        archive.add(VERIFIER, [verifier()])
+        archive.add_table("trial-balance.csv", copies.balances_copy(tenant, filters, balances))
+        # The verifier does not work these out again, and names them as not confirmed.
+        for table in closing_tables(tenant, filters):
+            archive.add_table(f"reports/{slugify(table.title)}.csv", table)
+        _add_documents(archive, tenant)
+        _add_books(archive, tenant)
+        archive.add("manifest.json", [json.dumps(manifest | {"files": archive.hashes}, indent=2).encode(), b"\n"])
+
+
+def _add_documents(archive: Archive, tenant: Tenant) -> None:
+    """As they are stored, each under the hash that its invoice commits, for the reader to compare."""
+    names = dict(Invoice.of(tenant).exclude(document_sha256=None).values_list("document_sha256", "document_name"))
+    for sha256, name in names.items():
+        for content in Document.of(tenant).filter(sha256=sha256).values_list("content", flat=True):
+            archive.add(
+                f"reports/invoices/{sha256}.{slugify(PurePath(str(name)).suffix)[:8] or 'bin'}", [bytes(content)]
+            )
+
+
+def _add_books(archive: Archive, tenant: Tenant) -> None:
+    for name, evidence in evidence_files(tenant).items():
+        archive.add(name, evidence.lines(0))
+    for anchor in Anchor.of(tenant).order_by("id").iterator(200):
+        archive.add(f"receipts/{anchor.file_name}", [bytes(anchor.receipt)])
+    archive.add_table("approvals.csv", copies.approvals_copy(tenant))
+    archive.add_table("tables/decisions.csv", copies.decisions_copy(tenant))
+    for model in record_models():
+        archive.add_table(f"tables/{model.book}.csv", copies.book_copy(tenant, model))
