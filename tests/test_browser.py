@@ -1,6 +1,7 @@
 """The main job in a real browser, by keyboard alone."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -136,26 +137,27 @@ def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(databas
         page.get_by_role("link", name="Journal").click()
         assert page.url == f"{server.url}/t/demo/journal?provider=anthropic"
 
-        long_name = "x" * 400
+        long_name, today = "x" * 400, datetime.now(UTC).date()
         page.get_by_role("link", name="Import", exact=True).click()
         dropped = page.evaluate_handle(
             "text => { const data = new DataTransfer(); data.items.add(new File([text], 'dropped.csv')); return data }",
-            f"id,date,agent,cost\n{long_name},2026-01-05,{long_name},99999.500000001\n",
+            f"id,date,agent,cost\n{long_name},{today},{long_name},99999.500000001\n",
         )
         page.dispatch_event("[data-drop]", "drop", {"dataTransfer": dropped})
         page.get_by_role("button", name="Book 99,999.50 USD").dblclick()
         expect(page.get_by_text("was added to the books")).to_be_visible()
 
-        page.goto(f"{server.url}/t/demo/journal?month=2026-01")
+        page.goto(f"{server.url}/t/demo/journal?q=xxxx")
         long_entry = page.locator("tbody a").first.text_content()
         addresses = page.locator("nav[aria-label=Pages] a").evaluate_all("links => links.map(link => link.href)")
         addresses += [
             f"{server.url}/t/demo/{route}"
             for route in (
-                "?month=2026-01",
+                "journal?q=xxxx",
+                f"chargeback?agent={long_name}",
+                "reconciliation/provider?provider=openai",
                 "spend?by=agent",
-                "journal?month=2026-01",
-                "ledger?month=2026-01",
+                f"ledger?account=6900&from={today}",
                 f"journal/{long_entry}",
                 "journal/L1",
                 "journal/A1",

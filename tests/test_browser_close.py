@@ -30,7 +30,7 @@ def submit(page, button, opening=None, **fields):
         field.select_option(value) if name == "account" else field.fill(value)
     with page.expect_navigation():
         form.get_by_role("button", name=button, exact=True).click()
-    expect(page.get_by_role("alert")).to_have_count(0)
+    assert page.get_by_role("alert").all_inner_texts() == []
 
 
 def book(page, rows, button):

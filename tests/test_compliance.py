@@ -140,7 +140,7 @@ def test_a_row_that_was_made_unreadable_is_still_shown(books, viewer):
 def test_the_pack_downloads_as_a_stream_and_holds_one_tenant_at_one_moment(books, viewer, monkeypatch):
     books.send(call("5"), call("2", "2026-07-01"))
     Books("other").send(call("1", agent="confidential"))
-    monkeypatch.setattr(pack, "further_reports", lambda *_: at_once(lambda: books.send(call("9"))) and [])
+    monkeypatch.setattr(pack, "closing_tables", lambda *_: at_once(lambda: books.send(call("9"))) and [])
     response = viewer.get(books.base + "compliance/pack?month=2026-06&agent=someone")
     assert (type(response), response.filename) == (StreamedFile, "default-evidence-2026-06.zip")
     archive = zipfile.ZipFile(io.BytesIO(response.getvalue()))

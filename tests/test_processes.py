@@ -60,7 +60,7 @@ def test_the_demo_books_three_months_once_and_verifies_without_a_key(database):
         with serving("demo") as server:
             status, report = http(f"{server.url}/v1/verify")
             assert http(f"{server.url}/v1/balances")[0] == 401
-        assert (status, report["valid"], report["adjustments"]["entries_checked"]) == (200, True, 5)
+        assert (status, report["valid"], report["adjustments"]["entries_checked"]) == (200, True, 19)
         assert re.search(r"sample data.*Email: +\S+@.*Password: \S{20}", server.printed, re.DOTALL)
     imports = run_json("imports", "list", "--tenant", "demo")["imports"]
     assert (len(imports), len({record["name"][-11:] for record in imports})) == (9, 3)

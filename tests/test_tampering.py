@@ -158,12 +158,12 @@ def test_removing_moving_or_editing_anything_reported_fails_verification(full, s
     assert report["first_broken_seq"] == (named[1] if named[0] == "ledger" else None)
 
 
-def test_a_record_moved_to_another_tenant_fails_both(full):
+def test_a_record_moved_to_another_tenant_fails_both(closed):
     other = Books("third")
     for model in record_models():
         with tampering() as edit:
             edit((f"UPDATE {model._meta.db_table} SET tenant_id = %s WHERE seq = 1", other.tenant.pk))
-            assert (full.verify()["valid"], other.verify()["valid"]) == (False, False), model.book
+            assert (closed.verify()["valid"], other.verify()["valid"]) == (False, False), model.book
 
 
 def test_a_ledger_rehashed_from_an_edit_onwards_is_caught_by_its_decision_row(full):

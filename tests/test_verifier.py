@@ -187,7 +187,7 @@ def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
 
 
 def test_what_no_chain_vouches_for_is_named(filled, tmp_path, monkeypatch):
-    monkeypatch.setattr(pack, "further_reports", lambda *_: [Table("Roll forward", [Column("A")], [["1"]])])
+    monkeypatch.setattr(pack, "closing_tables", lambda *_: [Table("Roll forward", [Column("A")], [["1"]])])
     folder = unpacked(tmp_path / "pack")
     (folder / "tables" / "more\x1b.csv").write_text("1")
     printed = node("--pack", folder).stdout.decode()

@@ -41,7 +41,10 @@ def recalculated(tmp_path, **workbooks):
 
 def test_figures_are_stored_values_with_their_real_types(filled):
     workbook = openpyxl.load_workbook(io.BytesIO(filled.export("xlsx", month="2026-10")), data_only=True)
-    assert workbook.sheetnames == ["About", "Trial balance", "Spend by month", "Detail", "Reclassifications", "Checks"]
+    assert workbook.sheetnames == [
+        "About", "Trial balance", "Spend by month", "Detail", "Reclassifications", "Checks", "Reconciliation",
+        "Roll-forward", "Prepaid", "Other entries", "Out of period", "Close",
+    ]  # fmt: skip
     about = dict(workbook["About"].values)
     assert (about["Period"], about["Ledger head hash"]) == (
         "2026-10-01 to 2026-10-31",
