@@ -37,6 +37,7 @@ def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_
         press(maker, "Book 199.06 USD")
         expect(maker.get_by_text("199.06 USD was added")).to_be_visible()
 
+        tab_to(maker.locator("summary", has_text="Set up")).press("Enter")
         press(maker, "Settings", "link")
         tab_to(maker.locator("[value=single]")).press("ArrowDown")
         press(maker, "Save settings")

@@ -63,7 +63,10 @@ def test_the_demo_books_three_months_once_and_verifies_without_a_key(database):
         assert (status, report["valid"], report["adjustments"]["entries_checked"]) == (200, True, 19)
         assert re.search(r"sample data.*Email: +\S+@.*Password: \S{20}", server.printed, re.DOTALL)
     imports = run_json("imports", "list", "--tenant", "demo")["imports"]
-    assert (len(imports), len({record["name"][-11:] for record in imports})) == (9, 3)
+    months = sorted({record["name"][-11:-4] for record in imports[:9]})
+    assert len(months) == 3
+    assert "already closed" in run("close", months[0], "--tenant", "demo").stderr
+    assert run("close", months[1], "--tenant", "demo").exit_code == 0
 
 
 def test_a_built_wheel_works_outside_the_checkout(first_use, tmp_path):

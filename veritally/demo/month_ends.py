@@ -2,6 +2,10 @@
 
 from datetime import timedelta
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
 
 from adjustments.holdings import Selection, holdings
 from adjustments.models import Request
@@ -16,7 +20,9 @@ from veritally.closing.invoices import NewInvoice, add_invoice
 from veritally.closing.true_up import request_true_up
 from veritally.core.days import first_day, last_day
 from veritally.core.money import cents_text, divide
-from veritally.ingest.live import record_usage
+from veritally.ingest.files import import_files
+from veritally.ingest.options import ImportOptions
+from veritally.ingest.overlap import Choice
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
@@ -46,8 +52,14 @@ def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) ->
             for provider in sorted(metered_in(tenant, closed).keys() - {_PREPAID}):
                 day = str(last_day(closed) + timedelta(days=12))
                 enter(NewEntry(Kind.SETTLEMENT, provider, closed, day=day), "Booked by accounts payable")
-    late = {"date": str(last_day(closed)), "provider": "openai", "model": "gpt-5", "agent": "Support assistant"}
-    record_usage(tenant, actor, body=[late | {"cost": "4.20"}], feed="openai")
+    add_invoice(tenant, actor, invoice=NewInvoice(_UNMETERED, closed, f"SAMPLE-{closed}", "399.00"))
+    request_true_up(tenant, actor, provider=_UNMETERED, month=closed, account="6100", reason="The bill for the accrual")
+    with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:
+        late = Path(folder, "late-batch-job.csv")
+        late.write_text(
+            f"id,date,provider,model,agent,cost\nb1,{last_day(closed)},openai,gpt-5,Support assistant,4.20\n"
+        )
+        import_files(tenant, actor, files=[(late.name, late)], options=ImportOptions(overlap=Choice.POST))
 
 
 def _invoice(tenant: Tenant, actor: Actor, provider: str, month: str, metered_cents: int) -> None:

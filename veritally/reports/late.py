@@ -39,7 +39,8 @@ def late_spend(tenant: Tenant, filters: Filters) -> list[Late]:
         what = {INVOICE_SOURCE: str(policy), ROUNDING_SOURCE: source}.get(source, "usage")
         key = (posted, used, provider, account, what)
         sums[key] = sums.get(key, 0) + cents
-    return sorted(Late(*key, cents) for key, cents in sums.items() if cents)
+    rows = (Late(*key, cents) for key, cents in sums.items() if cents)
+    return sorted(rows, key=lambda row: (*row[:3], row.what != "usage", *row[3:]))
 
 
 def late_table(tenant: Tenant, filters: Filters) -> Table:

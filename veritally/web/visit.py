@@ -78,6 +78,7 @@ NAVIGATION = (
         ],
     ),
 )
+_FOLDED = "Set up"
 
 
 @dataclass
@@ -131,7 +132,11 @@ class Visit:
     ) -> HttpResponse:
         """The page within the frame. `section` is the route to mark in the sidebar."""
         navigation = [
-            (title, [(route, label, self.url(route)) for route, label, power in pages if self.actor.can(power)])
+            (
+                title,
+                [(route, label, self.url(route)) for route, label, power in pages if self.actor.can(power)],
+                title == _FOLDED and all(route != section for route, _, _ in pages),
+            )
             for title, pages in NAVIGATION
         ]
         frame = {
