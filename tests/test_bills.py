@@ -135,7 +135,7 @@ def test_an_invoice_number_is_unique_per_provider_until_it_is_voided(books):
             books.invoice(**bad)
 
 
-def test_a_changed_document_is_refused_and_holds_up_the_close(books):
+def test_a_changed_document_is_refused_and_fails_verification(books):
     books.invoice("0", document=b"%PDF real")
     browser, address = books.browser("viewer"), books.base + "invoices/1/document"
     response = browser.get(address)
@@ -144,10 +144,10 @@ def test_a_changed_document_is_refused_and_holds_up_the_close(books):
         'attachment; filename="invoice.pdf"',
     )
     assert books.chain("decisions")[1]["sources"][0]["sha256"] == hashlib.sha256(b"%PDF real").hexdigest()
-    sql("UPDATE closing_document SET content = %s", b"%PDF forged")
+    sql("UPDATE chains_document SET content = %s", b"%PDF forged")
     assert browser.get(address).status_code == 409
-    with pytest.raises(Refused, match="does not match its hash"):
-        books.close(waive=None)
+    with pytest.raises(Refused, match="Decision row 2 committed a document that was since changed"):
+        books.close()
 
 
 def test_prepaid_credits_are_never_overdrawn_on_any_day(books):

@@ -30,6 +30,14 @@ def shown(books):
     return body["state"], body["valid"]
 
 
+def test_large_books_have_their_totals_checked_beside_the_walk(books, monkeypatch):
+    monkeypatch.setattr("veritally.audit.verification._MANY_ROWS", 0)
+    books.send(call("1"))
+    assert books.verify()["valid"]
+    sql("UPDATE ledger_dailybalance SET debit_cents = 7")
+    assert [problem["code"] for problem in books.verify()["problems"]] == ["wrong_summary"]
+
+
 def test_small_books_are_walked_on_every_view(books):
     books.send(call("1"))
     assert shown(books) == ("verified", True)

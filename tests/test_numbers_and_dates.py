@@ -1,11 +1,15 @@
 from datetime import datetime
 from decimal import Decimal
+from itertools import product
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from veritally.core.money import nanos_text
+from veritally.formats.charges import Findings
+from veritally.formats.columns import CellError, Columns, Conventions
 from veritally.formats.dates import parse_moment
 from veritally.formats.numbers import parse_amount, parse_count
 
@@ -112,3 +116,20 @@ def test_no_text_crashes_a_parser(text):
             assert parse(text, None, ambiguous) is not None
         except ValueError as error:
             assert str(error).startswith(("is ", "has ", "ambiguous"))
+
+
+def test_the_quick_way_to_read_an_instant_agrees_with_the_slow_on_every_day_and_impossible_one():
+    quick, slow = (
+        Columns(["t"], Conventions(zone=ZoneInfo(zone)), Findings()).instant("t") for zone in ("UTC", "Etc/UTC")
+    )
+
+    def outcome(read, text):
+        try:
+            return read([text])
+        except CellError:
+            return None
+
+    for year, month, day in product((1999, 2024, 2026), range(14), range(33)):
+        for time in ("23:59:59Z", "00:00:00.9999999Z", "24:00:00Z"):
+            text = f"{year}-{month:02}-{day:02}T{time}"
+            assert outcome(quick, text) == outcome(slow, text), text

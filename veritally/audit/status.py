@@ -18,9 +18,9 @@ from veritally.core.text import counted
 from veritally.tenants.models import Tenant
 
 FULL_WALK_VALID_FOR = timedelta(hours=24)
-# About a fifth of a second's checking. A decision row costs as much as thirty other records.
+# About a fifth of a second's checking. A decision row costs as much as thirty other records, an invoice's file more.
 QUICK_RECORDS = 25_000
-_DECISION_WEIGHT = 30
+_WEIGHTS = {DECISIONS: 30, "invoices": 300}
 
 
 class State(StrEnum):
@@ -105,7 +105,7 @@ def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) 
 
 
 def _cost(books: Books) -> int:
-    return sum(head_seq(books, book) * (_DECISION_WEIGHT if book == DECISIONS else 1) for book in books)
+    return sum(head_seq(books, book) * _WEIGHTS.get(book, 1) for book in books)
 
 
 def _check(tenant: Tenant, last: LastCheck | None, *, from_start: bool, glance: bool = False) -> Status:

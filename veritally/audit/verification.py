@@ -1,8 +1,12 @@
 """Verifying a tenant's books: the three chains, and every fact that their decision rows commit."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
+
+from django.db import connection
 
 from ledger.models import Account
 from veritally.audit.anchors import check_anchors
@@ -11,7 +15,7 @@ from veritally.audit.report import Problem, Report
 from veritally.audit.summaries import summary_problems
 from veritally.chains import engine
 from veritally.chains.guards import unguarded_tables
-from veritally.chains.models import DECISIONS, record_models
+from veritally.chains.models import DECISIONS, Document, record_models
 from veritally.chains.writer import Books, head_hash, head_seq, read_heads
 from veritally.core.hashing import DECISION_FIELDS, DECISION_GENESIS, decision_body, decision_hash
 from veritally.core.text import printable
@@ -20,13 +24,25 @@ from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX, SPEND_CHAINS
 from veritally.tenants.models import Tenant
 
+_MANY_ROWS = 50_000
 _DECISION_COLUMNS = ("seq", "body", "row_hash", "action", "agent", "created_at")
 
 
 def verify(tenant: Tenant, *, since: Books | None = None) -> Report:
     """Check everything, or with `since`, only the rows added after those heads. Memory stays flat."""
-    with engine.snapshot():
-        return _Verification(Tenant.objects.get(pk=tenant.pk), since).run()
+    # The database sums while we hash, on a connection of its own. That would not see an open transaction's rows.
+    apart = since is None and not connection.in_atomic_block and head_seq(read_heads(tenant), "usage") > _MANY_ROWS
+    with ThreadPoolExecutor(1) as pool, engine.snapshot():
+        summaries = pool.submit(_summaries_apart, tenant).result if apart else partial(summary_problems, tenant)
+        return _Verification(Tenant.objects.get(pk=tenant.pk), since).run(summaries)
+
+
+def _summaries_apart(tenant: Tenant) -> list[Problem]:
+    try:
+        engine.spare_memory()
+        return list(summary_problems(tenant))
+    finally:
+        connection.close()
 
 
 class _Verification:
@@ -45,7 +61,7 @@ class _Verification:
         self._state: dict[str, tuple[Any, int]] = {}
         """The last recorded value of each setting and account, and the decision row that recorded it."""
 
-    def run(self) -> Report:
+    def run(self, summaries: Callable[[], Iterable[Problem]]) -> Report:
         report, decisions = self._report, self._decisions
         report.anchors = check_anchors(self._tenant, from_row=decisions.seq)
         for fields in self._intact_decisions():
@@ -66,7 +82,8 @@ class _Verification:
             report.problems += self._wrong_heads()
         if report.valid and self._whole:
             self._check_state()
-            report.problems += summary_problems(self._tenant)
+            report.problems += summaries()
+            self._check_documents()
         if tables := unguarded_tables():
             message = f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
             report.problems.append(Problem("missing_guard", message))
@@ -120,6 +137,15 @@ class _Verification:
         found |= {book: {"seq": walk.seq, "hash": walk.hash} for book, walk in self._report.walks.items()}
         if {book: head for book, head in found.items() if head["seq"]} != self._report.books:
             yield Problem("wrong_heads", "The stored chain heads are not where the books end.")
+
+    def _check_documents(self) -> None:
+        for model in (model for model in record_models() if model.book in self._report.books):
+            if column := model.attachment:
+                for decision, sha256 in (
+                    model.of(self._tenant).exclude(**{column: None}).values_list("decision", column)
+                ):
+                    if Document.intact(self._tenant, sha256) is None:
+                        self._decisions.fail(decision, "committed a document that was since changed or removed")
 
     def _check_state(self) -> None:
         current = self._tenant.state()

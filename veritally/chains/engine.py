@@ -7,7 +7,8 @@ and a NanosField is a decimal string.
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, compress, count
+from operator import not_
 from typing import Any
 
 import orjson
@@ -28,20 +29,34 @@ def is_sqlite() -> bool:
 
 
 def insert_rows(model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    if not rows:
+        return
     target = f"{model._meta.db_table} (tenant_id, {', '.join(map(connection.ops.quote_name, columns))})"
     tenant_id = int(tenant.pk)
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if is_sqlite():
-            # A guard makes SQLite journal each statement, so many rows to a statement are twice as quick.
-            sqlite = connection.connection
-            size = min(500, sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns))
-            for some in (rows[start : start + size] for start in range(0, len(rows), size)):
-                values = ", ".join([f"({tenant_id}{', ?' * len(columns)})"] * len(some))
-                sqlite.execute(f"INSERT INTO {target} VALUES {values}", list(chain(*some)))
+            _insert_into_sqlite(target, [(tenant_id,) * len(rows), *zip(*rows, strict=True)])
         else:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row((tenant_id, *row))
+
+
+def _insert_into_sqlite(target: str, columns: list[Row]) -> None:
+    """Binding a value costs more than storing it, so a column that is the same in every row is bound once.
+
+    OR FAIL spares SQLite a journal of each statement. The error rolls the whole transaction back anyway.
+    """
+    same = [column.count(column[0]) == len(column) for column in columns]
+    same[1] = False  # VALUES needs a column, even for a single row.
+    shared, varying = [c[0] for c in compress(columns, same)], list(compress(columns, map(not_, same)))
+    numbers, values = count(1), list(chain.from_iterable(zip(*varying, strict=True)))
+    selected = ", ".join("?" if is_same else f"column{next(numbers)}" for is_same in same)
+    sqlite, width = connection.connection, len(varying)
+    step = width * min(250, (sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared)) // width)
+    for some in (values[start : start + step] for start in range(0, len(values), step)):
+        marks = ", ".join([f"(?{', ?' * (width - 1)})"] * (len(some) // width))
+        sqlite.execute(f"INSERT OR FAIL INTO {target} SELECT {selected} FROM (VALUES {marks})", shared + some)
 
 
 def _select_list(model: type[models.Model], columns: Sequence[str]) -> str:
@@ -111,6 +126,12 @@ def snapshot() -> Iterator[None]:
         with transaction.atomic():
             _execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield
+
+
+def spare_memory() -> None:
+    """For a connection that only sorts: SQLite gives each sort as much memory as its page cache."""
+    if is_sqlite():
+        _execute("PRAGMA cache_size = -4096")
 
 
 def lock_row(tenant: Tenant) -> None:

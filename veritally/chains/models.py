@@ -1,5 +1,6 @@
 """The bases of every append-only table, and each tenant's heads."""
 
+import hashlib
 from typing import ClassVar
 
 from django.apps import apps
@@ -41,11 +42,30 @@ class Record(AppendOnly):
     """The digest's columns, in order. Part of the stored format: never edit a released list."""
     chained: ClassVar[bool] = False
     """Whether the rows also form a hash chain, with `hash` as the last committed column."""
+    attachment: ClassVar[str | None] = None
+    """The committed column, if any, that holds the SHA-256 of a Document."""
 
     decision = models.BigIntegerField()
 
     class Meta(AppendOnly.Meta):
         abstract = True
+
+
+class Document(TenantOwned):
+    """A file whose hash a record commits."""
+
+    sha256 = models.CharField(max_length=64)
+    content = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "sha256"], name="one_document_per_hash")]
+
+    @classmethod
+    def intact(cls, tenant: Tenant, sha256: str) -> bytes | None:
+        """The file, unless it was changed or removed."""
+        content = cls.of(tenant).filter(sha256=sha256).values_list("content", flat=True).first()
+        matches = isinstance(content, bytes | memoryview) and hashlib.sha256(content).hexdigest() == sha256
+        return bytes(content) if content and matches else None
 
 
 class Heads(TenantOwned):

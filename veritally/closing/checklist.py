@@ -1,16 +1,13 @@
 """What should be true of a month before it is closed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from adjustments.holdings import Selection, holdings
 from adjustments.requests import pending, standings
 from ledger.metering import unswept
 from ledger.models import UNALLOCATED
-from veritally.closing.invoices import document_of
 from veritally.closing.reconciliation import ACCRUED_TOO, NO_INVOICE, UNEXPLAINED, Reconciliation, reconciliations
 from veritally.core.days import first_day, last_day, month_of
-from veritally.core.errors import Refused
 from veritally.core.money import cents_text
 from veritally.core.text import counted
 from veritally.ingest.history import open_held_rows
@@ -94,25 +91,19 @@ def _invoices(tenant: Tenant, month: str) -> Item:
         for each in reconciliations(tenant, service_month)
         if service_month == month or (each.provider, service_month) in touched
     ]
-    if faults := [fault for each in found for fault in _faults(each)]:
+    if faults := [_fault(each) for each in found if not each.done]:
         return Item("invoices", False, f"{_some(faults, '; ')}.")
     return Item("invoices", True, "Every provider's month is invoiced, prepaid or accrued.")
 
 
-def _faults(found: Reconciliation) -> Iterator[str]:
+def _fault(found: Reconciliation) -> str:
     amount = cents_text(abs(found.unexplained), grouped=True)
     said = {
         NO_INVOICE: f"{amount} has no invoice and is not drawn from prepaid credits",
         UNEXPLAINED: f"{amount} is unexplained",
         ACCRUED_TOO: "both an accrual and the invoice are expensed",
     }
-    if not found.done:
-        yield f"{found.provider}, {found.month}: {said.get(found.state, found.state)}"
-    for invoice in (invoice for invoice in found.invoices if invoice.document_sha256):
-        try:
-            document_of(invoice)
-        except Refused as refusal:
-            yield refusal.message.removesuffix(".")
+    return f"{found.provider}, {found.month}: {said.get(found.state, found.state)}"
 
 
 def _some(texts: list[str], separator: str = ", ") -> str:

@@ -9,7 +9,8 @@ from django.db.models import QuerySet
 from adjustments.models import Request
 from adjustments.requests import waiting_about
 from adjustments.splits import parse_cents
-from veritally.closing.models import Document, Invoice
+from veritally.chains.models import Document
+from veritally.closing.models import Invoice
 from veritally.core.days import month_of, parse_month
 from veritally.core.errors import InvalidInput, NotFound, Refused, TooLarge
 from veritally.core.money import cents_text
@@ -87,16 +88,14 @@ def void_invoice(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Invo
 
 
 def document_of(invoice: Invoice) -> bytes:
-    stored = Document.of(invoice.tenant).filter(sha256=invoice.document_sha256).values_list("content", flat=True)
     if invoice.document_sha256 is None:
         raise NotFound(f"Invoice {quoted(invoice.number)} has no document.")
-    content = stored.first()
-    if not isinstance(content, bytes | memoryview) or hashlib.sha256(content).hexdigest() != invoice.document_sha256:
+    if (content := Document.intact(invoice.tenant, invoice.document_sha256)) is None:
         raise Refused(
             f"The document of invoice {quoted(invoice.number)} was changed or removed: it does not match its hash.",
             code="changed_document",
         )
-    return bytes(content)
+    return content
 
 
 def invoice_json(invoice: Invoice) -> dict[str, Any]:

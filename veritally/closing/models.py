@@ -6,13 +6,13 @@ from typing import Any
 from django.db import models
 
 from veritally.chains.models import Record
-from veritally.tenants.models import TenantOwned
 
 
 class Invoice(Record):
     """A provider's bill for one service month, or the voiding of one."""
 
     book = "invoices"
+    attachment = "document_sha256"
     committed = (
         "seq", "decision", "provider", "month", "number", "total_cents", "tax_cents", "credit_cents", "prepaid_cents",
         "document_name", "document_sha256", "voids", "made_by", "made_at",
@@ -33,16 +33,6 @@ class Invoice(Record):
 
     class Meta(Record.Meta):
         pass
-
-
-class Document(TenantOwned):
-    """An invoice's file. The invoice's record commits its hash, which is checked whenever it is read."""
-
-    sha256 = models.CharField(max_length=64)
-    content = models.BinaryField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["tenant", "sha256"], name="one_document_per_hash")]
 
 
 class ErpSetup(Record):

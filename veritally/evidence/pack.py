@@ -12,8 +12,8 @@ from django.utils.text import slugify
 from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
 from veritally.chains import engine
-from veritally.chains.models import record_models
-from veritally.closing.models import Document, Invoice
+from veritally.chains.models import Document, record_models
+from veritally.closing.models import Invoice
 from veritally.closing.tables import closing_tables
 from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput

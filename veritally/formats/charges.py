@@ -1,7 +1,10 @@
 """What every parser produces."""
 
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 CORRECTION = "correction:"
 """Begins the identity of a bill line that amends an earlier day, without being an export of that day."""
@@ -40,6 +43,25 @@ class Charge(NamedTuple):
     """How many rows of the file were summed into this charge. 0 for the second charge of one row."""
     detail: dict[str, Any] | None = None
     """What `tokens.detail` gives, and facts that only some sources have."""
+
+
+class ChargeColumns(namedtuple("ChargeColumns", Charge._fields)):  # type: ignore[misc]
+    """Many charges, with a tuple for each field. Whole columns are many times quicker to work on than rows."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, field: str) -> tuple[Any, ...]: ...
+
+    @classmethod
+    def of(cls, charges: Sequence[Charge]) -> Self:
+        return cls(*zip(*charges, strict=True))
+
+    def charges(self) -> Iterator[Charge]:
+        return map(make_charge, zip(*self, strict=True))
+
+
+make_charge: Callable[[tuple[Any, ...]], Charge] = partial(tuple.__new__, Charge)
+"""`Charge(*fields)`, in a third of the time."""
 
 
 class Skipped(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any, Self, TypeVar
 
 from veritally.core.errors import InvalidInput
@@ -20,6 +21,11 @@ Reader = Callable[[Cells], T]
 _NO_ID = frozenset({"", "none", "null", "n/a", "#n/a", "nan", "-", "--"})
 _TRUE = frozenset({"true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"})
 _PLAIN_AMOUNT = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)([0-9]{1,9})\.([0-9]{1,9})")
+# A valid time in UTC, as programs write it. The 29th of February takes the slow way.
+_PLAIN_INSTANT = re.compile(
+    r"20[0-9]{2}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+    r"T(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{3,9})?Z"
+)
 _ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -56,11 +62,12 @@ class CellError(Exception):
 class Nested(str):
     """A JSON value that is neither text nor a number, standing in a row of cells."""
 
+    MARK = "…"
     value: Any
 
     @classmethod
     def of(cls, value: Any) -> Self:
-        cell = cls("…")
+        cell = cls(cls.MARK)
         cell.value = value
         return cell
 
@@ -130,6 +137,23 @@ class Columns:
             return None if text.lower() in ("", blank) else text
 
         return self._reader(names, parse, strip=False)
+
+    def texts(self, *names: Sequence[str]) -> Reader[tuple[str | None, ...]]:
+        """Several texts at once, for columns whose values come in few combinations."""
+        readers = [self.text(*each) for each in names]
+        indexes = [index for each in names if (index := self.find(*each)) is not None]
+        if len(indexes) < 2:
+            return lambda cells: tuple([read(cells) for read in readers])
+        cells_of, seen = itemgetter(*indexes), dict[Any, tuple[str | None, ...]]()
+
+        def read_all(cells: Cells) -> tuple[str | None, ...]:
+            if (values := seen.get(key := cells_of(cells))) is None:
+                values = tuple([read(cells) for read in readers])
+                if len(seen) < 4096 and Nested.MARK not in key:
+                    seen[key] = values
+            return values
+
+        return read_all
 
     def id(self, *names: str) -> Reader[str | None]:
         def parse(cell: str) -> str | None:
@@ -201,6 +225,21 @@ class Columns:
         return self._reader(names, parse)
 
     def moment(self, *names: str) -> Reader[datetime | None]:
+        return self._reader(names, self._moment_parser(names))
+
+    def instant(self, *names: str) -> Reader[tuple[str, str] | None]:
+        """Reads the day in the tenant's zone, and the instant. A time without a zone is in the tenant's."""
+        parse_moment, zone = self._moment_parser(names), self.conventions.zone
+        in_utc = str(zone) == "UTC"
+
+        def parse(cell: str) -> tuple[str, str]:
+            if in_utc and _PLAIN_INSTANT.fullmatch(cell):
+                return cell[:10], f"{cell[:19]}.000Z" if len(cell) == 20 else f"{cell[:23]}Z"
+            return dates.day_and_instant(parse_moment(cell), zone, zone)
+
+        return self._reader(names, parse)
+
+    def _moment_parser(self, names: Sequence[str]) -> Callable[[str], datetime]:
         @cache
         def settle() -> str:
             proven = self._survey(names, dates.only_order)
@@ -212,7 +251,7 @@ class Columns:
             )
 
         order = self.conventions.date_order
-        return self._reader(names, lambda cell: dates.parse_moment(cell, order, settle))
+        return lambda cell: dates.parse_moment(cell, order, settle)
 
     def _reader(self, names: Sequence[str], parse: Callable[[str], T], strip: bool = True) -> Reader[T | None]:
         index = self.find(*names)

@@ -9,7 +9,8 @@ from veritally.core.text import quoted
 from veritally.formats import tokens
 from veritally.formats.charges import NO_CHARGE, Charge
 from veritally.formats.columns import CellError, Cells, Columns, column_key
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 
 _CHARGED_KINDS = ("ondemand", "usagebased")
 _FREE_KINDS = re.compile("included|errored|aborted|free|trial|notcharged|nocharge|apikey")

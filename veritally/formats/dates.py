@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
-from veritally.core.days import FIRST_YEAR, LAST_YEAR
+from veritally.core.days import FIRST_YEAR, LAST_YEAR, instant_text
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = "dmy", "mdy", "ymd"
 
@@ -43,6 +43,13 @@ def parse_moment(text: str, order: str | None, settle: Callable[[], str]) -> dat
     if not FIRST_YEAR <= moment.year <= LAST_YEAR:
         raise ValueError(f"is not a date between {FIRST_YEAR} and {LAST_YEAR}")
     return moment
+
+
+def day_and_instant(moment: datetime, written_in: tzinfo, zone: tzinfo) -> tuple[str, str]:
+    """The day in `zone`, and the instant. A moment without a zone is taken to be `written_in` one."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=written_in)
+    return moment.astimezone(zone).date().isoformat(), instant_text(moment)
 
 
 def _spelled_otherwise(text: str, order: str | None, settle: Callable[[], str]) -> datetime:

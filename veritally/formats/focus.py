@@ -13,7 +13,8 @@ from veritally.core.patterns import matches
 from veritally.formats import tree
 from veritally.formats.charges import CORRECTION, Charge, Service, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, column_key
-from veritally.formats.format import RowReader, TableFormat, bucket_period, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, bucket_period, priced, required_moment
 from veritally.formats.providers import canonical_provider
 
 MAX_SERVICES = 5000

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 from veritally.core.days import instant_text
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, Reader
+from veritally.formats.dates import day_and_instant
 from veritally.formats.numbers import DOLLAR, DOLLARS
 
 RowReader = Callable[[int, Cells], Charge | Skipped]
@@ -60,13 +61,6 @@ def bucket_period(start: datetime, end: datetime | None) -> tuple[str, str | Non
         end is None or end.replace(tzinfo=end.tzinfo or UTC) - datetime.fromisoformat(at) >= timedelta(hours=23)
     )
     return (day, None, day) if whole else (day, at, at)
-
-
-def day_and_instant(moment: datetime, written_in: tzinfo, zone: tzinfo) -> tuple[str, str]:
-    """The day in `zone`, and the instant. A moment without a zone is taken to be `written_in` one."""
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=written_in)
-    return moment.astimezone(zone).date().isoformat(), instant_text(moment)
 
 
 def priced(amount: tuple[int, str | None] | None, stated: str | None, default: str) -> tuple[str, int | None]:

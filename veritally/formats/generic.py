@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Set
 
 from veritally.formats import tokens
-from veritally.formats.charges import Charge
+from veritally.formats.charges import Charge, make_charge
 from veritally.formats.columns import CellError, Cells, Columns, column_key
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced
+from veritally.formats.format import RowReader, TableFormat, priced
 from veritally.formats.numbers import currency_named
 from veritally.formats.providers import canonical_provider
 
@@ -62,7 +62,7 @@ def _currency_in(title: str) -> str | None:
 
 
 def _reader(columns: Columns) -> RowReader:
-    mapping, zone = columns.conventions.mapping, columns.conventions.zone
+    mapping = columns.conventions.mapping
 
     def named(field: str) -> tuple[str, ...]:
         """A field mapped to "" is not read."""
@@ -75,15 +75,13 @@ def _reader(columns: Columns) -> RowReader:
     default_currency, _ = priced((0, _currency_in(cost_title)), None, columns.conventions.currency)
 
     read_id, read_cost = columns.id(*named("id")), columns.amount(cost_title)
-    read_timestamp, read_date = map(columns.moment, dates)
+    read_timestamp, read_date = map(columns.instant, dates)
     read_input, read_output, read_cached, read_written = (
         columns.count(*named(field))
         for field in ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
     )
-    provider, model, agent, principal, gl, currency, tier = (
-        columns.text(*named(field))
-        for field in ("provider", "model", "agent", "principal", "gl", "currency", "service_tier")
-    )
+    read_texts = columns.texts(*map(named, ("provider", "model", "agent", "principal", "gl", "currency")))
+    tier = columns.text(*named("service_tier"))
     beside_input = {
         kind: columns.count(title) for kind, title in _BESIDE_INPUT.items() if columns.find(title) is not None
     }
@@ -105,12 +103,12 @@ def _reader(columns: Columns) -> RowReader:
             detail = tokens.detail(served, cache_read=cached["cache_read"], cache_write=cached["cache_write"])
         if reservation := read_reservation(cells):
             detail = (detail or {}) | {RESERVATION: reservation}
-        day, at = day_and_instant(moment, zone, zone)
-        code, nanos = priced(cost, currency(cells), default_currency)
-        return Charge(
-            line, day, at, read_id(cells), False, canonical_provider(provider(cells)), model(cells),
-            agent(cells), principal(cells), gl(cells), code, nanos, input_tokens, output_tokens, None, 1, detail,
-        )  # fmt: skip
+        provider, model, agent, principal, gl, currency = read_texts(cells)
+        code, nanos = priced(cost, currency, default_currency)
+        return make_charge((
+            line, *moment, read_id(cells), False, canonical_provider(provider), model, agent, principal, gl, code,
+            nanos, input_tokens, output_tokens, None, 1, detail,
+        ))  # fmt: skip
 
     return read
 

@@ -7,7 +7,8 @@ from typing import Any
 from veritally.formats import tokens, tree
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import provider_of
 
 _CACHE_READ = ("input_cached_tokens", "cache_read_input_tokens", "input_cache_read", "cached_tokens")

@@ -8,7 +8,8 @@ from veritally.core.hashing import fingerprint
 from veritally.formats import tokens
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns, Reader, column_key
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import provider_of
 
 _ENTITIES = ("team", "tag", "user", "customer", "organization", "agent", "key")

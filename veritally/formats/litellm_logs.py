@@ -10,7 +10,8 @@ from typing import Any
 from veritally.formats import reply_usage, tokens, tree
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import canonical_provider, provider_of
 
 

@@ -10,7 +10,8 @@ from datetime import UTC
 from veritally.formats import tokens
 from veritally.formats.charges import Charge
 from veritally.formats.columns import Cells, Columns
-from veritally.formats.format import RowReader, TableFormat, day_and_instant, priced, required_moment
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 
 
 def _claims(keys: Set[str]) -> bool:

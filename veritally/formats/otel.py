@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from veritally.formats import tokens, tree
 from veritally.formats.charges import SPAN, Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
-from veritally.formats.format import OnError, Record, TreeFormat, day_and_instant
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import OnError, Record, TreeFormat
 from veritally.formats.nesting import INSIDE_OR_AROUND, Placement
 from veritally.formats.providers import canonical_provider, provider_of
 

@@ -6,7 +6,8 @@ from typing import Any
 from veritally.formats import reply_usage, tokens, tree
 from veritally.formats.charges import UNDATED, Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
-from veritally.formats.format import OnError, Record, TreeFormat, day_and_instant
+from veritally.formats.dates import day_and_instant
+from veritally.formats.format import OnError, Record, TreeFormat
 from veritally.formats.providers import canonical_provider, provider_of
 from veritally.formats.reply_usage import Counts, Usage
 

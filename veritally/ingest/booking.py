@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
-from operator import itemgetter
+from itertools import compress, count, repeat
+from operator import attrgetter
 
 from ledger.attribution import attribute
 from ledger.models import USAGE_SOURCE
@@ -12,7 +13,7 @@ from ledger.posting import MAX_POSITION_UNITS, Posting
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
-from veritally.formats.charges import Charge, Skipped
+from veritally.formats.charges import Charge, ChargeColumns, Skipped
 from veritally.formats.nesting import INSIDE_OR_AROUND
 from veritally.ingest.feed_days import note_spend
 from veritally.ingest.history import open_held_rows
@@ -27,7 +28,6 @@ from veritally.policies.rules import current_rules
 from veritally.pricing.valuing import PRICE, Valuer
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
-_caller = itemgetter(slice(Charge._fields.index("provider"), Charge._fields.index("gl") + 1))
 
 
 class Booking:
@@ -90,19 +90,29 @@ class Booking:
         """Returns the charges with an identity that are now in the books, and those to hold."""
         write, result, positions, matcher = self._write, self._result, self._posting.positions, self._matcher
         feed, currency, month = self._feed, write.tenant.currency, day[:7]
-        identities = {charge.identity for charge in batch if charge.identity}
+        if not batch:
+            return [], []
+        columns = ChargeColumns.of(batch)
+        identities = set(columns.identity) - {None, ""}
         known = known_rows(write.tenant, feed, identities)
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
         replaced = replaced_identities(write.tenant, feed, identities - known.keys()) if self._live else set()
         positions.load({row.position for row in known.values() if row.day == day})
-        placed = [self._dimensions(month, _caller(charge)) for charge in batch]
-        positions.look_up({dimensions for dimensions in placed if isinstance(dimensions, Dimensions)})
+        callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
+        placed = {caller: self._dimensions(month, caller) for caller in dict.fromkeys(callers)}
+        usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
+        positions.look_up(usable.values())
+        all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)
+        if all_new and len(usable) == len(placed) and _are_plain(columns, currency):
+            opened = {caller: positions.open(dimensions) for caller, dimensions in usable.items()}
+            self._accept(day, columns, list(map(opened.__getitem__, callers)))
+            return list(compress(batch, columns.identity)), []
 
         rows: list[tuple[object, ...]] = []
         in_the_books: list[Charge] = []
         holds: list[Hold] = []
         first_seq = write.next_seq(Usage)
-        for given, dimensions in zip(batch, placed, strict=True):
+        for given, dimensions in zip(batch, map(placed.__getitem__, callers), strict=True):
             identity = given.identity
             earlier = known.get(identity) if identity else None
             charge: Charge | Hold | Skipped | Repeat = given
@@ -164,6 +174,19 @@ class Booking:
         write.append(Usage, rows)
         return in_the_books, holds
 
+    def _accept(self, day: str, columns: ChargeColumns, positions: list[OpenPosition]) -> None:
+        """What the loop above does with a new charge that states its cost, a column at a time."""
+        write, nanos_by_position = self._write, self._nanos_by_position
+        for position, nanos in zip(positions, columns.nanos, strict=True):
+            nanos_by_position[position] += nanos
+        self._result.accepted += sum(columns.rows)
+        rows = zip(
+            count(write.next_seq(Usage)), repeat(write.decision), repeat(self._feed), columns.identity, repeat(0),
+            repeat(_CHARGE), repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
+            map(str, columns.nanos), columns.input_tokens, columns.output_tokens, columns.item, repeat(None),
+        )  # fmt: skip
+        write.append(Usage, list(rows))
+
     def _hold(self, holds: list[Hold]) -> None:
         """Queue the rows, except those that a person has settled before."""
         tenant, result = self._write.tenant, self._result
@@ -186,6 +209,13 @@ class Booking:
     def _skip(self, reason: str, rows: int) -> None:
         if rows:
             self._result.skipped_reasons[reason] += rows
+
+
+def _are_plain(columns: ChargeColumns, currency: str) -> bool:
+    """Whether all are single calls with a cost in the books' currency, and nothing to price or keep beside it."""
+    return not (any(columns.bucket) or any(columns.detail) or None in columns.nanos) and {*columns.currency} == {
+        currency
+    }
 
 
 def _restate(earlier: Known, charge: Charge, detail: str | None) -> tuple[int, int | None, int | None]:

@@ -3,6 +3,8 @@
 import marshal
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import compress
+from math import gcd
 from tempfile import SpooledTemporaryFile
 from types import TracebackType
 from typing import Self
@@ -10,7 +12,7 @@ from typing import Self
 from django.conf import settings
 
 from veritally.core.money import NANOS_PER_CENT
-from veritally.formats.charges import CORRECTION, SPAN, Charge, Skipped
+from veritally.formats.charges import CORRECTION, SPAN, Charge, ChargeColumns, Skipped
 
 _CHARGES_IN_MEMORY = 40_000
 _CHARGES_PER_BATCH = 5_000
@@ -76,12 +78,16 @@ class Staged:
         buckets: dict[tuple[object, ...], Charge] = {}
         for offset, size in self._extents.get(day, ()):
             self._file.seek(offset)
-            for charge in map(Charge._make, zip(*marshal.loads(self._file.read(size)), strict=True)):
-                if not (charge.bucket and self._summing):
-                    batch.append(charge)
-                    continue
-                key = (charge.identity, charge.currency, charge.nanos is None)
-                buckets[key] = _summed(buckets[key], charge) if key in buckets else charge
+            columns = ChargeColumns(*marshal.loads(self._file.read(size)))
+            if self._summing and any(columns.bucket):
+                for charge in columns.charges():
+                    key = (charge.identity, charge.currency, charge.nanos is None)
+                    if charge.bucket:
+                        buckets[key] = _summed(buckets[key], charge) if key in buckets else charge
+                    else:
+                        batch.append(charge)
+            else:
+                batch += columns.charges()
             if len(batch) >= _CHARGES_PER_BATCH:
                 yield batch
                 batch = []
@@ -91,31 +97,31 @@ class Staged:
 
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
         for day, charges in waiting.items():
-            self._survey(day, charges)
             for start in range(0, len(charges), _CHARGES_PER_BATCH):
-                columns = list(zip(*charges[start : start + _CHARGES_PER_BATCH], strict=True))
-                self.rows += sum(columns[Charge._fields.index("rows")])
-                self._extents[day].append((self._file.tell(), self._file.write(marshal.dumps(columns))))
+                columns = ChargeColumns.of(charges[start : start + _CHARGES_PER_BATCH])
+                self._survey(day, columns)
+                self._extents[day].append((self._file.tell(), self._file.write(marshal.dumps(tuple(columns)))))
         waiting.clear()
 
-    def _survey(self, day: str, charges: list[Charge]) -> None:
-        spend = [charge for charge in charges if charge.nanos != 0]
-        if any(charge.bucket for charge in charges):
-            spend = [charge for charge in spend if not (charge.identity or "").startswith(CORRECTION)]
-            self.bucket_days.update(day for charge in spend if charge.bucket)
-            times = [time for charge in charges for time in ([charge.at] if charge.at else ["", "~"])]
+    def _survey(self, day: str, columns: ChargeColumns) -> None:
+        self.rows += sum(columns.rows)
+        is_spend = [nanos != 0 for nanos in columns.nanos]
+        if any(columns.bucket):
+            corrections = ((identity or "").startswith(CORRECTION) for identity in columns.identity)
+            is_spend = [spend and not corrects for spend, corrects in zip(is_spend, corrections, strict=True)]
+            self.bucket_days.update([day] * any(compress(columns.bucket, is_spend)))
+            times = [time for at in columns.at for time in ([at] if at else ["", "~"])]
             self.bucket_times = min([*times, *(self.bucket_times or ())]), max([*times, *(self.bucket_times or ())])
-        for provider, unidentified in {(charge.provider, charge.identity is None) for charge in spend}:
-            self.covered.add((day, provider))
-            self.unidentified_days.update([day] * unidentified)
-        for charge in charges:
-            if (nanos := charge.nanos) is None:
-                self.has_unpriced = True
-            else:
-                self.stated[charge.currency] += nanos
-                while nanos % self.step:
+        self.covered.update((day, provider) for provider in set(compress(columns.provider, is_spend)))
+        self.unidentified_days.update([day] * (None in compress(columns.identity, is_spend)))
+        for currency in set(columns.currency):
+            in_it = compress(columns.nanos, map(currency.__eq__, columns.currency))
+            if amounts := [nanos for nanos in in_it if nanos is not None]:
+                self.stated[currency] += sum(amounts)
+                while gcd(*amounts) % self.step:
                     self.step //= 10
-        self.has_spans |= SPAN in (charges[0].detail or ())
+        self.has_unpriced |= None in columns.nanos
+        self.has_spans |= SPAN in (columns.detail[0] or ())
 
 
 def _summed(one: Charge, other: Charge) -> Charge:
