@@ -64,8 +64,8 @@ def invoiced(tenant: Tenant, provider: str, month: str) -> defaultdict[str, dict
     return parts
 
 
-def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[str, str, str, int]]:
-    """The provider, month, account and cents of the entries that keep a true-up from counting usage twice.
+def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[str, str, str, str, int]]:
+    """The provider, month, earliest date, account and cents of each entry that keeps usage from counting twice.
 
     Usage that arrives after a true-up was part of it. So the true-up shrinks by as much, down to nothing, and grows
     back if that usage is undone. It never exceeds what was approved: any further difference shows as unexplained.
@@ -81,5 +81,5 @@ def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[
             posted = invoiced(tenant, *key)[TRUE_UP]
             for account, cents in zip(shares, apportion(wanted, list(shares.values())), strict=True):
                 if cents != posted.get(account, 0):
-                    due.append((*key, account, cents - posted.get(account, 0)))
+                    due.append((*key, str(cover.day), account, cents - posted.get(account, 0)))
     return due

@@ -130,15 +130,16 @@ class DailyBalance(TenantOwned):
 
 
 class Cover(Record):
-    """A provider-month's true-up as it was approved. The latest says how much late usage is already paid for."""
+    """A provider-month's true-up, as approved or at a later invoice. The latest says what late usage it covers."""
 
     book = "covers"
-    committed = ("seq", "decision", "provider", "month", "metered_cents", "shares")
+    committed = ("seq", "decision", "provider", "month", "metered_cents", "shares", "day")
 
     provider = models.TextField()
     month = models.CharField(max_length=7)
-    metered_cents = models.BigIntegerField(help_text="What was metered at the time.")
+    metered_cents = models.BigIntegerField(help_text="The metered total beyond which usage is offset.")
     shares = models.TextField(help_text="JSON: the true-up's cents by account.")
+    day = models.DateField(help_text="The date of its entries, before which no offset is dated.")
 
     class Meta(Record.Meta):
         pass

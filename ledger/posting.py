@@ -38,13 +38,17 @@ class Posting:
         """What was taken off true-ups that had already covered this usage."""
         self.first_open_day = lock_in(write).first_open_day
         self.provider_months: set[tuple[str, str]] = set()
+        self._not_before: dict[tuple[str, str], str] = {}
         self._labels = {code: account.label for code, account in self.chart.accounts.items()}
         self._balances = BalanceChanges()
         self._pending: list[tuple[object, ...]] = []
         self._seq, self._hash = write.next_seq(Entry), write.last_hash(Entry)
 
-    def post_day(self, day: str, nanos_by_position: Mapping[OpenPosition, int]) -> None:
-        """Bring each position's posted cents up to its exact total, rounded."""
+    def post_day(self, day: str, nanos_by_position: Mapping[OpenPosition, int], not_before: str = "") -> None:
+        """Bring each position's posted cents up to its exact total, rounded.
+
+        `not_before` is for undoing what was posted late, in a month that has since been reopened.
+        """
         for position, nanos in nanos_by_position.items():
             position.exact_nanos += nanos
             position.changed = True
@@ -53,26 +57,30 @@ class Posting:
                 raise Refused(f"One agent's spend on one model in {month} would pass {MAX_POSITION_UNITS:,}.")
             self.exact_nanos += nanos
             self.provider_months.add((provider, month))
+            if not_before > self._not_before.get((provider, month), ""):
+                self._not_before[provider, month] = not_before
             if cents := round_to_cents(position.exact_nanos) - position.posted_cents:
-                self._enter(day, position, cents)
+                self._enter(day, position, cents, not_before)
 
     def sweep(self, provider_months: Collection[tuple[str, str]] | None = None) -> None:
         """Make each of these provider-months, or every one, equal its exact total rounded once."""
         self.positions.save()
         for provider, month, cents in unswept(self.write.tenant, provider_months):
             dimensions = Dimensions(month, ROUNDING_SOURCE, provider, ROUNDING, None, None, None, None)
-            self._enter(self._month_end(month), self._position(dimensions), cents)
+            not_before = self._not_before.get((provider, month), "")
+            self._enter(self._month_end(month), self._position(dimensions), cents, not_before)
 
     def post_invoiced(self, provider: str, month: str, day: str, part: str, account: str, cents: int) -> None:
         """Its usage day is within the service month, even where `day` is already a later, open one."""
         dimensions = Dimensions(month, INVOICE_SOURCE, provider, account, None, None, None, part)
-        self._enter(min(day, last_day(month).isoformat()), self._position(dimensions), cents)
+        self._enter(min(day, last_day(month).isoformat()), self._position(dimensions), cents, day)
 
     def save(self) -> None:
         if Cover.book in self.write.books:
             self.positions.save()
-            for provider, month, account, cents in offsets_due(self.write.tenant, self.provider_months):
-                self.post_invoiced(provider, month, self._month_end(month), TRUE_UP, account, cents)
+            for provider, month, earliest, account, cents in offsets_due(self.write.tenant, self.provider_months):
+                day = max(earliest, self._month_end(month), self._not_before.get((provider, month), ""))
+                self.post_invoiced(provider, month, day, TRUE_UP, account, cents)
                 self.offset_cents -= cents
         self._save_entries()
         self.positions.save()
@@ -86,8 +94,8 @@ class Posting:
         self.positions.look_up([dimensions])
         return self.positions.open(dimensions)
 
-    def _enter(self, usage_day: str, position: OpenPosition, cents: int) -> None:
-        day = max(usage_day, self.first_open_day)
+    def _enter(self, usage_day: str, position: OpenPosition, cents: int, not_before: str) -> None:
+        day = max(usage_day, self.first_open_day, not_before)
         _, source, provider, account, agent, principal, model, policy = position.dimensions
         attributed = int(account != UNALLOCATED or (policy is not None and source != INVOICE_SOURCE))
         hashed = (day, source, model, agent, principal, policy, cents, self._labels[account], attributed)
@@ -102,7 +110,7 @@ class Posting:
         self._balances.add(day, account, CLEARING, cents)
         if source != INVOICE_SOURCE:
             self.posted_cents += cents
-            self.late_cents += cents if day != usage_day else 0
+            self.late_cents += cents if usage_day < self.first_open_day else 0
             self.entries += 1
         if len(self._pending) >= _ENTRIES_PER_INSERT:
             self._save_entries()

@@ -45,7 +45,7 @@ def test_tax_credits_and_prepaid_bring_clearing_to_the_invoice_and_settling_empt
     books.true_up("5100")
     books.enter("drawdown")
     assert books.balances()["2000"] == "-740.00"
-    with pytest.raises(Refused, match=r"740\.00 of the invoice is not yet settled"):
+    with pytest.raises(Refused, match=r"740\.00 of the invoice is left to settle"):
         books.enter("settlement", "740.01")
     books.enter("settlement", day="2026-07-10")
     assert books.balances() == {"2200": "-1040.00", "5100": "39.99", "6000": "1000.00", "6990": "0.01"}
@@ -93,7 +93,7 @@ def test_reversing_a_true_up_takes_back_what_is_left_of_it_and_restores_the_one_
     with pytest.raises(Refused, match="Request 2 builds on this true-up"):
         books.reverse(1)
     books.reverse(2)
-    assert (books.balances(), books.bill()["true_up"]) == ({"2000": "-110.00", "6000": "110.00"}, "6.00")
+    assert (books.balances(), books.bill()["true_up"]) == ({"2000": "-114.00", "6000": "114.00"}, "10.00")
     books.reverse(1)
     books.send(call("1", gl="6000"))
     assert books.balances() == {"2000": "-105.00", "6000": "105.00"}
@@ -183,10 +183,42 @@ def test_an_accrual_reverses_itself_is_spend_as_posted_and_cannot_be_reclassifie
         books.reclassify("5100", source="6000")
     books.invoice("790", provider="github")
     books.true_up("6000", provider="github")
-    assert books.bill("github")["state"] == "accrued and invoiced"
+    assert books.bill("github")["state"] == "accrued and booked"
     books.reverse(1)
     assert books.bill("github")["state"] == "reconciled"
     assert books.balances(month="2026-06") == books.balances() == {"2000": "-790.00", "6000": "790.00"}
+
+
+def test_usage_that_a_further_invoice_waits_for_is_not_offset(books):
+    books.send(call("1000", gl="6000"))
+    books.invoice("1450")
+    books.true_up()
+    books.invoice("200")
+    books.send(call("230", gl="6000"))
+    assert [books.bill()[name] for name in ("true_up", "unexplained")] == ["420.00", "0.00"]
+
+
+def test_a_month_is_not_reconciled_while_drawdowns_settlements_or_accruals_do_not_fit_its_invoice(books):
+    books.send(call("900", gl="6000"))
+    books.enter("top-up", "1000", day="2026-06-01")
+    wrong = books.invoice("900")
+    with pytest.raises(Refused, match="deducts no prepaid credits"):
+        books.enter("drawdown")
+    books.enter("settlement")
+    void_invoice(books.tenant, COMMAND_LINE, seq=wrong.seq, reason="Part was prepaid")
+    books.invoice("400", prepaid="500")
+    for state, fix in (("prepaid to draw", "drawdown"), ("too much settled", "settlement")):
+        assert books.bill()["state"] == state
+        books.enter(fix)
+    assert (books.bill()["state"], books.bill()["in_clearing"]) == ("reconciled", "0.00")
+    books.send(call("50", provider="b"))
+    books.enter("top-up", "50", provider="b", day="2026-06-01")
+    books.enter("drawdown", provider="b")
+    books.send(call("-20", provider="b"))
+    assert books.bill("b")["state"] == "too much drawn"
+    books.enter("drawdown", provider="b")
+    books.enter("accrual", "30", provider="b", account="6000")
+    assert (books.bill("b")["drawn"], books.bill("b")["state"]) == ("30.00", "accrued and booked")
 
 
 def test_differences_are_against_the_latest_export_of_the_feed_kept_for_reconciling(books):

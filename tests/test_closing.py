@@ -116,6 +116,34 @@ def test_no_write_moves_a_closed_month_and_each_lands_on_the_first_open_day(book
     assert books.verify()["valid"]
 
 
+def test_an_invoice_for_a_closed_month_holds_up_the_next_close_until_it_is_booked(books):
+    books.send(call("1", provider="waived", gl="6000"))
+    books.enter("accrual", "800", account="6000")
+    books.close()
+    books.invoice("830")
+    assert "830.00 is unexplained" in books.browser().get(books.base + "reconciliation?month=2026-07").text
+    with pytest.raises(Refused, match=r"close\. openai, 2026-06: 830\.00 is unexplained\. Settle"):
+        books.close("2026-07", waive=None)
+    books.true_up("6000")
+    books.close("2026-07", waive=None)
+    assert books.balances()["6000"] == "831.00"
+
+
+def test_after_a_reopening_no_undo_or_offset_is_dated_before_what_it_takes_back(books):
+    books.send(call("1000", gl="6000"), call("100", provider="b", gl="6000"))
+    books.invoice("1450")
+    books.true_up()
+    books.close()
+    books.load("id,date,provider,cost,gl\nlate,2026-06-29,openai,120,5100\n")
+    books.invoice("150", provider="b")
+    books.true_up(provider="b")
+    books.reopen()
+    undo_import(books.tenant, COMMAND_LINE, seq=1, reason="Not ours")
+    books.send(call("20", provider="b", gl="6000"))
+    assert books.balances(month="2026-06") == {"2000": "-1570.00", "6000": "1570.00"}
+    assert books.balances() == {"2000": "-1600.00", "6000": "1600.00"}
+
+
 def test_the_database_itself_refuses_a_posting_in_a_closed_month(books):
     books.send(call("1"), call("1", "2026-07-01"))
     books.reclassify("6000", months=["2026-06"])

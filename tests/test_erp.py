@@ -70,7 +70,7 @@ def test_a_batch_never_changes_and_later_entries_go_in_the_next(books):
     assert "Withdraw it first" in run("erp", "withdraw", "1", "--reason", "Refused").stderr
     run("erp", "withdraw", "2", "--reason", "Refused")
     assert [row["*Amount"] for row in csv_rows(exported("xero"))] == [row[3] for row in second]
-    assert [journal["batch"] for journal in run_json("erp", "batches")["journals"]] == [1, 3, 3]
+    assert [row["batch"] for row in run_json("erp", "batches")["journals"] if not row["withdrawn"]] == [1, 3, 3]
 
 
 def test_history_before_the_first_month_is_never_batched_however_late_it_posts(books):

@@ -26,7 +26,7 @@ class Run:
         self.calls, self.imports = {}, []
         """Each call's day, provider, agent and billionths; and each import's number with the calls before it."""
         self.true_ups = {}
-        """For each provider and month, a stack of request, usage billed, and usage metered then."""
+        """For each provider and month, a stack of request, true-up, and the usage beyond which that is offset."""
         self.invoiced, self.settled = Counter(), 0
         self.closed, self.sent, self.done = {}, Counter(), Counter()
 
@@ -38,8 +38,8 @@ class Run:
         metered = self.metered(provider, month)
         if not self.true_ups.get((provider, month)):
             return metered
-        _, billed, then = self.true_ups[provider, month][-1]
-        return metered + sorted((0, billed - metered, billed - then))[1]
+        _, true_up, base = self.true_ups[provider, month][-1]
+        return metered + sorted((0, true_up + base - metered, true_up))[1]
 
     def any_bill(self):
         return self.random.choice(PROVIDERS), self.random.choice(MONTHS)
@@ -87,8 +87,12 @@ class Run:
         more = self.metered(*bill) - self.invoiced[bill] + self.random.randint(-200, 900)
         self.books.invoice(cents_text(more), provider, month)
         self.invoiced[bill] += more
+        metered, stack = self.metered(*bill), self.true_ups.setdefault(bill, [])
+        if stack:
+            true_up, unexplained = self.expensed(*bill) - metered, self.invoiced[bill] - self.expensed(*bill)
+            stack[-1] = (stack[-1][0], true_up, metered + unexplained * (unexplained * true_up > 0))
         standing = self.books.true_up(self.random.choice([None, "6000"]), provider, month)
-        self.true_ups.setdefault(bill, []).append((standing.request.seq, self.invoiced[bill], self.metered(*bill)))
+        stack.append((standing.request.seq, self.invoiced[bill] - metered, metered))
 
     def do_settle(self):
         provider, month = self.random.choice(sorted(self.invoiced))

@@ -11,7 +11,7 @@ from veritally.cli.context import Context, command, table
 from veritally.closing import invoices
 from veritally.closing.checklist import TITLES, Item, checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
-from veritally.closing.reconciliation import reconciliation, reconciliations
+from veritally.closing.reconciliation import invoice_json, reconciliation, reconciliations, standing_invoices
 from veritally.closing.roll_forward import clearing_roll_forward
 from veritally.closing.tables import reconciliation_table
 from veritally.core.days import first_day, last_day, parse_month
@@ -59,7 +59,9 @@ def close(context: Context, month: str, waive: str | None, dry_run: bool) -> Non
         tenant, context.actor, month=month, waivers=None if waive is None else dict.fromkeys(TITLES, waive)
     )
     context.answer(
-        closed.as_json(), _items(closed.items), f"\nClosed {month} in decision row {closed.change.decision}."
+        closed.as_json(),
+        _items(closed.items),
+        f"\nClosed {month}, with all before it, in decision row {closed.change.decision}.",
     )
 
 
@@ -119,7 +121,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
         )
     found = reconciliation(context.tenant, new.provider, new.month)
     context.answer(
-        invoices.invoice_json(new),
+        invoice_json(new),
         printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
         f"Unexplained for {new.month}: {cents_text(found.unexplained, grouped=True)}.",
     )
@@ -129,7 +131,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
 @command()
 def list_invoices(context: Context) -> None:
     """List the invoices that stand."""
-    records = list(map(invoices.invoice_json, invoices.standing_invoices(context.tenant)))
+    records = list(map(invoice_json, standing_invoices(context.tenant)))
     names = ("invoice", "provider", "month", "number", "total", "document_name")
     headers = [name.split("_")[0].capitalize() for name in names]
     context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))
@@ -142,7 +144,7 @@ def list_invoices(context: Context) -> None:
 def void(context: Context, seq: int, reason: str) -> None:
     """Void a mistaken invoice, by its place in `invoice list`. What was posted for it stays."""
     voided = invoices.void_invoice(context.tenant, context.actor, seq=seq, reason=reason)
-    context.answer(invoices.invoice_json(voided), printable(f"Voided {voided.number} from {voided.provider}."))
+    context.answer(invoice_json(voided), printable(f"Voided {voided.number} from {voided.provider}."))
 
 
 COMMANDS = (close, reopen, reconcile, invoice)

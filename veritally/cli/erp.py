@@ -8,7 +8,8 @@ import click
 from ledger.accounts import Chart
 from veritally.cli.context import Context, command, table
 from veritally.closing.batches import journals_of, withdraw_batch
-from veritally.closing.erp_setup import DATE_ORDERS, Setup, change_setup, current_setup, standing_batches
+from veritally.closing.erp_setup import DATE_ORDERS, Setup, change_setup, current_setup
+from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.core.money import cents_text
 
 
@@ -54,14 +55,16 @@ def map_account(context: Context, account: str, **theirs: str | None) -> None:
 @erp.command()
 @command()
 def batches(context: Context) -> None:
-    """List the batches that stand, journal by journal."""
+    """List the batches journal by journal, with the reason for any that was withdrawn."""
+    withdrawn = dict(BatchWithdrawal.of(context.tenant).values_list("batch", "reason"))
     records = [
         {"batch": batch.seq, "journal": j.number(batch.seq), "date": j.date, "total": cents_text(j.total)}
         | {"ranges": j.ranges, "made_by": batch.made_by, "made_at": batch.made_at}
-        for batch in standing_batches(context.tenant)
+        | {"withdrawn": withdrawn.get(batch.seq)}
+        for batch in Batch.of(context.tenant).order_by("seq")
         for j in journals_of(batch)
     ]
-    names = ("batch", "journal", "date", "total", "made_by")
+    names = ("batch", "journal", "date", "total", "made_by", "withdrawn")
     headers = [name.replace("_", " ").capitalize() for name in names]
     context.answer({"journals": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from adjustments.holdings import Selection, holdings
+from adjustments.models import Move
 from adjustments.requests import pending, standings
 from ledger.metering import unswept
 from ledger.models import UNALLOCATED
-from veritally.closing.reconciliation import ACCRUED_TOO, NO_INVOICE, UNEXPLAINED, Reconciliation, reconciliations
+from ledger.periods import Periods
+from veritally.closing.models import Invoice
+from veritally.closing.reconciliation import Reconciliation, reconciliations
 from veritally.core.days import first_day, last_day, month_of
 from veritally.core.money import cents_text
 from veritally.core.text import counted
@@ -82,28 +85,25 @@ def _unallocated(tenant: Tenant, month: str) -> Item:
 
 
 def _invoices(tenant: Tenant, month: str) -> Item:
-    """The month's own bills, and those of earlier months that late spend has since changed."""
-    late = late_entries(tenant, Filters(first_day(month), last_day(month))).values_list("provider", "usage_day")
-    touched = {(provider, month_of(day)) for provider, day in late.distinct()}
-    found = [
-        each
-        for service_month in sorted({month, *(usage_month for _, usage_month in touched)})
-        for each in reconciliations(tenant, service_month)
-        if service_month == month or (each.provider, service_month) in touched
-    ]
-    if faults := [_fault(each) for each in found if not each.done]:
+    found = [*open_earlier_bills(tenant, month), *reconciliations(tenant, month)]
+    if faults := [f"{each.provider}, {each.month}: {each.fault}" for each in found if each.fault]:
         return Item("invoices", False, f"{_some(faults, '; ')}.")
     return Item("invoices", True, "Every provider's month is invoiced, prepaid or accrued.")
 
 
-def _fault(found: Reconciliation) -> str:
-    amount = cents_text(abs(found.unexplained), grouped=True)
-    said = {
-        NO_INVOICE: f"{amount} has no invoice and is not drawn from prepaid credits",
-        UNEXPLAINED: f"{amount} is unexplained",
-        ACCRUED_TOO: "both an accrual and the invoice are expensed",
-    }
-    return f"{found.provider}, {found.month}: {said.get(found.state, found.state)}"
+def open_earlier_bills(tenant: Tenant, month: str) -> list[Reconciliation]:
+    """Those of earlier months that have changed since the latest close. What that close waived stays waived."""
+    since = getattr(Periods(tenant).latest, "decision", 0)
+    late = late_entries(tenant, Filters(first_day(month), last_day(month))).values_list("provider", "usage_day")
+    touched = {(provider, month_of(day)) for provider, day in late.distinct()}
+    for rows in (Invoice.of(tenant), Move.of(tenant).filter(position=None)):
+        touched.update(rows.filter(decision__gt=since).values_list("provider", "month"))
+    return [
+        each
+        for earlier in sorted({earlier for _, earlier in touched if earlier < month})
+        for each in reconciliations(tenant, earlier)
+        if (each.provider, earlier) in touched and each.fault
+    ]
 
 
 def _some(texts: list[str], separator: str = ", ") -> str:

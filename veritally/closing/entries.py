@@ -15,7 +15,7 @@ from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, UNALLOCA
 from ledger.periods import Periods
 from veritally.chains.writer import tenant_lock
 from veritally.closing.invoices import parse_provider
-from veritally.closing.reconciliation import Reconciliation, reconciliation
+from veritally.closing.reconciliation import reconciliation
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.money import cents_text
@@ -88,12 +88,6 @@ def refuse_if_waiting(tenant: Tenant, provider: str, month: str) -> None:
         )
 
 
-def usual_drawdown(found: Reconciliation, prepaid_cents: int) -> int:
-    """What the invoices say was prepaid or, with none, as much of the month as the credits can pay."""
-    wanted = found.prepaid - found.drawn if found.invoices and found.prepaid else found.in_clearing
-    return min(wanted, prepaid_cents)
-
-
 def _cleaned(tenant: Tenant, entry: NewEntry) -> _Asked:
     today = tenant.today()
     day = parse_day(entry.day) if entry.day.strip() else today
@@ -119,7 +113,7 @@ def _settlement(asked: _Asked) -> list[PlannedMove]:
     if not found.invoices:
         raise Refused(f"There is no invoice from {asked.provider} for {asked.month}.", code="no_invoice")
     cents = found.to_settle if asked.cents is None else asked.cents
-    return [asked.move(CLEARING, PAYABLE, _capped(cents, found.to_settle, "of the invoice is not yet settled"))]
+    return [asked.move(CLEARING, PAYABLE, _capped(cents, found.to_settle, "of the invoice is left to settle"))]
 
 
 def _top_up(asked: _Asked) -> list[PlannedMove]:
@@ -129,10 +123,15 @@ def _top_up(asked: _Asked) -> list[PlannedMove]:
 def _drawdown(asked: _Asked) -> list[PlannedMove]:
     refuse_if_waiting(asked.tenant, asked.provider, asked.month)
     found, balance = reconciliation(asked.tenant, asked.provider, asked.month), prepaid_balances(asked.tenant)
-    if not balance[asked.provider] and found.in_clearing > 0:
+    if found.invoices and not (found.prepaid or found.drawn):
+        raise Refused(
+            "The invoice deducts no prepaid credits, so all of it is payable. If credits paid for it, void it and "
+            "enter it again with what they paid as prepaid, and only the rest as its total."
+        )
+    if not balance[asked.provider] and found.to_draw > 0:
         raise Refused(f"There are no prepaid credits with {asked.provider}. Enter the top-up first.", code="overdrawn")
-    cents = usual_drawdown(found, balance[asked.provider]) if asked.cents is None else asked.cents
-    cents = _capped(cents, found.in_clearing, "of the month's spend is not yet paid for")
+    cents = min(found.to_draw, balance[asked.provider]) if asked.cents is None else asked.cents
+    cents = _capped(cents, found.to_draw, "of the month is left for prepaid credits to pay")
     return [asked.move(CLEARING, PREPAID, cents, month_end_or_today(asked.month, asked.tenant.today()))]
 
 
@@ -150,8 +149,9 @@ def _accrual(asked: _Asked) -> list[PlannedMove]:
 
 def _capped(cents: int, there: int, what: str) -> int:
     if not cents or not within(cents, there):
+        left = f"{cents_text(there, grouped=True) if there else 'None'} {what}."
         raise Refused(
-            f"Cannot post {cents_text(cents, grouped=True)}: {cents_text(there, grouped=True)} {what}.",
+            f"Cannot post {cents_text(cents, grouped=True)}. {left}" if cents else left,
             code="more_than_remains",
             remaining=cents_text(there),
         )

@@ -4,13 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from typing import IO, Any
 
-from django.db.models import QuerySet
-
 from adjustments.models import Request
 from adjustments.requests import waiting_about
 from adjustments.splits import parse_cents
+from ledger.true_ups import expect_usage
 from veritally.chains.models import Document
 from veritally.closing.models import Invoice
+from veritally.closing.reconciliation import reconciliation, standing_invoices
 from veritally.core.days import month_of, parse_month
 from veritally.core.errors import InvalidInput, NotFound, Refused, TooLarge
 from veritally.core.money import cents_text
@@ -38,11 +38,6 @@ class NewInvoice:
 
 def parse_provider(text: str) -> str:
     return canonical_provider(required_text(text, "provider"))
-
-
-def standing_invoices(tenant: Tenant) -> QuerySet[Invoice]:
-    voided = Invoice.of(tenant).filter(voids__isnull=False).values("voids")
-    return Invoice.of(tenant).filter(voids=None).exclude(seq__in=voided).order_by("seq")
 
 
 def add_invoice(
@@ -98,21 +93,6 @@ def document_of(invoice: Invoice) -> bytes:
     return content
 
 
-def invoice_json(invoice: Invoice) -> dict[str, Any]:
-    amounts = {
-        "total": invoice.total_cents,
-        "tax": invoice.tax_cents,
-        "credits": invoice.credit_cents,
-        "prepaid": invoice.prepaid_cents,
-    }
-    names = ("provider", "month", "number", "document_name", "document_sha256")
-    return (
-        {"invoice": invoice.seq}
-        | {name: getattr(invoice, name) for name in names}
-        | {name: cents_text(cents) for name, cents in amounts.items()}
-    )
-
-
 def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
     month = parse_month(invoice.month)
     if month > month_of(tenant.today()):
@@ -140,6 +120,8 @@ def _write(write: Recording, record: dict[str, Any]) -> int:
             f"Request {waiting.seq}, a {waiting.kind} of this bill, is waiting for approval. Decide on it first."
         )
     seq = write.add(Invoice, [record | {"made_by": write.actor.label, "made_at": write.now}])
+    bill = (record["provider"], record["month"])
+    expect_usage(write, *bill, reconciliation(write.tenant, *bill).unexplained)
     write.inputs = {name: record[name] for name in ("provider", "month", "number")}
     write.result = {"invoice": record["voids"] or seq, "total": cents_text(record["total_cents"])}
     return seq

@@ -4,20 +4,21 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
 
 from adjustments.models import Move
+from adjustments.planning import within
 from ledger.metering import CREDITS, TAX, TRUE_UP, metered_in
 from ledger.models import ACCRUED, CLEARING, INVOICE_SOURCE, PAYABLE, PREPAID, Entry, Position
 from veritally.chains import engine
-from veritally.closing.invoices import invoice_json, standing_invoices
 from veritally.closing.models import Invoice
 from veritally.core.days import first_day, last_day
 from veritally.core.money import cents_text
 from veritally.tenants.models import Tenant
 
 RECONCILED, NO_INVOICE, UNEXPLAINED, TO_POST = "reconciled", "no invoice", "unexplained", "tax or credits to post"
-FROM_PREPAID, ESTIMATED, ACCRUED_TOO = "paid from prepaid", "accrued", "accrued and invoiced"
+FROM_PREPAID, ESTIMATED, ACCRUED_TOO = "paid from prepaid", "accrued", "accrued and booked"
+TO_DRAW, OVERDRAWN, OVERSETTLED = "prepaid to draw", "too much drawn", "too much settled"
 
 FIGURES = ("Metered", "True-up", "Tax and fees", "Credits", "Prepaid", "Unexplained", "Invoice")
 
@@ -85,21 +86,48 @@ class Reconciliation:
 
     @property
     def to_settle(self) -> int:
-        return self.total - self.settled - max(0, self.drawn - self.prepaid)
+        return self.total - self.settled
+
+    @property
+    def to_draw(self) -> int:
+        """What the invoices say was prepaid or, with none, the whole month, less what is drawn."""
+        return self.prepaid - self.drawn if self.invoices else self.in_clearing
 
     @property
     def state(self) -> str:
-        if self.accrued and self.invoiced_in_month:
-            return ACCRUED_TOO
-        if self.invoices:
-            return UNEXPLAINED if self.unexplained else TO_POST if self.due else RECONCILED
-        if self.due:
-            return NO_INVOICE
-        return FROM_PREPAID if self.drawn else ESTIMATED if self.accrued else RECONCILED
+        faults = {
+            ACCRUED_TOO: self.accrued and (self.invoiced_in_month or self.metered),
+            OVERDRAWN: self.drawn and self.to_draw < 0,
+            NO_INVOICE: self.due and not self.invoices,
+            UNEXPLAINED: self.unexplained,
+            TO_POST: self.due,
+            TO_DRAW: self.invoices and self.to_draw,
+            OVERSETTLED: not within(self.settled, self.total),
+        }
+        done = (
+            RECONCILED if self.invoices else FROM_PREPAID if self.drawn else ESTIMATED if self.accrued else RECONCILED
+        )
+        return next((state for state, found in faults.items() if found), RECONCILED if self.invoices else uninvoiced)
+
+    @property
+    def fault(self) -> str | None:
+        """What keeps it from being done, for a reader."""
+        unexplained, to_draw, to_settle = (
+            cents_text(abs(cents), grouped=True) for cents in (self.unexplained, self.to_draw, self.to_settle)
+        )
+        return {
+            ACCRUED_TOO: "an accrual stands beside booked spend, and may be the same cost",
+            OVERDRAWN: f"{to_draw} more was drawn from prepaid credits than they paid for",
+            NO_INVOICE: f"{unexplained} has no invoice and is not drawn from prepaid credits",
+            UNEXPLAINED: f"{unexplained} is unexplained",
+            TO_POST: "the invoice's tax or credits are not posted",
+            TO_DRAW: f"{to_draw} that the invoice deducts as prepaid is not drawn from prepaid credits",
+            OVERSETTLED: f"{to_settle} more was settled than is invoiced",
+        }.get(self.state)
 
     @property
     def done(self) -> bool:
-        return self.state in (RECONCILED, FROM_PREPAID, ESTIMATED)
+        return self.fault is None
 
     def as_json(self) -> dict[str, Any]:
         names = ("metered", "true_up", "tax", "credits", "prepaid", "unexplained", "settled", "drawn", "accrued")
@@ -108,6 +136,26 @@ class Reconciliation:
             | {name: cents_text(getattr(self, name)) for name in (*names, "in_clearing")}
             | {"invoice": cents_text(self.total), "invoices": list(map(invoice_json, self.invoices))}
         )
+
+
+def standing_invoices(tenant: Tenant) -> QuerySet[Invoice]:
+    voided = Invoice.of(tenant).filter(voids__isnull=False).values("voids")
+    return Invoice.of(tenant).filter(voids=None).exclude(seq__in=voided).order_by("seq")
+
+
+def invoice_json(invoice: Invoice) -> dict[str, Any]:
+    amounts = {
+        "total": invoice.total_cents,
+        "tax": invoice.tax_cents,
+        "credits": invoice.credit_cents,
+        "prepaid": invoice.prepaid_cents,
+    }
+    names = ("provider", "month", "number", "document_name", "document_sha256")
+    return (
+        {"invoice": invoice.seq}
+        | {name: getattr(invoice, name) for name in names}
+        | {name: cents_text(cents) for name, cents in amounts.items()}
+    )
 
 
 def reconciliations(tenant: Tenant, month: str) -> list[Reconciliation]:

@@ -7,8 +7,7 @@ from typing import Any
 from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.closing.close import Closed
-from veritally.closing.invoices import standing_invoices
-from veritally.closing.reconciliation import FIGURES, Reconciliation, reconciliations
+from veritally.closing.reconciliation import FIGURES, Reconciliation, reconciliations, standing_invoices
 from veritally.closing.roll_forward import clearing_roll_forward, prepaid_roll_forward
 from veritally.core.days import first_day, last_day
 from veritally.reports.choices import months_in_use
@@ -35,11 +34,15 @@ def closing_tables(tenant: Tenant, filters: Filters) -> list[Table]:
 
 
 def reconciliation_table(found: Iterable[Reconciliation]) -> Table:
-    columns = [Column("Service month", width=16), Column("Provider", width=18), *money_columns(*FIGURES, "Settled")]
+    columns = [
+        Column("Service month", width=16),
+        Column("Provider", width=18),
+        *money_columns(*FIGURES, "Settled", "Accrued"),
+    ]
     columns += [Column("State", width=24), Column("Invoice numbers", width=24), Column("Document SHA-256", width=70)]
     rows = [
         (
-            each.month, each.provider, *each.figures.values(), each.settled, each.state,
+            each.month, each.provider, *each.figures.values(), each.settled, each.accrued, each.state,
             ", ".join(invoice.number for invoice in each.invoices) or None,
             ", ".join(filter(None, (invoice.document_sha256 for invoice in each.invoices))) or None,
         )
@@ -51,7 +54,7 @@ def reconciliation_table(found: Iterable[Reconciliation]) -> Table:
 def close_table(tenant: Tenant, period: Filters) -> Table:
     columns = [Column("Month", width=12), Column("Event", width=18), Column("Decision row", Kind.COUNT, 16)]
     columns += [Column("Item", width=32), Column("Closing balance", Kind.MONEY, 20), Column("Detail", width=110)]
-    return Table("Close", columns, _close_rows(tenant, period))
+    return Table("Close", columns, _close_rows(tenant, period), summed=False)
 
 
 def _close_rows(tenant: Tenant, period: Filters) -> Iterator[tuple[Any, ...]]:

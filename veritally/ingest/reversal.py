@@ -1,13 +1,15 @@
 """Taking usage back out of the books with new rows and entries."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 from typing import Any
 
 from django.db.models import QuerySet
 
 from adjustments.requests import standing_moves
+from ledger.periods import Periods
 from ledger.positions import OpenPosition
 from ledger.posting import Posting
 from veritally.core.errors import Refused
@@ -31,7 +33,9 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: se
     """Append the opposite of each of these rows of one day, except the seqs in `leaving`."""
     write, positions = posting.write, posting.positions
     positions.turn_to(day[:7])
-    nanos_by_position: defaultdict[OpenPosition, int] = defaultdict(int)
+    periods = Periods(write.tenant)
+    posted_on = cache(lambda decision: max(day, periods.lock(before_decision=decision).first_open_day))
+    nanos_by_date = defaultdict[str, Counter[OpenPosition]](Counter)
     for page in _pages(rows.filter(seq__lt=write.next_seq(Usage))):
         page = [row for row in page if row.seq not in leaving]
         touched = {row.position for row in page if row.nanos}
@@ -43,9 +47,10 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: se
             )
         positions.load({row.position for row in page})
         for row in page:
-            nanos_by_position[positions.numbered(row.position)] -= row.nanos
+            nanos_by_date[posted_on(row.decision)][positions.numbered(row.position)] -= row.nanos
         write.add(Usage, [_opposite(row) for row in page])
-    posting.post_day(day, nanos_by_position)
+    for posted, nanos_by_position in sorted(nanos_by_date.items()):
+        posting.post_day(day, nanos_by_position, not_before=posted)
 
 
 def _pages(rows: QuerySet[Usage]) -> Iterator[list[Usage]]:

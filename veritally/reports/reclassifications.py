@@ -42,7 +42,7 @@ def other_entries_table(tenant: Tenant, filters: Filters) -> Table:
     titles = {"From": "Credit", "To": "Debit", "Usage month": "Month"}
     kept = itemgetter(0, 1, 2, 11, 4, 3, 5, 6, 7, 12, 13, 14, 15)
     columns = [column._replace(title=titles.get(column.title, column.title)) for column in kept(_COLUMNS)]
-    return Table("Other entries", columns, map(kept, _rows(tenant, filters, reclassifying=False)))
+    return Table("Other entries", columns, map(kept, _rows(tenant, filters, reclassifying=False)), summed=False)
 
 
 def _rows(tenant: Tenant, filters: Filters, *, reclassifying: bool) -> Iterator[tuple[Any, ...]]:

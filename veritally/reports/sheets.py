@@ -135,11 +135,11 @@ def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = (
         sheet.worksheet.print_title_rows = f"{FIRST_DATA_ROW - 1}:{FIRST_DATA_ROW - 1}"
         totals: list[Any] = [
             Formula(f"SUBTOTAL(109,{letter}{FIRST_DATA_ROW}:{letter}{MAX_SHEET_ROWS})")
-            if column.kind is Kind.MONEY and column.title not in unsummed
+            if table.summed and column.kind is Kind.MONEY and column.title not in unsummed
             else None
             for letter, column in zip(map(get_column_letter, count(1)), table.columns, strict=False)
         ]
-        sheet.append_styled(["Total shown", *totals[1:]], bold=True)
+        sheet.append_styled(["Total shown" if table.summed else table.title, *totals[1:]], bold=True)
         sheet.append_header()
         for row in chain([first], islice(rows, MAX_SHEET_ROWS - FIRST_DATA_ROW)) if first else ():
             sheet.append(row)

@@ -28,6 +28,8 @@ class Table:
     columns: Sequence[Column]
     rows: Iterable[Sequence[Any]]
     """Read once."""
+    summed: bool = True
+    """Whether its amounts are alike, so that their total means something."""
 
 
 def money_columns(*titles: str) -> list[Column]:

@@ -44,7 +44,7 @@ def write_workbook(
     with _writing(tenant, filters.of_balances, file) as workbook:
         _write_sheets(workbook, tenant, filters.of_balances, provenance)
         for table in more:
-            write_table(workbook, table, unsummed=["Closing balance"])
+            write_table(workbook, table)
 
 
 @contextmanager

@@ -23,9 +23,9 @@ class Power(Enum):
     """The value completes the sentence "This role cannot ..."."""
 
     READ = "read the books"
-    SEND_USAGE = "send usage"
+    SEND_USAGE = "send usage or ask the gate"
     PREPARE = "import or reclassify"
-    APPROVE = "approve requests"
+    APPROVE = "approve, close or reopen"
     MANAGE = "change accounts, rules, members, keys or settings"
 
 

@@ -12,8 +12,9 @@ from adjustments.requests import standings, waiting_about
 from adjustments.splits import parse_cents
 from ledger.accounts import Chart
 from veritally.closing import invoices
+from veritally.closing.checklist import open_earlier_bills
 from veritally.closing.differences import comparisons
-from veritally.closing.entries import BILL_KINDS, usual_drawdown
+from veritally.closing.entries import BILL_KINDS
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import FIGURES, NO_INVOICE, reconciliation, reconciliations
 from veritally.closing.tables import reconciliation_table
@@ -51,6 +52,10 @@ def reconciliation_page(visit: Visit) -> HttpResponseBase:
             (each, visit.url("bill", filters=whole(month, scope={"provider": each.provider})), each.figures.items())
             for each in found
         ],
+        earlier=[
+            (each, visit.url("bill", filters=whole(each.month, scope={"provider": each.provider})))
+            for each in open_earlier_bills(visit.tenant, month)
+        ],
         totals=[(title, sum(each.figures[title] for each in found)) for title in FIGURES],
         **month_context(visit, month),
     )
@@ -82,7 +87,7 @@ def bill_page(visit: Visit) -> HttpResponse:
         due_total=cents_text(sum(due.values())),
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
-        drawdown=cents_text(usual) if (usual := usual_drawdown(found, credits)) and credits else None,
+        drawdown=cents_text(usual) if (usual := min(found.to_draw, credits)) else None,
         to_settle=cents_text(found.to_settle) if found.invoices and found.to_settle else None,
         comparisons=comparisons(tenant, provider, month),
         standings=standings(tenant, (r for r in requests.order_by("-seq") if r.terms.get("provider") == provider)),

@@ -64,4 +64,4 @@ def _act(visit: Visit, month: str) -> HttpResponse:
         return back_to(visit, "close", whole(month), standing)
     waivers = {name: reason for name in TITLES if (reason := visit.field(f"waive-{name}").strip())}
     close_month(tenant, actor, month=month, waivers=waivers)
-    return visit.redirect("close", saying=f"{month_name(month)} is closed.", filters=whole(month))
+    return visit.redirect("close", saying=f"{month_name(month)} is closed, with all before it.", filters=whole(month))
