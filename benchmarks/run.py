@@ -1,69 +1,186 @@
 #!/usr/bin/env python3
-"""Time the real command on generated usage, and print each step's seconds and peak memory.
+"""Run Veritally and its peers side by side, and print medians, ratios and peak memory as a Markdown table.
 
-    .venv/bin/python benchmarks/run.py 1000000 [--wide] [--jsonl]
+    .venv/bin/python benchmarks/run.py --postgres postgresql://user@127.0.0.1/postgres --check-chain check_chain.mjs
 
-It works in a temporary data folder. With DATABASE_URL set, it adds a tenant to that database, for good.
+It needs `ledger` and `node`, and installs pandas and django-hordak into a temporary environment.
+A peer that is not there is named as missing. It makes and drops databases of its own on the PostgreSQL server.
 """
 
 import argparse
 import csv
 import json
-import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
-import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
+from functools import cache, cached_property
 from pathlib import Path
 
+from measuring import Books, Run, database_on, median, new_books, run
+from serving import api_times, page_times
 
-def timed(label: str, *arguments: str | Path) -> dict[str, object]:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "veritally", *map(str, arguments), "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label} failed: {output.decode()}")
-    print(f"{label:<28}{time.perf_counter() - started:7.1f} s{usage.ru_maxrss // 1024:7} MB", flush=True)
-    return dict(json.loads(output))
+HERE = Path(__file__).parent
+HORDAK_ROWS, WORKBOOK_ROWS = 20_000, 100_000
 
 
-def as_json_lines(table: Path) -> Path:
-    lines = table.with_suffix(".jsonl")
-    with table.open(newline="") as source, lines.open("w") as target:
-        target.writelines(json.dumps(row) + "\n" for row in csv.DictReader(source))
-    return lines
+class Benchmark:
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self.options, self.folder, self.rows = options, folder, options.rows
+        self.calls = cache(self._calls)
+        self.import_seconds: dict[str | None, float] = {}
+
+    def typical(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        with self._imported(server, self.rows // 10, runs=1) as (books, _):
+            smaller = page_times(books)
+        with self._imported(server, self.rows) as (books, ours):
+            larger = page_times(books)
+        self.import_seconds[server] = ours.seconds
+        peer = self.ledger
+        ratio = f"{ours.seconds / peer.seconds:.2f} times its time" if peer else ""
+        yield f"Import {self.rows:,} typical calls", ours, f"ledger bal: {peer or 'missing'}", ratio
+        for title, time in larger.items():
+            against = f"At {self.rows // 10:,} calls: {smaller[title]:.0f} ms"
+            yield title, f"{time:.0f} ms", against, f"{time / smaller[title]:.2f} times that"
+
+    def wide(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        with self._imported(server, self.rows, "--wide") as (books, ours):
+            verified = self._median(lambda: books.run("verify"))
+            if not (exported := self.folder / "ledger.jsonl").exists():
+                books.run("export", "ledger", "-o", exported)
+        rate, peer = self.rows / ours.seconds, self.hordak_rate
+        against = (f"hordak: {peer:,.0f} a second", f"{rate / peer:.1f} times its rate") if peer else ("No hordak", "")
+        yield "Import, one entry per row", f"{ours}, {rate:,.0f} a second", *against
+        ratio = f"{self.check_chain.seconds / verified.seconds:.2f} times as fast" if self.check_chain else ""
+        yield "Verify all of that", verified, f"check_chain, the entries alone: {self.check_chain or 'missing'}", ratio
+
+    def workbook(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        with self._imported(server, min(self.rows, WORKBOOK_ROWS) // 2, "--wide", runs=1) as (books, _):
+            books.run("export", "csv", "-o", self.folder / "detail.csv")
+            ours = self._median(lambda: books.run("export", "xlsx", "-o", self.folder / "books.xlsx"))
+        ratio = f"{self.pandas.seconds / ours.seconds:.2f} times as fast"
+        yield f"Workbook of {min(self.rows, WORKBOOK_ROWS):,} detail rows", ours, f"pandas: {self.pandas}", ratio
+
+    def api(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        with new_books(self.folder, server) as books:
+            rate, *times = api_times(books, self.calls(self.rows)[0], self.rows // 10)
+        by_file = self.rows / self.import_seconds[server] if server in self.import_seconds else None
+        against = (f"A file: {by_file:,.0f} a second", f"{rate / by_file:.2f} of that") if by_file else ("", "")
+        yield "POST /v1/usage in batches of 500", f"{rate:,.0f} a second", *against
+        for title, each in zip(("POST /v1/usage, one call", "POST /v1/gate"), times, strict=True):
+            yield (
+                title,
+                f"p50 {statistics.median(each):.0f} ms, p99 {statistics.quantiles(each, n=100)[98]:.0f} ms",
+                "",
+                "",
+            )
+
+    def large(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        rows = 10 * self.rows
+        with self._imported(server, rows, runs=1) as (_, ours):
+            ratio = ours.seconds / 10 / self.import_seconds[server] if server in self.import_seconds else None
+            yield f"Import {rows:,} typical calls, once", ours, "", f"{ratio:.2f} times as long a row" if ratio else ""
+
+    def jsonl(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        rows, lines = 5 * self.rows // 2, self.folder / "calls.jsonl"
+        with self.calls(rows)[0].open(newline="") as source, lines.open("w") as target:
+            target.writelines(json.dumps(row) + "\n" for row in csv.DictReader(source))
+        with new_books(self.folder, server) as books:
+            ours = self._import(books, lines, self.calls(rows)[1])
+        yield f"Import {lines.stat().st_size // 10**6} MB of JSON Lines, once", ours, "", ""
+
+    @cached_property
+    def ledger(self) -> Run | None:
+        with (
+            self.calls(self.rows)[0].open(newline="") as source,
+            (path := self.folder / "calls.ledger").open("w") as target,
+        ):
+            target.writelines(
+                f"{call['timestamp'][:10]} {call['id']}\n"
+                f"    Expenses:{call['provider']}:{call['agent']}  {call['cost']} USD\n    Liabilities:Clearing\n"
+                for call in csv.DictReader(source)
+            )
+        return self._median(lambda: run("ledger", "-f", path, "bal")) if shutil.which("ledger") else None
+
+    @cached_property
+    def check_chain(self) -> Run | None:
+        command = ("node", self.options.check_chain, "ledger", self.folder / "ledger.jsonl")
+        return self._median(lambda: run(*command)) if self.options.check_chain else None
+
+    @cached_property
+    def hordak_rate(self) -> float | None:
+        """It runs only on PostgreSQL or MariaDB, so SQLite is compared with that too."""
+        rows = min(self.rows, HORDAK_ROWS)
+
+        def once() -> Run:
+            with database_on(self.options.postgres) as url:
+                return self._peer("hordak_bulk.py", url, self.calls(self.rows, "--wide")[0], rows)
+
+        return rows / self._median(once).seconds if self.options.postgres else None
+
+    @cached_property
+    def pandas(self) -> Run:
+        return self._median(
+            lambda: self._peer("pandas_excel.py", self.folder / "detail.csv", self.folder / "peer.xlsx")
+        )
+
+    @cached_property
+    def _peers_python(self) -> Path:
+        run(sys.executable, "-m", "venv", self.folder / "peers")
+        run(python := self.folder / "peers/bin/python", "-m", "pip", "install", "-r", HERE / "peers/requirements.txt")
+        return python
+
+    def _peer(self, script: str, *arguments: object) -> Run:
+        """Peers time themselves, so that their start and their set-up do not count."""
+        done = run(self._peers_python, HERE / "peers" / script, *arguments)
+        return done._replace(seconds=float(done.output))
+
+    def _median(self, once: Callable[[], Run]) -> Run:
+        return median(once() for _ in range(self.options.runs))
+
+    def _calls(self, rows: int, *flags: str) -> tuple[Path, Decimal]:
+        """The file, and its exact total."""
+        with (path := self.folder / f"calls-{rows}{''.join(flags)}.csv").open("wb") as file:
+            command = [sys.executable, HERE / "make_usage.py", str(rows), *flags]
+            made = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, check=True)
+        return path, Decimal(made.stderr.decode())
+
+    @contextmanager
+    def _imported(self, server: str | None, rows: int, *flags: str, runs: int = 0) -> Iterator[tuple[Books, Run]]:
+        """Import into new books each time, and give the last of them."""
+        times, runs = [], runs or self.options.runs
+        while len(times) < runs:
+            with new_books(self.folder, server) as books:
+                times.append(self._import(books, *self.calls(rows, *flags)))
+                if len(times) == runs:
+                    yield books, median(times)
+
+    def _import(self, books: Books, path: Path, total: Decimal) -> Run:
+        done = books.run("import", path, "--json")
+        if Decimal(json.loads(done.output)["exact_total"]) != total:
+            sys.exit(f"The import did not book {total}: {done.output}")
+        return done
 
 
 def main() -> None:
+    usual = ["typical", "wide", "workbook", "api"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("rows")
-    parser.add_argument("--wide", action="store_true", help="every row becomes its own entry")
-    parser.add_argument("--jsonl", action="store_true", help="import JSON Lines instead of CSV")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--parts", nargs="+", choices=[*usual, "large", "jsonl"], default=usual)
+    parser.add_argument("--postgres", metavar="URL", help="also run on this server")
+    parser.add_argument("--check-chain", metavar="PATH", help="the specification's outside checker")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["VERITALLY_HOME"] = folder
-        calls, tenant = Path(folder, "calls.csv"), ["--tenant", f"benchmark-{uuid.uuid4().hex}"]
-        with calls.open("wb") as file:
-            generator = [sys.executable, Path(__file__).with_name("make_usage.py"), options.rows]
-            made = subprocess.run(
-                generator + ["--wide"] * options.wide, stdout=file, stderr=subprocess.PIPE, check=True
-            )
-        calls = as_json_lines(calls) if options.jsonl else calls
-        timed("first use", "tenant", "create", tenant[1])
-        result = timed("import", "import", calls, *tenant)
-        if Decimal(str(result["exact_total"])) != Decimal(made.stderr.decode()):
-            sys.exit(f"The import booked {result['exact_total']}, not {made.stderr.decode()}")
-        timed("verify", "verify", *tenant)
-        timed("balances", "balances", *tenant)
-        timed("export ledger", "export", "ledger", "-o", Path(folder, "ledger.jsonl"), *tenant)
-        timed(
-            "export xlsx, one month", "export", "xlsx", "--month", "2025-06", "-o", Path(folder, "june.xlsx"), *tenant
-        )
-        print(f"{result['rows']:,} rows, {calls.stat().st_size // 10**6} MB, became {result['entries']:,} entries.")
+        benchmark = Benchmark(options, Path(folder))
+        for server in [None, options.postgres] if options.postgres else [None]:
+            print(f"\n| On {'PostgreSQL' if server else 'SQLite'} | Veritally | Against | Ratio |\n|---|---|---|---|")
+            for row in (row for part in options.parts for row in getattr(benchmark, part)(server)):
+                print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -104,9 +104,7 @@ class Reconciliation:
             TO_DRAW: self.invoices and self.to_draw,
             OVERSETTLED: not within(self.settled, self.total),
         }
-        done = (
-            RECONCILED if self.invoices else FROM_PREPAID if self.drawn else ESTIMATED if self.accrued else RECONCILED
-        )
+        uninvoiced = FROM_PREPAID if self.drawn else ESTIMATED if self.accrued else RECONCILED
         return next((state for state, found in faults.items() if found), RECONCILED if self.invoices else uninvoiced)
 
     @property
