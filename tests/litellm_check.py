@@ -16,7 +16,10 @@ from decimal import Decimal
 from pathlib import Path
 from urllib.request import Request, urlopen
 
-os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "no_proxy": "127.0.0.1"}
+# Without these, the SDK fetches its data files from the internet.
+os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+os.environ |= {f"LITELLM_LOCAL_{name}": "True" for name in ("AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")}
+os.environ |= {"no_proxy": "127.0.0.1"}
 
 import litellm
 from litellm.integrations.custom_logger import CustomLogger

@@ -31,6 +31,11 @@ def test_subtotals_are_not_booked(books, label, dated):
     assert (result["posted_total"], result["skipped"], result["notes"]) == ("23.00", 3, [])
 
 
+def test_a_date_that_lost_its_format_is_read_as_excels_day_number(books):
+    books.load("date,cost\n46174,1\n46203.75,2\n")
+    assert [row.at for row in books.usage()] == ["2026-06-01T00:00:00.000Z", "2026-06-30T18:00:00.000Z"]
+
+
 def test_a_total_that_is_not_the_sum_is_pointed_out(books):
     rows = HEADER + "2026-06-01,openai,a,10\n2026-06-02,openai,a,10\n"
     assert "which is 20.00" in books.load(rows + "Total,,,35", dry_run=True)["notes"][0]

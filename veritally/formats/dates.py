@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 
 from dateutil import parser
 
@@ -12,6 +13,8 @@ DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = "dmy", "mdy", "ymd"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIX = re.compile(r"([0-9]{10})(?:\.([0-9]+)|((?:[0-9]{3}){1,3}))?")
+# A spreadsheet's count of days, from a date cell that lost its format.
+_SERIAL, _SERIAL_ZERO = re.compile(r"([3-7][0-9]{4})(?:[.,]([0-9]{1,15}))?"), datetime(1899, 12, 30)  # noqa: DTZ001
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\b(.*)")
 _PLAIN = re.compile(r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}(?![0-9])|.*\b[A-Za-z]{3,9}\b")
 _NOT_A_DATE = "is not a date. Write it like 2026-06-30 or 2026-06-30T14:05:00Z"
@@ -35,6 +38,8 @@ def parse_moment(text: str, order: str | None, settle: Callable[[], str]) -> dat
     if text[4:5] != "-" and (unix := _UNIX.fullmatch(text)):
         micros = int((unix[2] or unix[3] or "").ljust(6, "0")[:6])
         moment = _EPOCH + timedelta(seconds=int(unix[1]), microseconds=micros)
+    elif text[4:5] != "-" and (serial := _SERIAL.fullmatch(text)):
+        moment = _SERIAL_ZERO + timedelta(int(serial[1]), round(Decimal(f"0.{serial[2] or 0}") * 86400))
     else:
         try:
             moment = datetime.fromisoformat(text)
