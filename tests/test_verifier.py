@@ -165,6 +165,18 @@ def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
         ("chains/decisions.jsonl", without_line(-1), "not at the head announced"),
         ("chains/decisions.jsonl", lambda _: "", "has no rows"),
         ("chains/decisions.jsonl", lambda _: "{", "Decision row 1 is not JSON"),
+        ("chains/decisions.jsonl", lambda _: "null", "Decision row 1 is not a JSON object"),
+        ("chains/decisions.jsonl", swap("{", '{"agent":"CFO",'), "Decision row 1 repeats a key"),
+        ("chains/decisions.jsonl", swap('"outputs":{', '"outputs":{"state":1,'), "Decision row 1 repeats a key"),
+        ("chains/decisions.jsonl", swap("{", '{"approvedBy":"CFO",'), "has the key approvedBy"),
+        ("chains/ledger.jsonl", swap('"amount":', '"amount":999,"amount":'), "Ledger entry 1 repeats a key"),
+        ("chains/ledger.jsonl", swap('"amount":12.5', '"amount":12.5000000000000000001'), "not spelled as"),
+        ("chains/adjustments.jsonl", swap("{", '{"__proto__":1,'), "Adjustment 1 has the key __proto__"),
+        ("receipts/anchors.jsonl", lambda _: "null", "is not a JSON object"),
+        ("approvals.csv", lambda _: None, "approvals.csv is missing"),
+        ("tables/batches.csv", lambda _: None, "tables/batches.csv is missing"),
+        ("manifest.json", swap('"tax_cents"', '"total_cents"'), "The columns of invoices are wrongly named"),
+        ("manifest.json", swap('"head": {', '"head": null, "was": {'), "does not give its head"),
         ("records/usage.jsonl", swap('"12500000001"', '"12500000002"'), "usage 1 to 3 no longer match"),
         ("records/usage.jsonl", without_line(-1), "Record 4 of usage is missing"),
         ("records/terms.jsonl", swap("1.25", "1.26"), "terms 1 no longer match"),
@@ -184,6 +196,48 @@ def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
     ]:
         assert named in problem("--pack", edited(folder, name, change)), name
     assert f"belongs to the chain {filled.tenant.chain_id}" in problem("--pack", folder, "--chain", "another")
+
+
+def test_the_verifier_knows_the_columns_of_every_book():
+    table = VERIFIER.read_text(encoding="utf-8").partition("const COLUMNS")[2].partition("}).map")[0]
+    known = {book: tuple(names.split()) for book, names in re.findall(r'(\w+): ["`]([^"`]+)', table)}
+    assert known == {model.book: model.committed for model in record_models()}
+
+
+def test_a_book_that_the_verifier_does_not_know_is_checked_and_named(filled, tmp_path):
+    folder, older = unpacked(tmp_path / "pack"), tmp_path / files.VERIFIER
+    older.write_bytes(re.sub(rb" +terms: .*\n", b"", VERIFIER.read_bytes()))
+    assert b"though not their values, in: terms." in node("--pack", folder, program=older).stdout
+    changed = edited(folder, "records/terms.jsonl", swap("1.25", "1.26"))
+    assert b"terms 1 no longer match" in node("--pack", changed, program=older).stdout
+
+
+def test_a_forged_or_missing_invoice_document_fails(books, tmp_path):
+    books.invoice("0", document=b"%PDF real")
+    folder, name = unpacked(tmp_path / "pack"), f"reports/invoices/{hashlib.sha256(b'%PDF real').hexdigest()}.pdf"
+    found = verdict("--pack", folder)
+    assert ("committed hash: 1 file" in str(found["confirmed"]), name in str(found["notConfirmed"])) == (True, False)
+    assert "not the document that invoice 1" in problem("--pack", edited(folder, name, swap("real", "forged")))
+    assert "document of invoice 1 is missing" in problem("--pack", edited(folder, name, lambda _: None))
+
+
+def test_what_could_not_be_checked_reads_differently_from_tampering(books, world, tmp_path):
+    confirm(books, world)
+    folder = unpacked(tmp_path / "pack")
+    with Server() as server:
+        server.answer = lambda *_: (500, b'{"error":{"message":"Try \\"later\\".","code":"x"}}')
+        for arguments, cause in [
+            (["--pack", folder, "--esplora", server.url], 'HTTP 500. Try "later".'),
+            (["--base", server.url, "--chain", "any"], "HTTP 500"),
+            (["--pack", folder, "--require-anchor"], "Give --block or --esplora"),
+            (["--canonical", tmp_path / "absent"], "there is no such file"),
+        ]:
+            result = node(*arguments)
+            printed = result.stdout.decode()
+            assert (result.returncode, cause in printed, "\nNOT CHECKED." in printed) == (1, True, True), printed
+        forged = edited(folder, "approvals.csv", swap("Request", "Bequest"))
+        assert verdict("--pack", forged, "--esplora", server.url)["verdict"] == "failed"
+    assert "nothing is listening" in problem("--pack", folder, "--esplora", server.url)
 
 
 def test_what_no_chain_vouches_for_is_named(filled, tmp_path, monkeypatch):
@@ -210,6 +264,9 @@ def test_a_header_in_the_pack_is_not_proof_but_one_from_the_auditor_is(filled, w
     assert f"row {last + 1} or later" in problem(*checking, "--block", block, "--through", "last")
     assert "does not lead to that block" in problem(*checking, "--block", f"900001:{'0' * 64}")
     assert "disagree" in problem(*checking, "--block", f"900001:{'0' * 64}", "--esplora", world.bitcoin.url)
+    for height in ("900002", "null", '"900001"'):
+        moved = edited(checking[1], "receipts/anchors.jsonl", swap('"height":900001', f'"height":{height}'))
+        assert "its height is not" in problem("--pack", moved)
     other_header = swap(world.bitcoin.headers[900_001].hex(), mined(os.urandom(32)).hex())
     assert "does not lead" in problem("--pack", edited(checking[1], "receipts/anchors.jsonl", other_header))
 
@@ -254,7 +311,7 @@ def test_a_live_demo_passes_without_a_key_and_real_books_need_one(filled, tmp_pa
         served.write_text(http(f"{server.url}/api/verifier")[1], encoding="utf-8")
         assert node("--base", server.url + "/", "--chain", demo, program=served).returncode == 0
         assert verdict("--base", server.url, "--chain", chain, "--key", key)["head"]["seq"] == filled.decisions()
-        assert "HTTP 401. Send an API key" in problem("--base", server.url, "--chain", chain)
+        assert "HTTP 401. Give a valid viewer's key" in problem("--base", server.url, "--chain", chain)
         assert "HTTP 404" in problem("--base", server.url, "--chain", demo, "--key", key)
     assert "could not be reached" in problem("--base", server.url, "--chain", demo)
 
@@ -342,6 +399,8 @@ def test_bad_usage_exits_2_and_says_why(books, tmp_path):
     for arguments, cause in [
         ([], "either --pack or --base"),
         (["--pack", tmp_path], "has no manifest.json"),
+        (["--pack", folder / "README.txt"], "Unzip the pack"),
+        (["--pack", folder / "absent"], "no folder"),
         (["--base", "http://127.0.0.1:9"], "needs --chain"),
         (["--pack", folder, "--require-anchors"], "Unknown option"),
         (["--pack", folder, "--head", "abc"], "64 hex digits"),

@@ -36,11 +36,22 @@ const FORMAT = "veritally-evidence-1";
 
 /** A reason why the evidence does not pass. */
 class Fault extends Error {}
+/** A reason why the check could not be finished. It says nothing about the evidence. */
+class Obstacle extends Error {}
 /** A mistake on the command line. */
 class Misuse extends Error {}
 
 function demand(condition, message) {
   if (!condition) throw new Fault(message);
+}
+
+/** For reading what is not evidence, such as a block from your own source. A flaw in that is no sign of tampering. */
+function notEvidence(read) {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof Fault ? new Obstacle(error.message) : error;
+  }
 }
 
 const findings = { problems: [], confirmed: [], notConfirmed: [] };
@@ -73,13 +84,20 @@ function pick(row, names, what) {
   return picked;
 }
 
+/** A line may say nothing but what was checked. Programs disagree on a repeated key, or on digits that do not fit. */
+function demandNoMore(line, row, names, rewritten, what) {
+  const extra = Object.keys(row).find((name) => !names.includes(name));
+  demand(extra === undefined, `${what} has the key ${extra}, which does not belong there.`);
+  demand(line === rewritten, `${what} repeats a key, or is otherwise not spelled as Veritally writes it.`);
+}
+
 const words = (text) => text.trim().split(/\s+/);
 
 const DECISION_GENESIS = "0".repeat(64);
 const DECISION_FIELDS = words(`seq prevHash chainId agent action model inputs sources outputs confidence decision
   decisionReason policyVersion createdAt`);
 
-const decisionHash = (fields) => sha256Hex(`vaspera-mesh-ledger-v2\n${canonical(fields)}`, "utf8");
+const decisionHash = (body) => sha256Hex(`vaspera-mesh-ledger-v2\n${body}`, "utf8");
 
 const SPEND_GENESIS = "GENESIS";
 const SPEND_CHAINS = {
@@ -92,7 +110,7 @@ function spendHash(previous, body) {
   return sha256Hex(text, /[^\x00-\xff]/.test(text) ? "utf8" : "latin1");
 }
 
-// A digest covers values, not the names of their columns. These are the books whose meaning matters here.
+// A digest covers values, not the names of their columns. A book that is not here is checked all the same.
 const COLUMNS = new Map(
   Object.entries({
     ledger: `seq decision ts source model agent principal policy amount_cents gl attributed account provider position
@@ -105,6 +123,26 @@ const COLUMNS = new Map(
     requests: "seq decision kind key asked plan amount_cents reverses reason requested_by person requested_at",
     outcomes: "seq decision request kind comment decided_by decided_at",
     policies: "seq decision document",
+    terms: "seq decision kind starts provider model tier currency into figures withdraws made_by",
+    covers: "seq decision provider month metered_cents shares day",
+    periods: "seq decision kind month closed_through record reason made_by made_at",
+    moves: `seq decision request adjustment position ts month provider agent principal model from_account to_account
+    amount_cents`,
+    answers: `seq decision key agent model principal provider gl account estimate_nanos policy_version mode verdict
+    reason asked_by person asked_at`,
+    rulings: "seq decision answer kind reason ruled_by ruled_at",
+    reservations: "seq decision answer agent model principal account nanos made_at expires_at",
+    releases: "seq decision answer kind usage cost_nanos released_at",
+    imports: "seq decision kind name sha256 format options feed days overlap overlapped undoes result made_by made_at",
+    held: `seq decision feed fingerprint reason message lacks line day at identity bucket provider model agent
+    principal gl currency nanos input_tokens output_tokens item rows detail`,
+    settlements: "seq decision held kind",
+    references: "seq decision feed day provider model currency nanos rows",
+    invoices: `seq decision provider month number total_cents tax_cents credit_cents prepaid_cents document_name
+    document_sha256 voids made_by made_at`,
+    erp_setups: "seq decision document",
+    batches: "seq decision content made_by made_at",
+    withdrawals: "seq decision batch reason",
   }).map(([book, names]) => [book, words(names)]),
 );
 
@@ -139,6 +177,14 @@ function parse(text, what) {
   }
 }
 
+const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
+
+function parseObject(text, what) {
+  const value = parse(text, what);
+  demand(isObject(value), `${what} is not a JSON object.`);
+  return value;
+}
+
 function* filesUnder(folder, prefix = "") {
   for (const entry of readdirSync(join(folder, prefix), { withFileTypes: true })) {
     if (entry.isDirectory()) yield* filesUnder(folder, `${prefix}${entry.name}/`);
@@ -154,13 +200,16 @@ async function fileHash(path) {
 
 class Pack {
   constructor(folder) {
+    const found = statSync(folder, { throwIfNoEntry: false });
+    if (!found) throw new Misuse(`There is no folder ${folder}.`);
+    if (!found.isDirectory()) throw new Misuse(`${folder} is a file. Unzip the pack, and give --pack the folder.`);
     if (!statSync(join(folder, "manifest.json"), { throwIfNoEntry: false })) {
-      throw new Misuse(`${folder} has no manifest.json. Unpack the zip, and give --pack the folder.`);
+      throw new Misuse(`${folder} has no manifest.json. Give --pack the folder that the zip was unzipped into.`);
     }
     this.folder = folder;
     this.files = new Set(filesUnder(folder));
     this.unread = new Set(this.files);
-    this.index = parse(readFileSync(this.path("manifest.json"), "utf8"), "manifest.json");
+    this.index = parseObject(readFileSync(this.path("manifest.json"), "utf8"), "manifest.json");
   }
 
   path(name) {
@@ -176,8 +225,25 @@ class Pack {
     return [...this.files].filter((name) => /^receipts\/.*\.ots$/.test(name)).map((name) => this.path(name));
   }
 
+  /** Each invoice's document is named after the hash that its record commits. */
+  async checkDocuments(hashes) {
+    const absent = new Map(hashes);
+    for (const name of this.files) {
+      const sha256 = /^reports\/invoices\/([0-9a-f]{64})\.[^/]*$/.exec(name)?.[1];
+      if (!hashes.has(sha256)) continue;
+      absent.delete(sha256);
+      if ((await fileHash(this.path(name))) !== sha256) {
+        findings.problems.push(`${name} is not the document that invoice ${hashes.get(sha256)} committed.`);
+      }
+    }
+    for (const [sha256, seq] of absent) {
+      findings.problems.push(`The document of invoice ${seq} is missing: reports/invoices has no file ${sha256}.`);
+    }
+  }
+
   /** Anyone can write a new manifest, so it shows accidents only. No other check relies on its hashes. */
   async checkManifest() {
+    demand(isObject(this.index.files), "manifest.json does not list the files.");
     for (const [name, sha256] of Object.entries(this.index.files)) {
       if (!this.files.has(name)) findings.problems.push(`${name} is in the manifest, but not in the pack.`);
       else if ((await fileHash(join(this.folder, name))) !== sha256) {
@@ -187,6 +253,30 @@ class Pack {
   }
 }
 
+const CAUSES = {
+  ECONNREFUSED: "nothing is listening there",
+  ENOTFOUND: "its name is not known",
+  ETIMEDOUT: "it did not answer in time",
+  ENOENT: "there is no such file",
+  EACCES: "permission was denied",
+  EISDIR: "it is a folder",
+};
+const because = (code) => (code ? `: ${CAUSES[code] ?? code}` : "");
+
+/** Veritally answers 409 when its own rows are too damaged to send. */
+function refusal(url, status, body) {
+  let said = "";
+  try {
+    said = JSON.parse(body).error.message.slice(0, 300);
+  } catch {
+    // It is not one of Veritally's errors.
+  }
+  const ours = new URL(url).pathname.includes("/v1/proof");
+  if (ours && status === 401) said = "Give a valid viewer's key as --key, or in VERITALLY_KEY.";
+  const Kind = ours && status === 409 ? Fault : Obstacle;
+  return new Kind(`${new URL(url).host} answered HTTP ${status}. ${said}`.trim());
+}
+
 async function get(url, headers = {}) {
   for (let tries = 1; ; tries++) {
     let response, body;
@@ -194,14 +284,11 @@ async function get(url, headers = {}) {
       response = await fetch(url, { headers, redirect: "manual", signal: AbortSignal.timeout(120_000) });
       body = Buffer.from(await response.arrayBuffer());
     } catch (error) {
-      throw new Fault(`${new URL(url).host} could not be reached: ${error.cause?.code ?? error.message}.`);
+      const code = error.name === "TimeoutError" ? "ETIMEDOUT" : error.cause?.code;
+      throw new Obstacle(`${new URL(url).host} could not be reached${because(code)}.`);
     }
     if (response.status === 200) return body;
-    const said = /"message":"(.{0,300}?)","/.exec(body)?.[1] ?? "";
-    demand(
-      response.status === 429 && tries < 5,
-      `${new URL(url).host} answered HTTP ${response.status}. ${said}`.trim(),
-    );
+    if (response.status !== 429 || tries === 5) throw refusal(url, response.status, body);
     const seconds = Math.min(Number(response.headers.get("Retry-After")) || 5, 60);
     await new Promise((resume) => setTimeout(resume, 1000 * seconds));
   }
@@ -213,7 +300,8 @@ class Server {
     const server = new Server();
     const headers = key ? { Authorization: `Bearer ${key}` } : {};
     server.get = (path, query) => get(`${base}${path}?${new URLSearchParams({ chain, ...query })}`, headers);
-    server.index = parse(await server.get("/v1/proof"), "The server's answer");
+    const answer = await server.get("/v1/proof");
+    server.index = notEvidence(() => parseObject(answer, "The server's answer"));
     return server;
   }
 
@@ -250,14 +338,19 @@ const nextLine = async (lines) => (await lines.next()).value;
 class Book {
   constructor(source, name, onRecord) {
     this.name = name;
-    this.columns = COLUMNS.get(name) ?? source.index.books[name];
+    this.columns = source.index.books[name];
+    const known = COLUMNS.get(name) ?? [];
+    const fits = (column, at) => typeof column === "string" && column === (known[at] ?? column);
+    demand(Array.isArray(this.columns) && this.columns.every(fits), `The columns of ${name} are wrongly named.`);
+    this.namesKnown = this.columns.length <= known.length;
     this.lines = required(source, `records/${name}.jsonl`);
     this.copy = new Copy(source, `tables/${name}.csv`, this.columns.map(titleOf));
     this.onRecord = onRecord;
     this.seq = 0;
   }
 
-  async take({ first, last, sha256 }, decision) {
+  async take(commit, decision) {
+    const { first, last, sha256 } = pick(commit, ["first", "last", "sha256"], `A commit in decision row ${decision}`);
     const run = `${this.name} ${first === last ? first : `${first} to ${last}`}`;
     demand(first === this.seq + 1 && last >= first, `Decision row ${decision} commits ${run}, which is out of order.`);
     const digest = createHash("sha256");
@@ -298,17 +391,19 @@ function parseRecord(line, what) {
 class SpendChain {
   constructor(source, name, balances) {
     Object.assign(this, SPEND_CHAINS[name], { name, balances, seq: 0, hash: SPEND_GENESIS });
+    this.keys = [...this.body, "seq", "prev_hash", "hash"];
     this.lines = required(source, `chains/${name}.jsonl`);
   }
 
   async step(record) {
     const what = `${this.noun} ${++this.seq}`;
     const line = await nextLine(this.lines);
-    const row = line === undefined ? null : parse(line, what);
+    const row = line === undefined ? null : parseObject(line, what);
     demand(row?.seq === this.seq, `${what} is missing or out of order.`);
     demand(row.prev_hash === this.hash, `${what} does not link to the one before it.`);
     this.hash = spendHash(this.hash, pick(row, this.body, what));
     demand(row.hash === this.hash, `${what} was changed: its contents do not match its hash.`);
+    demandNoMore(line, row, this.keys, JSON.stringify(row), what);
     demand(record.hash === this.hash, `${what} is not the one that its decision row committed.`);
 
     const [debit, credit] = row.lines;
@@ -325,7 +420,7 @@ class SpendChain {
   }
 
   expectHead(head, decision) {
-    const same = head.seq === this.seq && head.hash === this.hash;
+    const same = head?.seq === this.seq && head.hash === this.hash;
     demand(same, `Decision row ${decision} does not name the head at which the ${this.name} then stood.`);
   }
 
@@ -348,25 +443,29 @@ function centsOf(amount, what) {
 async function walk(source, chainId, onRow) {
   const [balances, approvals, state] = [new Balances(source.index.period), new Approvals(), new Map()];
   const chains = Object.keys(SPEND_CHAINS).map((name) => new SpendChain(source, name, balances));
+  const documents = new Map();
   const listeners = new Map([
     ...chains.map((chain) => [chain.name, (record) => chain.step(record)]),
     ["requests", (record) => approvals.requested(record)],
     ["outcomes", (record) => approvals.decided(record)],
+    ["invoices", ({ seq, document_sha256 }) => document_sha256 && documents.set(document_sha256, seq)],
   ]);
-  const names = new Set([...COLUMNS.keys(), ...Object.keys(source.index.books)]);
-  const books = new Map([...names].map((name) => [name, new Book(source, name, listeners.get(name))]));
+  const names = Object.keys(source.index.books);
+  const books = new Map(names.map((name) => [name, new Book(source, name, listeners.get(name))]));
   const log = new Copy(source, "tables/decisions.csv", LOG_COLUMNS);
 
   const head = { seq: 0, rowHash: DECISION_GENESIS };
   for await (const line of required(source, "chains/decisions.jsonl")) {
     const what = `Decision row ${++head.seq}`;
-    const row = parse(line, what);
+    const row = parseObject(line, what);
     const fields = pick(row, DECISION_FIELDS, what);
     demand(row.seq === head.seq, `${what} is missing or out of order.`);
     demand(row.chainId === chainId, `${what} belongs to the chain ${row.chainId}, not to ${chainId}.`);
     demand(row.prevHash === head.rowHash, `${what} does not link to the one before it.`);
-    head.rowHash = decisionHash(fields);
+    const body = canonical(fields);
+    head.rowHash = decisionHash(body);
     demand(row.rowHash === head.rowHash, `${what} was changed: its contents do not match its hash.`);
+    demandNoMore(line, row, [...DECISION_FIELDS, "rowHash"], `${body.slice(0, -1)},"rowHash":"${row.rowHash}"}`, what);
 
     // Any other row is an application's own. It may hold anything, and has no bearing on the books.
     if (typeof row.action === "string" && row.action.startsWith("veritally.")) {
@@ -392,7 +491,8 @@ async function walk(source, chainId, onRow) {
   for (const reader of [...chains, ...books.values(), log]) await reader.finish();
   await balances.compare(source, state);
   await approvals.compare(source);
-  return { head, chains, books, balances, state };
+  await source.checkDocuments?.(documents);
+  return { head, chains, books, balances, state, documents };
 }
 
 // ---------------------------------------------------------------------------------------------------------------
@@ -403,6 +503,8 @@ const LOG_COLUMNS = words("seq createdAt agent action model decision decisionRea
 class Copy {
   constructor(source, name, titles) {
     Object.assign(this, { name, titles, lines: source.lines(name), row: 0 });
+    // A server sends no copy but the trial balance.
+    if (!this.lines && source instanceof Pack) findings.problems.push(`${name} is missing.`);
   }
 
   async expect(cells) {
@@ -489,7 +591,6 @@ class Balances {
       "trial-balance.csv",
       words("Account Name Opening Debits Credits Closing Currency From To"),
     );
-    demand(copy.lines, "trial-balance.csv is missing.");
     for (const key of state.keys()) if (key.startsWith("account ")) this.account(key.slice("account ".length));
     for (const code of [...this.accounts.keys()].sort()) {
       const { opening, debit, credit } = this.accounts.get(code);
@@ -634,13 +735,14 @@ class Bitcoin {
     for (const text of blocks) {
       const [, height, hex] = /^(\d+):([0-9a-f]{64}|[0-9a-f]{160})$/.exec(text.trim().toLowerCase()) ?? [];
       if (!hex) throw new Misuse("--block takes a height, a colon, and the block's hash or header in hex.");
-      this.learn(Number(height), hex.length === 64 ? { hash: hex } : readHeader(hex, `--block ${height}`));
+      const block = hex.length === 64 ? { hash: hex } : notEvidence(() => readHeader(hex, `--block ${height}`));
+      this.learn(Number(height), block);
     }
   }
 
   learn(height, block) {
     const known = this.blocks.get(height);
-    demand(!known || known.hash === block.hash, `Your sources disagree about block ${height}.`);
+    if (known && known.hash !== block.hash) throw new Obstacle(`Your sources disagree about block ${height}.`);
     this.blocks.set(height, { ...known, ...block });
   }
 
@@ -648,9 +750,13 @@ class Bitcoin {
     for (const server of this.asked.has(height) ? [] : this.servers) {
       const text = async (path) => (await get(server + path)).toString().trim();
       const blockHash = await text(`/block-height/${height}`);
-      demand(/^[0-9a-f]{64}$/.test(blockHash), `${server} did not give the hash of block ${height}.`);
+      if (!/^[0-9a-f]{64}$/.test(blockHash)) {
+        throw new Obstacle(`${server} did not give the hash of block ${height}.`);
+      }
       this.learn(height, { hash: blockHash });
-      this.learn(height, readHeader(await text(`/block/${blockHash}/header`), `Block ${height} from ${server}`));
+      const hex = await text(`/block/${blockHash}/header`);
+      const header = notEvidence(() => readHeader(hex, `Block ${height} from ${server}`));
+      this.learn(height, header);
     }
     this.asked.add(height);
     return this.blocks.get(height);
@@ -689,13 +795,15 @@ class Witness {
   }
 }
 
+const ANCHOR_KEYS = words("seq rowHash receipt height header");
+
 async function gatherWitnesses(source, options) {
   const witnesses = new Map();
   const about = (digest) => witnesses.get(digest) ?? witnesses.set(digest, new Witness()).get(digest);
   const add = (bytes, what) => {
     const receipt = readReceipt(bytes, what);
     about(receipt.digest).add(receipt);
-    return receipt.digest;
+    return receipt;
   };
 
   for (const text of options.head) {
@@ -706,14 +814,21 @@ async function gatherWitnesses(source, options) {
     about(digest).kept = true;
     if (seq) about(digest).rows.add(Number(seq));
   }
-  for (const path of options.receipt.flatMap(receiptsAt)) about(add(readFileSync(path), path)).kept = true;
+  for (const path of options.receipt.flatMap(receiptsAt)) {
+    about(notEvidence(() => add(readFileSync(path), path)).digest).kept = true;
+  }
   if (!source) return witnesses;
 
   for (const path of source.receiptFiles()) add(readFileSync(path), path);
   for await (const line of required(source, "receipts/anchors.jsonl")) {
-    const { seq, rowHash, receipt, height, header } = parse(line, "A line of anchors.jsonl");
+    const row = parseObject(line, "A line of anchors.jsonl");
+    const { seq, rowHash, receipt, height, header } = pick(row, ANCHOR_KEYS, "A line of anchors.jsonl");
     const what = `The anchor of decision row ${seq}`;
-    demand(add(Buffer.from(receipt, "base64"), what) === rowHash, `${what} has the receipt of another hash.`);
+    demandNoMore(line, row, ANCHOR_KEYS, JSON.stringify(row), what);
+    const { digest, claims } = add(Buffer.from(String(receipt), "base64"), what);
+    demand(digest === rowHash, `${what} has the receipt of another hash.`);
+    const claimed = height === null ? header === null : claims.some((claim) => claim.height === height);
+    demand(claimed, `${what} was changed: its height is not that of a block that its receipt names.`);
     about(rowHash).rows.add(seq);
     if (header) about(rowHash).headers.set(height, readHeader(header, `The header supplied for block ${height}`));
   }
@@ -738,7 +853,10 @@ const DAY_MS = 86_400_000;
 
 async function verifyBooks(options, bitcoin) {
   const source = options.pack ? new Pack(options.pack) : await Server.open(options.base, options.chain, options.key);
-  demand(source.index?.format === FORMAT, `The evidence is not in the format ${FORMAT}, which this program reads.`);
+  if (source.index.format !== FORMAT) {
+    throw new Obstacle(`The evidence is not in the format ${FORMAT}, which this program reads.`);
+  }
+  for (const part of ["head", "books"]) demand(isObject(source.index[part]), `The evidence does not give its ${part}.`);
   const chainId = options.chain ?? source.index.chainId;
   const witnesses = await gatherWitnesses(source, options);
 
@@ -765,6 +883,9 @@ async function verifyBooks(options, bitcoin) {
 
   const wanted =
     options.through === "last" ? books.head.seq : Number(options.through ?? (options["require-anchor"] ? 1 : 0));
+  if (wanted && inOrder.some((witness) => witness.claims.size) && !options.block.length && !options.esplora.length) {
+    throw new Obstacle("An anchor is required. Give --block or --esplora to check the receipts against.");
+  }
   demand(
     witnessedThrough >= wanted,
     `An anchor is required, and no receipt for decision row ${wanted} or later ` +
@@ -773,7 +894,8 @@ async function verifyBooks(options, bitcoin) {
   return { chainId, head: books.head, witnessedThrough };
 }
 
-function reportBooks(source, { head, chains: [ledger, adjustments], books, balances, state }, chainId, options) {
+function reportBooks(source, { head, chains, books, balances, state, documents }, chainId, options) {
+  const [ledger, adjustments] = chains;
   const records = [...books.values()].reduce((sum, book) => sum + book.seq, 0);
   const debits = `${decimal(balances.debits, 2)} ${state.get("setting currency")}`;
   findings.confirmed.push(
@@ -784,8 +906,8 @@ function reportBooks(source, { head, chains: [ledger, adjustments], books, balan
     `The trial balance for ${balances.period} follows from the entries and adjustments: ` +
       `debits and credits of ${debits}.`,
   );
-  const unnamed = [...books.values()].filter((book) => book.seq && !COLUMNS.has(book.name)).map((book) => book.name);
-  const doubts = findings.notConfirmed;
+  const unnamed = [...books.values()].filter((book) => book.seq && !book.namesKnown).map((book) => book.name);
+  const [doubts, files] = [findings.notConfirmed, counted(documents.size, "file")];
   if (!options.chain) {
     doubts.push("Whose chain this is: the id came from the pack. Give the id that you expect as --chain.");
   }
@@ -793,11 +915,12 @@ function reportBooks(source, { head, chains: [ledger, adjustments], books, balan
     findings.confirmed.push(
       "Each CSV file says what the digested records say, unless it is named under Not confirmed.",
     );
+    if (documents.size) findings.confirmed.push(`Each invoice's document has its committed hash: ${files}.`);
     if (source.unread.size) {
       doubts.push(`These files, which no chain vouches for: ${[...source.unread].sort().join(", ")}.`);
     }
     if (unnamed.length) doubts.push(`The names of the columns, though not their values, in: ${unnamed.join(", ")}.`);
-  }
+  } else if (documents.size) doubts.push(`The invoices' documents, which only a pack holds: ${files}.`);
   doubts.push("That the records are complete and true, or that no other version of this history was anchored too.");
 }
 
@@ -925,6 +1048,9 @@ const printable = (text) =>
 
 function report(result) {
   const section = (title, lines) => (lines.length ? [title, ...lines.map((line) => `  - ${printable(line)}`), ""] : []);
+  if (result.verdict === "unchecked") {
+    return [...section("Could not check", result.problems), "NOT CHECKED. This is no sign of tampering, and no pass."];
+  }
   if (!result.valid) return [...section("Problems", result.problems), "FAILED. Do not rely on this evidence."];
   const head = result.head ? [`Keep this for next time: --head ${result.head.seq}:${result.head.rowHash}`, ""] : [];
   const reach = result.witnessedThrough
@@ -939,9 +1065,16 @@ function report(result) {
   ];
 }
 
+/** Any other error comes from a value in the evidence that is not of the kind that belongs there. */
+function explained(error) {
+  if (error instanceof Fault || error instanceof Obstacle) return error;
+  if (error.syscall) return new Obstacle(`${error.path ?? "A file"} could not be read${because(error.code)}.`);
+  return new Fault("The evidence is malformed: a value is missing, or of the wrong kind.");
+}
+
 /** Gives what to print, and the exit status. Whatever goes wrong, that status is not 0. */
 async function main() {
-  let [options, facts] = [{}, {}];
+  let [options, facts, unchecked] = [{}, {}, false];
   try {
     options = readOptions();
     if (options.help) return [USAGE, 0];
@@ -950,10 +1083,13 @@ async function main() {
     facts = await (options.stamped ? verifyStampedFile : verifyBooks)(options, bitcoin);
   } catch (error) {
     if (error instanceof Misuse) return [`${printable(error.message)}\n\n${USAGE}`, 2];
-    findings.problems.unshift(error instanceof Fault ? error.message : `The evidence cannot be read: ${error.message}`);
+    const cause = explained(error);
+    unchecked = cause instanceof Obstacle && findings.problems.length === 0;
+    findings.problems.unshift(cause.message);
   }
   const valid = findings.problems.length === 0;
-  const result = valid ? { valid, ...facts, ...findings } : { valid, problems: findings.problems };
+  const verdict = valid ? "intact" : unchecked ? "unchecked" : "failed";
+  const result = valid ? { valid, verdict, ...facts, ...findings } : { valid, verdict, problems: findings.problems };
   return [options.json ? JSON.stringify(result, null, 2) : report(result).join("\n"), valid ? 0 : 1];
 }
 
