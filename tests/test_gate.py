@@ -175,6 +175,8 @@ def test_models_then_budgets_then_the_threshold_decide_and_monitor_mode_only_rec
     rows = books.chain("decisions")[-4:][::-1]
     assert [(row["inputs"]["mode"], row["decision"]) for row in rows] == [("monitor", v) for v in verdicts]
     assert gate.use() == ("0.00", "122.000000001")
+    pills = parsed(books.browser("viewer").get(books.base + "gate")).xpath("//td/span[@class='pill pending']/text()")
+    assert pills[1:4] == ["Would be denied", "Would be denied", "Would need approval"]
 
 
 def test_usage_that_names_its_reservation_replaces_it_and_takes_its_names(gate, books):
@@ -196,6 +198,57 @@ def test_usage_with_a_wrong_reservation_is_booked_and_settles_nothing(gate, book
     assert books.send(call("1", TODAY, reservation=1, currency="EUR"))["held"] == 1
     assert Books("other").send(call("1", TODAY, reservation=1))["accepted"] == 1
     assert gate.poll(1) == ("allow", "reserved")
+
+
+@pytest.mark.parametrize("subject", [{}, {"agent": "bot"}, {"account": "6900"}], ids=str)
+def test_usage_dated_in_another_month_does_not_hand_the_budget_back(gate, books, subject):
+    gate.budget("5", **subject)
+    assert [gate.ask("2"), gate.ask("2")] == ["allow"] * 2
+    notes = books.send(call("3.001", "2026-05-15", reservation=1), call("1.999", "2026-07-01"))["notes"]
+    assert ["stays reserved against the budgets of 2026-06" in note for note in notes] == [True, True]
+    gate.wait(days=2)
+    assert (gate.poll(1), gate.use(), gate.ask("0.01")) == (("deny", "settled"), ("0.00", "5.00"), "deny")
+    gate.wait(days=14)
+    assert gate.use("2026-07") == ("1.999", "0.00")
+
+
+def test_a_call_that_runs_over_the_months_end_counts_once(gate, books):
+    gate.budget("5")
+    gate.now = datetime(2026, 6, 30, 23, 59, tzinfo=UTC)
+    gate.ask(), gate.ask()
+    gate.wait(minutes=2)
+    assert books.send(call("1", "2026-06-30", reservation=1), call("1", "2026-07-01", reservation=2))["notes"] == []
+    assert gate.use("2026-07") == ("1.00", "0.00")
+
+
+@pytest.mark.parametrize("spelled", ["ws ", "\u00a0ws\t", "w\u200bs", "ws\ufe0f\u3164", "\uff57s"], ids=ascii)
+def test_a_name_that_only_looks_the_same_has_the_same_budget(gate, books, spelled):
+    gate.budget("9", agent=spelled)
+    gate.budget("5", agent="ws")
+    assert [gate.ask(x, agent=name) for x, name in (("6", spelled), ("2", spelled), ("2", "ws"))] == [
+        "deny",
+        "allow",
+        "allow",
+    ]
+    assert gate.use() == ("0.00", "4.00")
+    assert books.send(call("2", TODAY, agent="ws", reservation=2), call("3", TODAY, agent=spelled))["notes"] == []
+    assert (gate.use(), gate.ask("0.01", agent="ws"), gate.ask("9", agent="WS")) == (("5.00", "0.00"), "deny", "allow")
+    assert {row["agent"] for row in books.chain("ledger")} == {"ws", spelled}
+
+
+def test_a_refund_offsets_spend_but_never_adds_to_the_budget(gate, books):
+    gate.budget("5")
+    books.send(call("2", TODAY), call("-100", TODAY))
+    assert [gate.ask(estimate) for estimate in ("5.01", "5", "0.01")] == ["deny", "allow", "deny"]
+    assert month_against_budget(books.tenant, "2026-06")[0].left_cents == 0
+
+
+def test_a_caller_is_told_who_ruled_and_that_its_call_was_not_allowed(gate, books):
+    gate.set(threshold="5")
+    gate.ask("6"), gate.ask("6")
+    assert gate.rule(1, "deny").as_json()["reason"] == "Denied by approver@default.example: Because"
+    notes = books.send(call("6", TODAY, reservation=1), call("6", TODAY, reservation=2))["notes"]
+    assert [note.partition(",")[0] for note in notes] == ["Call 1 was denied", "Call 2 is still waiting for approval"]
 
 
 def test_unnamed_usage_settles_the_oldest_reservation_of_its_agent_and_model(gate, books):
@@ -296,6 +349,7 @@ def test_a_bad_question_is_refused_and_records_nothing(gate, books):
     for fields, cause in (
         *(({"estimate": bad}, "estimate") for bad in ("-1", "NaN", "1,5", "€5", "", None, True, "1e9", "1e999")),
         ({"agent": " "}, "agent"),
+        ({"agent": "\u200b"}, "agent"),
         ({"model": "x" * 501}, "model"),
         ({"gl": "2000"}, "not an expense account"),
         ({"cost": "1"}, "not known here"),

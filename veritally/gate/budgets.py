@@ -1,10 +1,10 @@
 """Budget against actual. It reads one month's positions and the open reservations, however long the history."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
@@ -14,8 +14,9 @@ from ledger.models import INVOICE_SOURCE, Position
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, instant_text, month_of
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text, round_to_cents
-from veritally.gate.reservations import open_reservations
+from veritally.gate.reservations import misdated_reservations, open_reservations
 from veritally.policies.limits import Budget, Scope, limits_in
+from veritally.policies.names import plain_name
 from veritally.policies.versions import document_before
 from veritally.tenants.models import Tenant
 
@@ -24,6 +25,17 @@ from veritally.tenants.models import Tenant
 _REMAINDER = F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT
 _SPENT = (Sum("posted_cents"), Sum(_REMAINDER, filter=~Q(source=INVOICE_SOURCE), default=0))
 _RESERVED = (Sum(F("nanos") / NANOS_PER_CENT), Sum(F("nanos") % NANOS_PER_CENT))
+_COST = (Sum(F("cost") / NANOS_PER_CENT), Sum(F("cost") % NANOS_PER_CENT))
+
+
+class _Total(NamedTuple):
+    name: str | None
+    cents: int
+    rest: int
+
+    @property
+    def nanos(self) -> int:
+        return self.cents * NANOS_PER_CENT + self.rest
 
 
 @dataclass(frozen=True)
@@ -34,10 +46,14 @@ class BudgetUse:
     spent_nanos: int
     """The same before rounding. The gate goes by this, or calls of under half a cent would be free."""
     reserved_nanos: int
+    """Open reservations, and the cost of this month's calls whose usage was dated in another month."""
+    respelled: bool = False
+    """Whether some of the spend is under another spelling of the budget's name."""
 
     @property
     def left_nanos(self) -> int:
-        return self.budget.cents * NANOS_PER_CENT - self.spent_nanos - self.reserved_nanos
+        """Refunds offset the month's spend, but never add to the budget."""
+        return self.budget.cents * NANOS_PER_CENT - max(0, self.spent_nanos) - self.reserved_nanos
 
     @property
     def reserved_cents(self) -> int:
@@ -45,7 +61,7 @@ class BudgetUse:
 
     @property
     def left_cents(self) -> int:
-        return self.budget.cents - self.actual_cents - self.reserved_cents
+        return self.budget.cents - max(0, self.actual_cents) - self.reserved_cents
 
     @property
     def percent(self) -> int | None:
@@ -63,19 +79,22 @@ class BudgetUse:
 
 def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str | None) -> list[BudgetUse]:
     """With `now`, the reservations open at that instant count too."""
-    spent, reserved = {}, {}
-    positions = Position.of(tenant).filter(month=month)
-    for scope in {budget.scope for budget in budgets}:
-        names = [budget.name for budget in budgets if budget.scope == scope]
-        spent[scope] = _totals(positions, scope, names, _SPENT)
-        reserved[scope] = _totals(open_reservations(tenant, now), scope, names, _RESERVED) if now else {}
-    moved = _moved(tenant, positions) if Scope.ACCOUNT in spent else Counter()
+    positions, scopes = Position.of(tenant).filter(month=month), {budget.scope for budget in budgets}
+    holding = [(open_reservations(tenant, now), _RESERVED)] if now else []
+    if now and scopes and (misdated := misdated_reservations(tenant, month)) is not None:
+        holding.append((misdated, _COST))
+    spent = {scope: _totals(positions, scope, _SPENT) for scope in scopes}
+    reserved = {scope: [_totals(rows, scope, sums) for rows, sums in holding] for scope in scopes}
+    moved = _moved(tenant, positions) if Scope.ACCOUNT in scopes else Counter()
     uses = []
     for budget in budgets:
-        cents, rest = spent[budget.scope].get(budget.name, (0, 0))
-        cents += moved[budget.name] if budget.scope == Scope.ACCOUNT else 0
-        held_cents, held_rest = reserved[budget.scope].get(budget.name, (0, 0))
-        uses.append(BudgetUse(budget, cents, cents * NANOS_PER_CENT + rest, held_cents * NANOS_PER_CENT + held_rest))
+        key = _key(budget.scope, budget.name)
+        totals = spent[budget.scope][key]
+        cents = sum(total.cents for total in totals) + (moved[budget.name] if budget.scope == Scope.ACCOUNT else 0)
+        nanos = cents * NANOS_PER_CENT + sum(total.rest for total in totals)
+        held = sum(total.nanos for found in reserved[budget.scope] for total in found[key])
+        respelled = any(total.cents and total.name != budget.name for total in totals)
+        uses.append(BudgetUse(budget, cents, nanos, held, respelled))
     return uses
 
 
@@ -87,14 +106,20 @@ def month_against_budget(tenant: Tenant, month: str) -> list[BudgetUse]:
         return budget_use(tenant, limits_in(document_before(tenant, end)).budgets, month, now)
 
 
-def _totals(
-    rows: QuerySet[Any], scope: Scope, names: Sequence[str | None], sums: tuple[Sum, Sum]
-) -> dict[str | None, tuple[int, int]]:
+def _key(scope: Scope, name: str | None) -> str | None:
+    return name if scope == Scope.ACCOUNT else plain_name(name)
+
+
+def _totals(rows: QuerySet[Any], scope: Scope, sums: tuple[Sum, Sum]) -> defaultdict[str | None, list[_Total]]:
+    """One total for each spelling of each name. The databases cannot tell which spellings are one name."""
+    totals: defaultdict[str | None, list[_Total]] = defaultdict(list)
     if scope == Scope.TENANT:
         whole = rows.aggregate(cents=sums[0], rest=sums[1])
-        return {None: (whole["cents"] or 0, whole["rest"] or 0)}
-    named = rows.filter(**{f"{scope}__in": names}).values_list(scope.value).annotate(cents=sums[0], rest=sums[1])
-    return {name: (cents, rest) for name, cents, rest in named}
+        totals[None].append(_Total(None, whole["cents"] or 0, whole["rest"] or 0))
+    else:
+        for name, cents, rest in rows.values_list(scope.value).annotate(cents=sums[0], rest=sums[1]):
+            totals[_key(scope, name)].append(_Total(name, cents, rest))
+    return totals
 
 
 def _moved(tenant: Tenant, positions: QuerySet[Position]) -> Counter[str | None]:

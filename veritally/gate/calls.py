@@ -8,6 +8,7 @@ from veritally.core.errors import InvalidInput
 from veritally.core.money import to_nanos
 from veritally.core.text import MAX_NAME_CHARS, quoted, storable
 from veritally.formats.providers import canonical_provider
+from veritally.policies.names import plain_name
 
 _ESTIMATE = re.compile(r"([0-9]{1,40}(\.[0-9]{0,60})?|\.[0-9]{1,60})([eE][+-]?[0-9]{1,3})?")
 
@@ -43,8 +44,8 @@ def parse_call(
 
 
 def _name(text: str, what: str) -> str:
-    """Untrimmed, as usage keeps it: otherwise the spend would not count where it was reserved."""
-    if not text.strip() or len(text) > MAX_NAME_CHARS:
+    """Kept as it was sent, as usage keeps it. Budgets and reservations compare its plain form."""
+    if len(text) > MAX_NAME_CHARS or not plain_name(text):
         raise InvalidInput(f"The {what} must be a name of 1 to {MAX_NAME_CHARS} characters.", column=what)
     return storable(text)
 

@@ -78,7 +78,14 @@ class Case:
     def reason(self) -> str:
         if self.decision == Verdict.DENY and self.status in _ENDINGS:
             return _ENDINGS[self.status]
-        return self.ruling.reason if self.ruling else self.answer.reason
+        if self.ruling:
+            return f"{self.ruling.get_kind_display()} by {self.ruling.ruled_by}: {self.ruling.reason}"
+        return self.answer.reason
+
+    @property
+    def let_through(self) -> bool:
+        """Whether it was allowed only because the gate was monitoring."""
+        return self.answer.mode == Mode.MONITOR and self.answer.verdict != Verdict.ALLOW
 
     def as_json(self) -> dict[str, Any]:
         answer, ruling, reservation = self.answer, self.ruling, self.reservation

@@ -22,7 +22,7 @@ class Judgement:
 
 def judge(tenant: Tenant, limits: Limits, call: Answer, now: str) -> Judgement:
     """The model is tried first, then the budgets, then the threshold: nobody is asked to approve what is denied."""
-    covering = [b for b in limits.budgets if b.scope == Scope.TENANT or b.name == getattr(call, b.scope)]
+    covering = [b for b in limits.budgets if b.scope == Scope.TENANT or b.is_for(getattr(call, b.scope))]
     month = month_of(datetime.fromisoformat(now).astimezone(tenant.zone).date())
     uses, estimate = budget_use(tenant, covering, month, now), call.estimate_nanos
     if not limits.allows(call.model):

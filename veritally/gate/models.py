@@ -94,6 +94,7 @@ class Release(Record):
     class Kind(models.TextChoices):
         NAMED = "named", "Usage that named it"
         MATCHED = "matched", "Usage of the same agent and model"
+        MISDATED = "misdated", "Usage dated in another month"
         UNUSED = "unused", "The caller gave it back"
 
     book = "releases"
@@ -106,4 +107,7 @@ class Release(Record):
     released_at = models.CharField(max_length=24)
 
     class Meta(Record.Meta):
-        indexes = [models.Index(fields=["tenant", "answer"], name="release_by_answer")]
+        indexes = [
+            models.Index(fields=["tenant", "answer"], name="release_by_answer"),
+            models.Index(fields=["tenant", "kind", "released_at"], name="release_by_kind"),
+        ]

@@ -124,7 +124,7 @@ def _subject(tenant: Tenant, scope: str, name: str | None) -> tuple[Scope, str |
 
 
 def _without(limits: Limits, scope: Scope, name: str | None) -> tuple[Budget, ...]:
-    return tuple(budget for budget in limits.budgets if (budget.scope, budget.name) != (scope, name))
+    return tuple(budget for budget in limits.budgets if not (budget.scope == scope and budget.is_for(name)))
 
 
 def _amount_cents(text: str, what: str) -> int:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from veritally.core.days import instant_text
+from veritally.core.days import first_day, instant_text, month_of
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
+from veritally.gate.cases import Status, cases
 from veritally.gate.models import Answer, Release, Reservation
+from veritally.policies.names import plain_name, same_name
 from veritally.tenants.models import Tenant
 
 # A gateway stamps a call before it asks the gate, and by its own clock.
@@ -19,6 +21,11 @@ CLOCK_SLACK = timedelta(minutes=1)
 
 _PROVIDER_OR_DATE = re.compile(r"^.*/|[-@]20[0-9]{2}-?[0-9]{2}-?[0-9]{2}$")
 _BATCH = 500
+_NOT_ALLOWED = {
+    Status.DENIED: "was denied",
+    Status.WAITING: "is still waiting for approval",
+    Status.LAPSED: "was never approved",
+}
 
 
 class Booked(NamedTuple):
@@ -48,45 +55,59 @@ def open_reservations(tenant: Tenant, now: str) -> QuerySet[Reservation]:
     return Reservation.of(tenant).filter(~Exists(released), expires_at__gt=now)
 
 
+def misdated_reservations(tenant: Tenant, month: str) -> QuerySet[Reservation] | None:
+    """Those of the current month whose usage is dated in another, each with that usage's `cost`. None if none."""
+    start = instant_text(datetime.combine(first_day(month), time(), tenant.zone))
+    misdated = Release.of(tenant).filter(kind=Release.Kind.MISDATED, released_at__gte=start, cost_nanos__gt=0)
+    if not misdated.exists():
+        return None
+    cost = Subquery(Release.of(tenant).filter(answer=OuterRef("answer")).values("cost_nanos")[:1])
+    return Reservation.of(tenant).filter(answer__in=misdated.values("answer")).annotate(cost=cost)
+
+
 def number_named(text: str | None) -> int | None:
     return int(text) if text and re.fullmatch("[0-9]{1,15}", text) else None
 
 
 def settle_named(write: Recording, calls: Sequence[Booked]) -> list[str]:
-    """End the reservations that these calls name, expired or not. Returns a note on each name that is wrong."""
+    """End the reservations that these calls name, expired or not. Returns notes for the sender."""
     notes = []
     for some in (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH)):
         numbers = {number for call in some if (number := number_named(call.reservation))}
-        agents = dict(Reservation.of(write.tenant).filter(answer__in=numbers).values_list("answer", "agent"))
-        ended = set(Release.of(write.tenant).filter(answer__in=numbers).values_list("answer", flat=True))
-        settled: dict[int, Booked] = {}
+        named = {case.answer.seq: case for case in cases(write.tenant, Answer.of(write.tenant).filter(seq__in=numbers))}
+        settled: dict[int, tuple[Reservation, Booked]] = {}
         for call in some:
-            number = number_named(call.reservation)
-            if number is None or number not in agents:
-                notes.append(f"There is no reservation {quoted(call.reservation or '')}. The usage is booked anyway.")
-            elif agents[number] != call.agent:
-                notes.append(f"Reservation {number} is another agent's, so it stands. The usage is booked anyway.")
-            elif number not in ended:
-                settled.setdefault(number, call)
-        _release(write, Release.Kind.NAMED, settled)
+            case = named.get(number_named(call.reservation) or 0)
+            if case is None or not (case.reservation or same_name(case.answer.agent, call.agent)):
+                wrong = f"There is no reservation {quoted(call.reservation or '')}."
+            elif not case.reservation:
+                wrong = f"Call {case.answer.seq} {_NOT_ALLOWED[case.status]}, so it should not have been made."
+            elif not same_name(case.answer.agent, call.agent):
+                wrong = f"Reservation {case.answer.seq} is another agent's, so it stands."
+            else:
+                if not case.release:
+                    settled.setdefault(case.answer.seq, (case.reservation, call))
+                continue
+            notes.append(f"{wrong} The usage is booked anyway.")
+        notes += _release(write, Release.Kind.NAMED, settled.values())
     return notes
 
 
-def settle_unnamed(write: Recording, standing: Iterable[Reservation], calls: Iterable[Booked]) -> None:
+def settle_unnamed(write: Recording, standing: Iterable[Reservation], calls: Iterable[Booked]) -> list[str]:
     """Each call ends the oldest standing reservation of its agent and model that was made before it."""
     queues: defaultdict[tuple[str | None, str], list[Reservation]] = defaultdict(list)
     for reservation in sorted(standing, key=lambda reservation: reservation.seq):
-        queues[reservation.agent, _plain_model(reservation.model)].append(reservation)
-    settled = {}
+        queues[plain_name(reservation.agent), _plain_model(reservation.model)].append(reservation)
+    settled = []
     for call in calls:
-        queue = queues.get((call.agent, _plain_model(call.model or "")), [])
+        queue = queues.get((plain_name(call.agent), _plain_model(call.model or "")), [])
         for place, reservation in enumerate(queue):
             if not _made_before(write.tenant, reservation, call):
                 break
-            if None in (call.principal, reservation.principal) or call.principal == reservation.principal:
-                settled[queue.pop(place).answer] = call
+            if None in (call.principal, reservation.principal) or same_name(call.principal, reservation.principal):
+                settled.append((queue.pop(place), call))
                 break
-    _release(write, Release.Kind.MATCHED, settled)
+    return _release(write, Release.Kind.MATCHED, settled)
 
 
 def _plain_model(model: str) -> str:
@@ -101,6 +122,21 @@ def _made_before(tenant: Tenant, reservation: Reservation, call: Booked) -> bool
     return call.day >= str(earliest.astimezone(tenant.zone).date())  # A bare date is stored as its midnight.
 
 
-def _release(write: Recording, kind: Release.Kind, calls: dict[int, Booked]) -> None:
-    shared = {"kind": kind.value, "released_at": write.now}
-    write.add(Release, [shared | {"answer": n, "usage": c.seq, "cost_nanos": c.nanos} for n, c in calls.items()])
+def _release(write: Recording, kind: Release.Kind, settled: Iterable[tuple[Reservation, Booked]]) -> list[str]:
+    """The sender chooses the date, so usage dated out of this month must not hand this month's budget back."""
+
+    def month_at(instant: str) -> str:
+        return month_of(datetime.fromisoformat(instant).astimezone(write.tenant.zone).date())
+
+    month, records, notes = month_at(write.now), [], []
+    for reservation, call in settled:
+        misdated = call.nanos > 0 and call.day[:7] != month and month_at(reservation.made_at) == month
+        record = {"answer": reservation.answer, "usage": call.seq, "cost_nanos": call.nanos, "released_at": write.now}
+        records.append(record | {"kind": (Release.Kind.MISDATED if misdated else kind).value})
+        if misdated:
+            notes.append(
+                f"Reservation {reservation.answer} was made in {month}, but its usage is dated {call.day}. "
+                f"It is booked as dated, and its cost stays reserved against the budgets of {month}."
+            )
+    write.add(Release, records)
+    return notes

@@ -11,9 +11,10 @@ from veritally.decisions.services import Recording
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.generic import RESERVATION
 from veritally.formats.providers import UNKNOWN
-from veritally.gate.models import Answer, Reservation
+from veritally.gate.models import Answer
 from veritally.gate.reservations import Booked, number_named, open_reservations, settle_named, settle_unnamed
 from veritally.ingest.models import Usage
+from veritally.policies.names import plain_name, same_name
 from veritally.tenants.models import Tenant
 
 MAX_NOTES = 10
@@ -37,7 +38,7 @@ def completed_from_gate(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> Ite
 def settle_reservations(write: Recording) -> list[str]:
     """End the reservations of the calls that this write has booked. Returns notes for whoever sent them."""
     tenant, added = write.tenant, write.commits().get(Usage.book)
-    if not added or Reservation.book not in write.books:
+    if not added or Answer.book not in write.books:
         return []
     calls = Usage.of(tenant).filter(seq__range=(added["first"], added["last"]), bucket=False, original=None)
     notes = settle_named(write, [call for some in _booked(tenant, calls.filter(_NAMES_ONE)) for call in some])
@@ -45,17 +46,19 @@ def settle_reservations(write: Recording) -> list[str]:
     too_old = Q(day__lt=datetime.fromisoformat(write.now).date() - timedelta(days=2))
     unnamed = calls.filter(effect=Usage.Effect.CHARGE, nanos__gte=0).exclude(_NAMES_ONE | too_old)
     if open_reservations(tenant, write.now).exists():
+        agents = list(open_reservations(tenant, write.now).values_list("agent", flat=True).distinct())
         for some in _booked(tenant, unnamed):
-            standing = open_reservations(tenant, write.now).filter(agent__in={call.agent for call in some})
-            settle_unnamed(write, standing, some)
+            callers = {plain_name(call.agent) for call in some}
+            spellings = [agent for agent in agents if plain_name(agent) in callers]
+            notes += settle_unnamed(write, open_reservations(tenant, write.now).filter(agent__in=spellings), some)
     return list(dict.fromkeys(notes))[:MAX_NOTES]
 
 
 def _completed(charge: Charge, answer: Answer) -> Charge:
-    if charge.agent not in (None, answer.agent):
+    if charge.agent is not None and not same_name(charge.agent, answer.agent):
         return charge
     return charge._replace(
-        agent=answer.agent,
+        agent=charge.agent or answer.agent,
         model=charge.model or answer.model,
         principal=charge.principal or answer.principal,
         provider=answer.provider if charge.provider == UNKNOWN and answer.provider else charge.provider,

@@ -7,6 +7,7 @@ from typing import Any
 
 from veritally.core.money import NANOS_PER_CENT, cents_text, to_nanos
 from veritally.core.patterns import matches
+from veritally.policies.names import same_name
 from veritally.policies.versions import Document, current_document
 from veritally.tenants.models import Tenant
 
@@ -31,12 +32,16 @@ class Budget:
 
     scope: Scope
     name: str | None
-    """An account's code, or an agent or a principal exactly as usage names it. None for the tenant."""
+    """An account's code, or an agent or a principal as it was typed. None for the tenant."""
     cents: int
 
     @property
     def subject(self) -> str:
         return "all spend" if self.name is None else f"{self.scope} {self.name}"
+
+    def is_for(self, name: str | None) -> bool:
+        """An account's code is the chart's own. Any other name is a caller's, in whatever spelling."""
+        return self.name == name if self.scope == Scope.ACCOUNT else same_name(self.name, name)
 
     def as_json(self) -> dict[str, Any]:
         return {"scope": self.scope.value, "name": self.name, "amount": cents_text(self.cents)}

@@ -29,7 +29,7 @@ _TABS = {"": "All", Verdict.ALLOW.value: "Allow", Verdict.DENY.value: "Deny", Ve
 
 
 def budget_table(visit: Visit, month: str) -> dict[str, Any]:
-    """What parts/budgets.html shows. Each actual links to the journal that adds up to it."""
+    """What parts/budgets.html shows. Each actual links to the journal that adds up to it, where a filter can."""
     chart, uses = Chart(visit.tenant), month_against_budget(visit.tenant, month)
 
     def row(use: BudgetUse) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def budget_table(visit: Visit, month: str) -> dict[str, Any]:
         return {
             "use": use,
             "label": _label(chart, use.budget),
-            "url": visit.url("journal", filters=behind),
+            "url": None if use.respelled else visit.url("journal", filters=behind),
             "booked": _share(use.actual_cents, use.budget),
             "committed": _share(use.actual_cents + use.reserved_cents, use.budget),
         }
