@@ -83,7 +83,8 @@ def test_the_three_states_and_the_unwitnessed_rows_are_shown(books, viewer, anch
     assert page.xpath("//*[@aria-label='Anchors']//*[contains(@class, 'pill')]/text()") == [
         "Pending", "Attested", "Confirmed",
     ]  # fmt: skip
-    assert [count.text_content() for count in page.xpath("//dl[@class='counts']//dd")] == ["3", "3", "1", "1", "1"]
+    assert [count.text_content() for count in page.xpath("//dl[@class='counts']//dd")] == ["3", "3"]
+    assert page.get_element_by_id("unwitnessed").text.endswith("1 attested, 1 pending, 1 not stamped.")
     assert listed(viewer.get(books.base + "compliance/log?show=unwitnessed")) == ["#6", "#5", "#4"]
     pills = "//h2[.='Bitcoin anchor']/following-sibling::span/text()"
     assert [parsed(viewer.get(f"{books.base}compliance/log/{seq}")).xpath(pills)[0] for seq in (1, 4, 5, 6)] == [
@@ -102,6 +103,27 @@ def test_after_a_rewrite_no_row_is_shown_as_witnessed(books, viewer, anchored):
     assert [row[-1] for row in table_rows(response)[:3]] == ["In doubt", "In doubt", "Broken"]
     assert response.text.count("Not in the chain") == 3
     assert listed(viewer.get(books.base + "compliance/log?show=witnessed")) == []
+
+
+@pytest.mark.parametrize(("edited", "witnessed"), [(2, 0), (4, 3)])
+def test_no_anchor_witnesses_across_a_broken_row(books, viewer, anchored, edited, witnessed):
+    with unguarded():
+        sql("UPDATE decisions_decision SET agent = 'eve' WHERE seq = %s", edited)
+    page = parsed(viewer.get(books.base + "compliance"))
+    assert page.xpath("//*[@aria-label='Anchors']//*[contains(@class, 'pill')]/text()") == [
+        "In doubt", "In doubt", "Confirmed" if witnessed else "In doubt",
+    ]  # fmt: skip
+    assert {link.text_content().split()[-1] for link in page.xpath("//a[contains(@href, '=witnessed')]")} == {
+        str(witnessed)
+    }
+    assert len(listed(viewer.get(books.base + "compliance/log?show=witnessed"))) == witnessed
+    assert ("Confirmed" in viewer.get(books.base + "compliance/log/1").text) == bool(witnessed)
+
+
+def test_the_log_names_the_agent_that_asked_the_gate(books, viewer):
+    append_decision(books.tenant, "veritally.gate", inputs={"agent": "bot"}, decision="needs_approval")
+    *_, who, decision, _ = table_rows(viewer.get(books.base + "compliance/log"))[0]
+    assert (who.endswith("for agent bot"), decision) == (True, "Needs approval")
 
 
 def test_the_log_is_searched_and_paged(books, viewer, monkeypatch):

@@ -10,6 +10,7 @@ from django.db.models import Count, Q, QuerySet
 from adjustments.models import Adjustment
 from ledger.models import Entry
 from veritally.anchors.coverage import latest_witness
+from veritally.audit.status import Status
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
 from veritally.policies.models import PolicyVersion
@@ -38,9 +39,15 @@ def chain_ends(tenant: Tenant) -> list[ChainEnd]:
     ]
 
 
-def selections(tenant: Tenant) -> dict[str, Selection]:
+def broken_row(status: Status) -> int | None:
+    """The first decision row that failed the last check."""
+    rows = [problem["seq"] or 1 for problem in status.problems if problem["chain"] == Decision.book]
+    return min(rows, default=None)
+
+
+def selections(tenant: Tenant, broken_at: int | None = None) -> dict[str, Selection]:
     """A body is canonical JSON, in which a quotation mark within text is escaped, so text cannot pose as a field."""
-    witnessed = witness.decision if (witness := latest_witness(tenant)) else 0
+    witnessed = witness.decision if (witness := latest_witness(tenant, broken_at)) else 0
     gate, enforcing = Q(action=_GATE), Q(body__contains='"mode":"enforcing"')
     stopped = Q(body__contains='"decision":"deny","decisionReason":') | Q(
         body__contains='"decision":"needs_approval","decisionReason":'

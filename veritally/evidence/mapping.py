@@ -53,8 +53,8 @@ class Obligation(NamedTuple):
     tallies: list[Tally]
 
 
-def mapping(tenant: Tenant) -> list[Obligation]:
-    known = selections(tenant)
+def mapping(tenant: Tenant, broken_at: int | None = None) -> list[Obligation]:
+    known = selections(tenant, broken_at)
     counts = dict(zip(known, count_rows(tenant, known.values()), strict=True))
     return [
         Obligation(framework, clauses, asks, evidence, [Tally(name, known[name].label, counts[name]) for name in names])

@@ -18,9 +18,11 @@ from veritally.chains import engine
 from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.hashing import DECISION_DOMAIN, decision_hash
 from veritally.decisions.models import Decision
-from veritally.evidence.log import chain_ends, search, selections
+from veritally.decisions.services import OWN_PREFIX
+from veritally.evidence.log import broken_row, chain_ends, search, selections
 from veritally.evidence.mapping import mapping
 from veritally.evidence.pack import write_pack
+from veritally.gate.models import Verdict
 from veritally.reports.choices import months_in_use
 from veritally.reports.filters import Filters
 from veritally.reports.workbook import Provenance
@@ -31,6 +33,8 @@ from veritally.web.visit import Visit, page
 PAGE_ROWS = 50
 RECENT_ANCHORS = 8
 
+_GATE_ACTIONS = (f"{OWN_PREFIX}gate", f"{OWN_PREFIX}reservation.")
+_OUTCOMES = (*Verdict.values, "recorded", "posted")
 _FACTS = {
     "agent": "Who",
     "model": "Model",
@@ -43,12 +47,12 @@ _FACTS = {
 
 @page()
 def compliance(visit: Visit) -> HttpResponse:
-    tenant, report = visit.tenant, visit.status.report
+    tenant, report, broken_at = visit.tenant, visit.status.report, broken_row(visit.status)
     with engine.snapshot():
-        reach, obligations, ends = coverage(tenant), mapping(tenant), chain_ends(tenant)
+        reach, obligations, ends = coverage(tenant, broken_at), mapping(tenant, broken_at), chain_ends(tenant)
         anchors = list(anchors_of(tenant).defer("receipt").order_by("-id")[:RECENT_ANCHORS])
         # Confirmation takes hours, so in busy books the most recent are all pending.
-        anchors += [witness] if (witness := latest_witness(tenant)) and witness not in anchors else []
+        anchors += [witness] if (witness := latest_witness(tenant, broken_at)) and witness not in anchors else []
     broken = {problem["chain"] for problem in report.get("problems", [])}
     # The chains vouch for each other, so while anything fails none is called verified.
     state = "in doubt" if visit.status.state == "broken" else visit.status.state
@@ -57,6 +61,7 @@ def compliance(visit: Visit) -> HttpResponse:
         "compliance",
         chains=[(end, "broken" if end.book in broken else state) for end in ends],
         coverage=reach,
+        broken_at=broken_at,
         anchors=anchors,
         anchor_count=Anchor.of(tenant).count(),
         meanings=MEANINGS,
@@ -71,7 +76,8 @@ def compliance(visit: Visit) -> HttpResponse:
 
 @page()
 def log(visit: Visit) -> HttpResponse:
-    known, text, before = selections(visit.tenant), visit.filters.search, visit.number("before")
+    known = selections(visit.tenant, broken_row(visit.status))
+    text, before = visit.filters.search, visit.number("before")
     shown = visit.choice("show", known, "all")
     matching = search(visit.tenant, known[shown], text)
     rows = list((matching.filter(seq__lt=before) if before else matching)[: PAGE_ROWS + 1])
@@ -85,10 +91,28 @@ def log(visit: Visit) -> HttpResponse:
         selections=known,
         shown=shown,
         count=matching.count(),
-        rows=[(row, _fields(row), _written(row)) for row in rows[:PAGE_ROWS]],
+        rows=[_log_line(row) for row in rows[:PAGE_ROWS]],
         first_url=before and url(),
         next_url=rows[PAGE_ROWS:] and url(before=rows[PAGE_ROWS - 1].seq),
     )
+
+
+def _log_line(row: Decision) -> dict[str, Any]:
+    fields = _fields(row)
+    inputs, at_gate = fields.get("inputs"), str(row.action).startswith(_GATE_ACTIONS)
+    call = inputs if at_gate and isinstance(inputs, dict) else {}
+    return {
+        "row": row,
+        "fields": fields,
+        "written": _written(row),
+        "decision": _decision_label(fields.get("decision")),
+        "caller": call.get("agent"),
+    }
+
+
+def _decision_label(decision: object) -> object:
+    """Any other is an application's own word, and is shown as it was sent."""
+    return str(decision).replace("_", " ").capitalize() if decision in _OUTCOMES else decision
 
 
 @page()
@@ -97,10 +121,12 @@ def row_page(visit: Visit, seq: int) -> HttpResponse:
     row = Decision.of(tenant).filter(seq=seq).first()
     if row is None:
         raise NotFound(f"There is no decision row {seq}.")
-    text, fields = DECISION_DOMAIN + row.body, _fields(row)
+    text, fields = DECISION_DOMAIN + row.body, dict(_fields(row))
     if "download" in visit.request.GET:
         return _row_file(visit.request.GET["download"], row, text)
-    anchor = best_anchor(tenant, seq)
+    broken_at = broken_row(visit.status)
+    anchor = best_anchor(tenant, seq, broken_at) or best_anchor(tenant, seq)
+    fields["decision"] = _decision_label(fields.get("decision"))
     return visit.render(
         "pages/decision_row.html",
         "compliance",
@@ -115,6 +141,7 @@ def row_page(visit: Visit, seq: int) -> HttpResponse:
         text=text,
         matches=decision_hash(row.body) == row.row_hash,
         anchor=anchor,
+        broken_at=broken_at,
         meaning=anchor and MEANINGS[Anchor.State(anchor.state)],
         has_next=Decision.of(tenant).filter(seq=seq + 1).exists(),
     )
@@ -136,7 +163,7 @@ def _row_file(kind: str, row: Decision, text: str) -> HttpResponse:
 def _fields(row: Decision) -> dict[str, Any]:
     """Empty for a row that was edited into something unreadable, which the log must still show."""
     try:
-        return row.fields
+        return row.fields if isinstance(row.fields, dict) else {}
     except MALFORMED:
         return {}
 
