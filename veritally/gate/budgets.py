@@ -83,8 +83,8 @@ def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str |
     holding = [(open_reservations(tenant, now), _RESERVED)] if now else []
     if now and scopes and (misdated := misdated_reservations(tenant, month)) is not None:
         holding.append((misdated, _COST))
-    spent = {scope: _totals(positions, scope, _SPENT) for scope in scopes}
-    reserved = {scope: [_totals(rows, scope, sums) for rows, sums in holding] for scope in scopes}
+    spent = {scope: _totals(positions, scope, budgets, _SPENT) for scope in scopes}
+    reserved = {scope: [_totals(rows, scope, budgets, sums) for rows, sums in holding] for scope in scopes}
     moved = _moved(tenant, positions) if Scope.ACCOUNT in scopes else Counter()
     uses = []
     for budget in budgets:
@@ -110,15 +110,21 @@ def _key(scope: Scope, name: str | None) -> str | None:
     return name if scope == Scope.ACCOUNT else plain_name(name)
 
 
-def _totals(rows: QuerySet[Any], scope: Scope, sums: tuple[Sum, Sum]) -> defaultdict[str | None, list[_Total]]:
+def _totals(
+    rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget], sums: tuple[Sum, Sum]
+) -> defaultdict[str | None, list[_Total]]:
     """One total for each spelling of each name. The databases cannot tell which spellings are one name."""
     totals: defaultdict[str | None, list[_Total]] = defaultdict(list)
     if scope == Scope.TENANT:
         whole = rows.aggregate(cents=sums[0], rest=sums[1])
         totals[None].append(_Total(None, whole["cents"] or 0, whole["rest"] or 0))
-    else:
-        for name, cents, rest in rows.values_list(scope.value).annotate(cents=sums[0], rest=sums[1]):
-            totals[_key(scope, name)].append(_Total(name, cents, rest))
+        return totals
+    names = {_key(scope, budget.name) for budget in budgets if budget.scope == scope}
+    if scope != Scope.ACCOUNT:
+        names = {name for name in rows.values_list(scope.value, flat=True).distinct() if plain_name(name) in names}
+    named = rows.filter(**{f"{scope}__in": names}).values_list(scope.value)
+    for name, cents, rest in named.annotate(cents=sums[0], rest=sums[1]):
+        totals[_key(scope, name)].append(_Total(name, cents, rest))
     return totals
 
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 # Drawn as nothing, though Unicode classes them as marks, letters or symbols: fillers, selectors and the blank braille.
 _BLANK = re.compile(
@@ -11,11 +10,12 @@ _BLANK = re.compile(
 )
 
 
-@lru_cache(maxsize=16_384)
 def plain_name(name: str | None) -> str | None:
     """The name as a page shows it: without invisible characters or spare spaces, in one Unicode form. Case counts."""
     if name is None:
         return None
+    if name.isascii() and name.isprintable():
+        return " ".join(name.split())
     visible = (
         char for char in _BLANK.sub("", name) if char.isspace() or unicodedata.category(char) not in ("Cc", "Cf")
     )
