@@ -40,6 +40,12 @@ class OpenPosition:
 _COLUMNS = ("id", "seq", "key", *Position.running, *Dimensions._fields)
 
 
+def _key(chain_id: str, dimensions: Dimensions) -> int:
+    """The month leads, so that a posting works in one small part of the index."""
+    month = dimensions.month
+    return (int(month[2:4]) * 12 + int(month[5:])) << 40 | int(fingerprint(chain_id, *dimensions)[:10], 16)
+
+
 class OpenPositions:
     def __init__(self, write: Recording) -> None:
         self._write = write
@@ -58,7 +64,7 @@ class OpenPositions:
     def look_up(self, wanted: Iterable[Dimensions]) -> None:
         """Fetch whichever of these positions exist, in one query."""
         chain_id = self._write.tenant.chain_id
-        keys = {each: int(fingerprint(chain_id, *each)[:13], 16) for each in wanted if each not in self._by_dimensions}
+        keys = {each: _key(chain_id, each) for each in wanted if each not in self._by_dimensions}
         self._keep(engine.rows_by_key(Position, self._write.tenant, _COLUMNS, "key", list(set(keys.values()))))
         self._absent = keys
 

@@ -8,8 +8,10 @@ import click
 from veritally.anchors import services
 from veritally.anchors.coverage import coverage
 from veritally.anchors.network import checks_blocks
+from veritally.audit.status import chain_status
 from veritally.cli.context import Context, command
 from veritally.core.text import counted, printable
+from veritally.evidence.log import broken_row
 
 
 @click.command()
@@ -17,12 +19,13 @@ from veritally.core.text import counted, printable
 @command(writes=True)
 def anchor(context: Context, status: bool) -> None:
     """Timestamp the decision chain's head in Bitcoin, and upgrade earlier receipts. Exits 1 if it is left unstamped."""
+    broken_at = broken_row(chain_status(context.tenant))
     if status:
-        reach = coverage(context.tenant)
+        reach = coverage(context.tenant, broken_at)
         context.answer(reach.as_json(), f"Anchoring is {'on' if reach.switched_on else 'off'}. {reach.summary}")
         return
     run = services.anchor(context.tenant, context.actor)
-    reach = coverage(context.tenant)
+    reach = coverage(context.tenant, broken_at)
     for warning in run.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     lines = [f"Stamped decision row {run.stamped}." if run.stamped else "The head was stamped already."]

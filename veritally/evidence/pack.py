@@ -11,6 +11,7 @@ from django.utils.text import slugify
 
 from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
+from veritally.audit.status import chain_status
 from veritally.chains import engine
 from veritally.chains.models import Document, record_models
 from veritally.closing.models import Invoice
@@ -20,7 +21,7 @@ from veritally.core.errors import InvalidInput
 from veritally.evidence import copies
 from veritally.evidence.archive import Archive
 from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
-from veritally.evidence.log import chain_ends
+from veritally.evidence.log import broken_row, chain_ends
 from veritally.evidence.mapping import mapping
 from veritally.reports.balances import total_of, trial_balance
 from veritally.reports.filters import Filters
@@ -32,6 +33,7 @@ def write_pack(tenant: Tenant, filters: Filters, provenance: Provenance, file: I
     """The chains and records are always whole. The filter's period is that of the trial balance and the reports."""
     if filters != Filters(filters.start, filters.end):
         raise InvalidInput("An evidence pack covers every account and agent. Give it a period and no other filter.")
+    broken_at = broken_row(chain_status(tenant, rewalk=False))
     with engine.snapshot(), ZipFile(file, "w") as zip_file:
         tenant, archive = Tenant.objects.get(pk=tenant.pk), Archive(zip_file)
         balances = trial_balance(tenant, filters)
@@ -46,9 +48,9 @@ def write_pack(tenant: Tenant, filters: Filters, provenance: Provenance, file: I
             "manifest": manifest,
             "total": total_of(balances),
             "chains": chain_ends(tenant),
-            "coverage": coverage(tenant),
-            "witness": latest_witness(tenant),
-            "mapping": mapping(tenant),
+            "coverage": coverage(tenant, broken_at),
+            "witness": latest_witness(tenant, broken_at),
+            "mapping": mapping(tenant, broken_at),
         }
         for name in ("README.txt", "summary.html"):
             archive.add(name, [render_to_string(f"evidence/{name}", context).encode()])
