@@ -1,0 +1,50 @@
+"""What each release stored still opens, verifies and takes new writes. Nothing under tests/stored is ever edited."""
+
+import hashlib
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.books import run, run_json
+from tests.outside import ROOT, start
+
+RELEASES = sorted((ROOT / "tests" / "stored").glob("*/"))
+EXPORTS = (["ledger"], ["adjustments"], ["decisions"], ["xero", "--batch", "2"])
+
+
+def facts():
+    report = run_json("verify")
+    return {
+        "valid": report["valid"],
+        "decisions": report["decisions"]["head"],
+        "balances": {account["code"]: account["closing"] for account in run_json("balances")["accounts"]},
+        "exports": {e[0]: hashlib.sha256(run("export", *e, "-o", "-").stdout_bytes).hexdigest() for e in EXPORTS},
+    }
+
+
+def test_there_is_a_release():
+    assert RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_data_folder_opens_and_verifies(release, tmp_path):
+    shutil.copytree(release / "home", tmp_path / "home")
+    environment = os.environ | {"VERITALLY_HOME": str(tmp_path / "home"), "DATABASE_URL": ""}
+    report = json.loads(start("verify", "--json", env=environment).communicate()[0])
+    expected = json.loads((release / "expected.json").read_text())
+    assert (report["valid"], report["decisions"]["head"]) == (True, expected["decisions"])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_backup_restores_unchanged_and_the_books_go_on(release, first_use, tmp_path):
+    assert start("restore", release / "backup.zip").wait() == 0
+    assert facts() == json.loads((release / "expected.json").read_text())
+    rows = "id,date,provider,model,agent,cost\nkept,2026-06-01,openai,gpt-4o,bot,10.004\nnew,2026-06-01,openai,gpt-4o,bot,0.25\n"
+    (path := tmp_path / "later.csv").write_text(rows)
+    result = run_json("import", path)
+    assert (result["duplicates"], result["posted_total"], len(result["notes"])) == (1, "0.25", 2)
+    assert run("request", "reject", "4", "--comment", "No").exit_code == 0
+    assert run_json("reconcile", "2026-06")["providers"][1]["state"] == "reconciled"
+    assert run_json("verify")["valid"]
