@@ -52,6 +52,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(config, items):
+    other = ("sqlite",) if SERVER_URL else ("postgresql",)
+    left_out = [item for item in items if any(mark.args == other for mark in item.iter_markers("only_on"))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_runtest_setup(item):
     for tool in (tool for mark in item.iter_markers("needs") for tool in mark.args):
         if not TOOLS[tool]:

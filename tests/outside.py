@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,9 @@ TOOLS = {
     "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
     "libreoffice": shutil.which("soffice"),
     "hledger": shutil.which("hledger"),
+    "initdb": max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb"),
+    "redis-server": shutil.which("redis-server"),
+    "prlimit": hasattr(resource, "prlimit"),
     "redis": os.environ.get("VERITALLY_TEST_REDIS_URL"),
     "shared": (SHARED / "tools" / "check_chain.mjs").exists(),
 }
@@ -32,7 +36,7 @@ def start(*arguments, command=COMMAND, **options):
 
 
 @contextmanager
-def serving(verb="serve", **options):
+def serving(verb="serve", *, may_log=False, **options):
     """A real server on a free loopback port. What it printed comes with it."""
     process, printed = start(verb, "--port", "0", **options), ""
     try:
@@ -44,7 +48,7 @@ def serving(verb="serve", **options):
     finally:
         process.kill()
         _, logged = process.communicate()
-    assert logged == ""
+    assert may_log or logged == ""
 
 
 def http(url, body=None, key=None, headers=()):

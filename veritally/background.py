@@ -12,13 +12,19 @@ from django.utils.module_loading import import_string
 
 logger = logging.getLogger(__name__)
 
+MAX_RUNNING = 6
+"""Each running task holds a database connection."""
+
+_running = threading.Semaphore(MAX_RUNNING)
+_waiting: dict[tuple[object, ...], object] = {}
+
 
 def run_soon(task: Any, *arguments: str) -> None:
     """If this is lost, a scheduled task finds the work in the database."""
-    if settings.CELERY_BROKER_URL:
-        _in_thread(_run, task.delay, *arguments)  # A broker that is down must not hold up a page.
-    else:
-        _in_thread(_run, task, *arguments)
+    # Even sending is left to a thread, as a broker that is down must not hold up a page.
+    call, mine = (task.delay if settings.CELERY_BROKER_URL else task, *arguments), object()
+    if _waiting.setdefault(call, mine) is mine:
+        _in_thread(_run_in_turn, *call)
 
 
 def start_in_process() -> None:
@@ -29,6 +35,12 @@ def start_in_process() -> None:
 
 def _in_thread(function: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def _run_in_turn(task: Callable[..., None], *arguments: object) -> None:
+    with _running:
+        del _waiting[task, *arguments]
+        _run(task, *arguments)
 
 
 def _repeat(task: Callable[[], None], interval_seconds: int) -> None:

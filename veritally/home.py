@@ -26,6 +26,30 @@ def private_file(path: Path) -> Path:
 def secret_key(folder: Path) -> str:
     path = folder / "secret_key"
     with FileLock(folder / "secret_key.lock", mode=0o600):
-        if not private_file(path).stat().st_size:
-            path.write_text(secrets.token_urlsafe(50), encoding="ascii")
-        return path.read_text(encoding="ascii").strip()
+        if not (path.exists() and path.stat().st_size):
+            keep_secret_key(folder, secrets.token_urlsafe(50))
+        return path.read_text(encoding="utf-8").strip()
+
+
+def keep_secret_key(folder: Path, secret: str) -> None:
+    written = private_file(folder / "secret_key.new")
+    written.write_text(secret, encoding="utf-8")
+    put_in_place(written, folder / "secret_key")
+
+
+def put_in_place(written: Path, path: Path) -> None:
+    """Rename a file so that, after any crash, the name has all of it or none."""
+    sync(written)
+    written.replace(path)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk."""
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+        return
+    handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

@@ -1,5 +1,6 @@
 """Django settings. Everything an operator may change comes from the environment: see docs/operations.md."""
 
+import logging
 import os
 import re
 import warnings
@@ -33,24 +34,31 @@ def _switch(name: str) -> bool:
     return text in ("on", "1", "true", "yes")
 
 
-def _minutes(name: str, default: int) -> int:
+def _count(name: str, unit: str, default: int, digits: int = 6) -> int:
     text = os.environ.get(name, "").strip() or str(default)
-    if not re.fullmatch("[1-9][0-9]{0,5}", text):
-        raise ValueError(f"{name} is a whole number of minutes, from 1 to 999999.")
+    if not re.fullmatch("[1-9][0-9]*", text) or len(text) > digits:
+        raise ValueError(f"{name} is a whole number of {unit}, from 1 to {'9' * digits}.")
     return int(text)
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    text = os.environ.get(name, "").strip().lower() or default
+    if text not in (default, *others):
+        raise ValueError(f"{name} is one of {', '.join((default, *others))}.")
+    return text
 
 
 PACKAGE = Path(__file__).parent
 DATA_FOLDER = home.data_folder()
-LOCK_WAIT_SECONDS = int(os.environ.get("VERITALLY_LOCK_WAIT_SECONDS") or 600)
-REQUESTS_PER_MINUTE = int(os.environ.get("VERITALLY_REQUESTS_PER_MINUTE") or 12_000)
+LOCK_WAIT_SECONDS = _count("VERITALLY_LOCK_WAIT_SECONDS", "seconds", 600)
+REQUESTS_PER_MINUTE = _count("VERITALLY_REQUESTS_PER_MINUTE", "requests", 12_000, digits=12)
 PULL_ADDRESSES = {
     "openai": os.environ.get("VERITALLY_OPENAI_URL") or "https://api.openai.com",
     "anthropic": os.environ.get("VERITALLY_ANTHROPIC_URL") or "https://api.anthropic.com",
 }
 
 ANCHORING = _switch("VERITALLY_ANCHORING")
-ANCHOR_MINUTES = _minutes("VERITALLY_ANCHOR_MINUTES", 60)
+ANCHOR_MINUTES = _count("VERITALLY_ANCHOR_MINUTES", "minutes", 60)
 CALENDARS = _addresses("VERITALLY_CALENDARS") or [
     "https://a.pool.opentimestamps.org",
     "https://b.pool.opentimestamps.org",
@@ -70,6 +78,11 @@ DEBUG = False
 SECRET_KEY = os.environ.get("VERITALLY_SECRET_KEY") or home.secret_key(DATA_FOLDER)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("VERITALLY_ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in _listed("VERITALLY_ALLOWED_HOSTS") if host != "*"]
+TRUSTED_PROXIES = _listed("VERITALLY_TRUSTED_PROXIES") or ["127.0.0.1", "::1"]
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _switch("VERITALLY_HTTPS")
+SECURE_HSTS_SECONDS = 365 * 86400 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
 
 _database: dict[str, Any]
 if os.environ.get("DATABASE_URL"):
@@ -84,6 +97,8 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-65536;"
         "PRAGMA journal_size_limit=67108864",
     }
+else:
+    _database["OPTIONS"] = {"connect_timeout": 10, **_database.get("OPTIONS", {})}
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -116,6 +131,9 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "veritally.logs.LogRequests",
+    "veritally.web.headers.SecurityHeaders",
+    "veritally.turns.TakeTurns",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -162,8 +180,10 @@ AXES_USERNAME_CALLABLE = "veritally.web.signing_in.attempted_email"
 AXES_LOCKOUT_CALLABLE = "veritally.web.signing_in.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
-# The sign-in page limits each address itself, more loosely, as a whole office may share one.
-SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+SILENCED_SYSTEM_CHECKS = [
+    "axes.W006",  # The sign-in page limits each address itself, more loosely, as a whole office may share one.
+    "security.W021",  # Joining browsers' HSTS preload list is hard to undo, and is for the domain's owner to decide.
+]
 CSRF_FAILURE_VIEW = "veritally.web.failures.stale_form"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
@@ -194,19 +214,25 @@ SPECTACULAR_SETTINGS = {
 CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
 CELERY_BEAT_SCHEDULE = {
     "sweep rounding": {"task": "veritally.tasks.sweep_rounding", "schedule": 3600},
-    "resume uploads": {"task": "veritally.tasks.resume_uploads", "schedule": 30},
+    "resume uploads": {"task": "veritally.tasks.resume_uploads", "schedule": 5, "options": {"expires": 60}},
     "start pulls": {"task": "veritally.tasks.start_pulls", "schedule": 60},
     "check chains": {"task": "veritally.tasks.check_chains", "schedule": 60},
     "anchor chains": {"task": "veritally.tasks.anchor_chains", "schedule": ANCHOR_MINUTES * 60},
 }
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # Or a task could wait behind a long import while another worker is idle.
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_FOLDER / "beat-schedule")
 
+logging.captureWarnings(True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "formatters": {"text": {"()": "veritally.logs.TextFormatter"}, "json": {"()": "veritally.logs.JsonFormatter"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": _choice("VERITALLY_LOG_FORMAT", "text", "json")}
+    },
+    "root": {"handlers": ["stderr"], "level": _choice("VERITALLY_LOG_LEVEL", "warning", "info", "error").upper()},
     # A refused request is the caller's news, and its path may hold a one-time link.
     "loggers": {name: {"level": "ERROR"} for name in ("django.request", "django.security.csrf", "axes", "urllib3")},
 }

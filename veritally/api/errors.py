@@ -4,12 +4,11 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import DatabaseError
 from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from veritally.chains.engine import explain
+from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import printable
 
@@ -17,9 +16,9 @@ logger = logging.getLogger(__name__)
 
 
 def exception_response(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, DatabaseError):
-        logger.error("The database failed", exc_info=error)
-        error = explain(error, in_detail=False)
+    if isinstance(error, OUTAGES):
+        logger.error("The database or the disk failed", exc_info=error)
+        error = explain_outage(error, in_detail=False)
     elif isinstance(error, exceptions.ValidationError):
         field, cause = next(_causes(error.detail, ""))
         error = InvalidInput(f'Field "{field}": {cause}' if field else cause, column=field or None, cause=cause)

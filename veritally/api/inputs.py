@@ -7,6 +7,8 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
+from adjustments.holdings import MAX_SCOPES
+from veritally.api.shapes import example
 from veritally.core.text import storable
 
 MAX_PAGE_ROWS = 1000
@@ -28,6 +30,8 @@ class Texts(s.ListField):
     child = Text()
 
     def to_internal_value(self, data: Any) -> list[str]:
+        if isinstance(data, list) and len(data) > MAX_SCOPES:  # Django REST framework would first read them all.
+            raise s.ValidationError(f"It lists {len(data):,} values, and takes at most {MAX_SCOPES}.")
         return super().to_internal_value(data if isinstance(data, list) else [data])
 
 
@@ -95,6 +99,7 @@ class ImportQuery(FeedQuery):
     include_service, exclude_service = (Text(help_text="Patterns, with | between them.") for _ in range(2))
 
 
+@example(**{"from": "6900"}, to=["6000=60%", "5100=40%"], month="2026-06", amount="1.00", reason="Shared")
 class ReclassificationInput(Dimensions):
     from_ = Text(required=True, help_text="The account that the spend is on.")
     to = Texts(help_text='Targets such as "6000", "6000=60%" or "6000=12.50".')
@@ -123,6 +128,7 @@ class DecisionPageQuery(PageQuery):
     agent = Text(help_text="Only rows with exactly this agent.")
 
 
+@example(agent="research", model="gpt-4o", estimate="0.25")
 class GateInput(Input):
     agent = Text(required=True)
     model = Text(required=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from drf_spectacular.utils import inline_serializer
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer, inline_serializer
 from rest_framework import serializers as s
 
 
@@ -12,6 +12,10 @@ def _text(**kwargs: Any) -> s.CharField:
 
 def _number(**kwargs: Any) -> s.DecimalField:
     return s.DecimalField(None, None, coerce_to_string=False, **kwargs)
+
+
+def example(**body: Any) -> Any:
+    return extend_schema_serializer(examples=[OpenApiExample("Example", body, request_only=True)])
 
 
 class Error(s.Serializer):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
+from drf_spectacular.utils import OpenApiExample, PolymorphicProxySerializer, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -21,12 +21,18 @@ from veritally.reports.filters import parse_filters
 from veritally.tenants.roles import Power
 
 _ONE_OR_MANY = PolymorphicProxySerializer("Usage", [shapes.UsageItem(), shapes.UsageItem(many=True)], None, many=False)
+_CALL = {"id": "req-1", "date": "2026-06-01", "provider": "openai", "model": "gpt-4o", "agent": "bot", "cost": "12.50"}
 
 
 class UsageView(TenantView):
     post_needs = Power.SEND_USAGE
 
-    @extend_schema(parameters=[inputs.FeedQuery], request=_ONE_OR_MANY, responses=shapes.answers(shapes.UsageResult))
+    @extend_schema(
+        parameters=[inputs.FeedQuery],
+        request=_ONE_OR_MANY,
+        examples=[OpenApiExample("Example", _CALL, request_only=True)],
+        responses=shapes.answers(shapes.UsageResult),
+    )
     def post(self, request: Request) -> Response:
         """Book one call or an array of them, all or none. The answer comes after they are committed."""
         feed = inputs.FeedQuery.read(request.query_params).get("feed")

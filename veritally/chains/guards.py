@@ -126,7 +126,12 @@ def install_guards() -> None:
     with transaction.atomic(), connection.cursor() as cursor:
         remove_guards()
         for name, body in () if is_sqlite() else _FUNCTION_BODIES.items():
-            cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
+            # With the path fixed, a temporary table cannot stand in for one that the guard reads.
+            cursor.execute("SELECT quote_ident(current_schema())")
+            cursor.execute(
+                f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql "
+                f"SET search_path = {cursor.fetchone()[0]}, pg_temp AS $${body}$$"
+            )
         tables = connection.introspection.table_names(cursor)
         for table, sql in _expected().values():
             if table in tables:

@@ -1,5 +1,8 @@
 """Creating and migrating the database on first use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
@@ -7,11 +10,25 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from veritally.chains.engine import migration_lock
+from veritally.chains.privileges import require_owner
+
+
+@contextmanager
+def changing_tables() -> Iterator[None]:
+    """One process at a time, on this machine and on any that shares the database."""
+    with FileLock(settings.DATA_FOLDER / "migrate.lock", mode=0o600), migration_lock():
+        yield
 
 
 def migrate(*, always: bool = False) -> None:
     """Run pending migrations. With none pending a removed guard stays removed, for verification to report."""
-    with FileLock(settings.DATA_FOLDER / "migrate.lock", mode=0o600), migration_lock():
+    with changing_tables():
         executor = MigrationExecutor(connection)
-        if always or executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, skip_checks=True)
+        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+        if always or pending:
+            require_owner("Migrations are pending. " * bool(pending) + "Run `veritally migrate`")
+            run_migrations()
+
+
+def run_migrations() -> None:
+    call_command("migrate", verbosity=0, skip_checks=True)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
-from django.db import DatabaseError
 from tabulate import tabulate
 
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
-from veritally.chains import engine, schema
-from veritally.core.errors import NotFound, Unavailable, VeritallyError
+from veritally.chains import schema
+from veritally.chains.outages import OUTAGES, explain_outage
+from veritally.core.errors import NotFound, VeritallyError
 from veritally.core.text import printable
 from veritally.membership.members import actor_in, find_user
 from veritally.tenants.models import Tenant
@@ -48,7 +48,9 @@ class Context:
         click.echo(json.dumps(body, indent=2) if self.wants_json else "\n".join(lines))
 
 
-def command(*, tenant: bool = True, writes: bool = False, json: bool = True) -> Callable[[Command], Command]:
+def command(
+    *, tenant: bool = True, writes: bool = False, json: bool = True, migrated: bool = True
+) -> Callable[[Command], Command]:
     """Give a command its shared options, a migrated database, and a Context as its first argument."""
 
     def decorate(function: Command) -> Command:
@@ -58,16 +60,15 @@ def command(*, tenant: bool = True, writes: bool = False, json: bool = True) -> 
         ) -> None:
             context = Context(tenant_slug, as_email, as_json)
             try:
-                schema.migrate()
+                if migrated:
+                    schema.migrate()
                 function(context, **options)
             except VeritallyError as error:
                 _fail(context, error)
-            except DatabaseError as error:
-                _fail(context, engine.explain(error, in_detail=True))
             except BrokenPipeError:
                 raise
-            except OSError as error:
-                _fail(context, Unavailable(f"{error.filename or 'The system says'}: {error.strerror or error}."))
+            except OUTAGES as error:
+                _fail(context, explain_outage(error, in_detail=True))
 
         if json:
             run = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run)

@@ -1,15 +1,18 @@
-"""serve and demo."""
+"""serve and demo, and grant, which prepares a database role to serve under."""
 
 import errno
+import os
 import socket
 
 import click
 import uvicorn
 from django.conf import settings
 from django.db import connection
+from uvicorn.supervisors import Multiprocess
 
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
 from veritally.background import start_in_process
+from veritally.chains.privileges import grant_use
 from veritally.cli.context import Command, Context, command
 from veritally.core.errors import Refused
 from veritally.demo.seed import demo_login, seed_demo
@@ -33,25 +36,40 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     name = "localhost" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append(name)
+    os.environ["VERITALLY_ALLOWED_HOSTS"] = f"{os.environ.get('VERITALLY_ALLOWED_HOSTS', '')},{name}"  # For workers.
     return listener, f"http://{name}:{listener.getsockname()[1]}"
 
 
-def _run(listener: socket.socket) -> None:
+def _run(listener: socket.socket, workers: int = 1) -> None:
     click.echo("Press Ctrl+C to stop.")
     connection.close()
     if not settings.CELERY_BROKER_URL:
         start_in_process()
-    config = uvicorn.Config("veritally.asgi:application", lifespan="off", log_config=None, access_log=False)
+    config = uvicorn.Config(
+        "veritally.web_worker:application",
+        factory=True,
+        workers=workers,
+        timeout_worker_healthcheck=60,  # A worker that is busy with an import is slow to answer, not dead.
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
+        server_header=False,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+    )
     try:
-        uvicorn.Server(config).run([listener])
+        if workers > 1:
+            Multiprocess(config, sockets=[listener]).run()
+        else:
+            uvicorn.Server(config).run([listener])
     except KeyboardInterrupt:
         click.echo("Stopped.")
 
 
 @click.command()
 @address_options
+@click.option("--workers", type=click.IntRange(1, 64), default=1, show_default=True, help="How many web processes.")
 @command(tenant=False, json=False)
-def serve(context: Context, host: str, port: int) -> None:
+def serve(context: Context, host: str, port: int, workers: int) -> None:
     """Serve the pages and the API."""
     listener, address = _listen(host, port)
     click.echo(f"Veritally is at {address}\nIts data is in {settings.DATA_FOLDER}")
@@ -60,7 +78,7 @@ def serve(context: Context, host: str, port: int) -> None:
         click.echo(
             f"\nThere is no admin yet. Open this link within a day to create the first:\n\n  {address}/setup/{token}\n"
         )
-    _run(listener)
+    _run(listener, workers)
 
 
 @click.command()
@@ -78,4 +96,13 @@ def demo(context: Context, host: str, port: int) -> None:
     _run(listener)
 
 
-COMMANDS = (serve, demo)
+@click.command()
+@click.argument("role")
+@command(tenant=False, json=False)
+def grant(context: Context, role: str) -> None:
+    """Let a PostgreSQL role run Veritally without owning its tables. Run this as their owner."""
+    grant_use(role)
+    click.echo(f"The role {role} can now keep the books, and cannot drop their guards.")
+
+
+COMMANDS = (serve, demo, grant)

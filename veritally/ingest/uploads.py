@@ -13,11 +13,11 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from veritally.chains.engine import explain
+from veritally import home
+from veritally.chains.outages import DISCONNECTED, OUTAGES, explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
 from veritally.core.text import storable
 from veritally.ingest.files import import_files
@@ -49,11 +49,22 @@ def start_upload(tenant: Tenant, actor: Actor, *, user: User, files: Sequence[tu
     upload = Upload(tenant=tenant, user=user, names=[storable(name) for name, _ in files])
     upload.folder.parent.mkdir(mode=0o700, exist_ok=True)
     upload.folder.mkdir(mode=0o700)
-    for number, (_, chunks) in enumerate(files):
-        with (upload.folder / str(number)).open("wb") as file:
-            file.writelines(chunks)
+    try:
+        _keep(upload.folder, [chunks for _, chunks in files])
+    except OSError:
+        shutil.rmtree(upload.folder, ignore_errors=True)
+        raise
     upload.save()
     return upload
+
+
+def _keep(folder: Path, files: Sequence[Iterable[bytes]]) -> None:
+    """On disk before the row that names them, or a power cut could leave a shortened file to be booked."""
+    for number, chunks in enumerate(files):
+        with (folder / str(number)).open("wb") as file:
+            file.writelines(chunks)
+    for path in (*folder.iterdir(), folder, folder.parent):
+        home.sync(path)
 
 
 def preview_again(upload: Upload, actor: Actor, *, user: User, options: ImportOptions) -> None:
@@ -110,8 +121,10 @@ def _work(upload: Upload) -> None:
         if dry_run:
             finish(results, Upload.State.READY)
     except Exception as error:
-        # A file may hold prompts, so it is kept only while another choice could get it booked.
         failure = _explained(error)
+        if failure.code == DISCONNECTED:  # It stays as it is, and is resumed once the database is back.
+            raise
+        # A file may hold prompts, so it is kept only while another choice could get it booked.
         hopeless = isinstance(failure, InvalidInput) and "(--" not in failure.message and not upload.options
         state = Upload.State.FAILED if hopeless else Upload.State.NEEDS_ATTENTION
         columns = failure.details.get("columns", upload.columns)
@@ -124,8 +137,8 @@ def _explained(error: Exception) -> VeritallyError:
     if isinstance(error, VeritallyError):
         return error
     logger.error("An import failed", exc_info=error)
-    if isinstance(error, DatabaseError):
-        return explain(error, in_detail=False)
+    if isinstance(error, OUTAGES):
+        return explain_outage(error, in_detail=False)
     return Unavailable("The import failed, and nothing was booked. The server's log says why.")
 
 
@@ -155,6 +168,13 @@ def progress_of(upload: Upload) -> dict[str, Any]:
 
 def unfinished_uploads() -> list[UUID]:
     return list(Upload.all_tenants.filter(state__in=Upload.WORKING).values_list("pk", flat=True))
+
+
+def cancel_open_uploads() -> None:
+    """After a restore: a backup leaves out their files, which may hold prompts."""
+    Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING).update(
+        state=Upload.State.CANCELLED, error=None, results=[], columns=[]
+    )
 
 
 def clear_old_uploads() -> None:

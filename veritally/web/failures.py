@@ -1,20 +1,18 @@
 """Rendering any page, and the answers for requests that reach no view."""
 
+import sys
 from typing import Any
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
+from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, NotFound, VeritallyError
-
-CONTENT_SECURITY_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
 def render_page(request: HttpRequest, template: str, context: dict[str, Any], *, status: int = 200) -> HttpResponse:
-    response = render(request, template, context, status=status)
-    response["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
-    return response
+    return render(request, template, context, status=status)
 
 
 def failure(request: HttpRequest, error: VeritallyError, status: int | None = None) -> HttpResponse:
@@ -43,4 +41,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(error := sys.exception(), OUTAGES):
+        return failure(request, explain_outage(error, in_detail=False))
     return failure(request, VeritallyError("Something went wrong. The server's log says what.", code="server_error"))
