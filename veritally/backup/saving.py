@@ -1,0 +1,76 @@
+"""Writing a backup: every table as it was at one moment, while writers carry on."""
+
+import base64
+import os
+import tempfile
+import zipfile
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+from django.apps import apps
+from django.conf import settings
+from django.db import connection, models
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from veritally import home
+from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, stored_fields, stored_models
+from veritally.chains import engine
+from veritally.core.days import instant_text
+from veritally.core.errors import InvalidInput, Refused
+from veritally.tenants.models import Tenant
+
+_ROWS_IN_MEMORY = 200
+
+
+def back_up(path: Path) -> Manifest:
+    """The file is its owner's alone, and takes its name only once it is whole and on disk."""
+    if os.path.lexists(path):
+        raise Refused(f"{path} already exists. Give a backup a new name.", code="exists")
+    if not path.parent.is_dir():
+        raise InvalidInput(f"There is no folder {path.parent}.")
+    if not Tenant.objects.exists():
+        raise Refused("There are no books here to back up. Check VERITALLY_HOME and DATABASE_URL.")
+    handle, partial = tempfile.mkstemp(dir=path.parent, prefix=".veritally-", suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            manifest = _write(file)
+        home.put_in_place(Path(partial), path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    return manifest
+
+
+def _write(file: IO[bytes]) -> Manifest:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, engine.snapshot():
+        migrations = sorted(map(list, MigrationRecorder(connection).applied_migrations()))
+        made_at, tables = instant_text(timezone.now()), {}
+        for table, model in stored_models(apps).items():
+            with archive.open(member_of(table), "w", force_zip64=True) as member:
+                tables[table] = {"columns": list(stored_fields(model)), "rows": _write_rows(model, member)}
+        manifest = Manifest(FORMAT, version("veritally"), made_at, migrations, tables, settings.SECRET_KEY)
+        archive.writestr(MANIFEST, orjson.dumps(asdict(manifest), option=orjson.OPT_INDENT_2))
+    return manifest
+
+
+def _write_rows(model: type[models.Model], member: IO[bytes]) -> int:
+    fields = stored_fields(model).values()
+    selected = [
+        Cast(field.attname, models.TextField()) if isinstance(field, models.JSONField) else field.attname
+        for field in fields
+    ]
+    has_documents = any(isinstance(field, models.BinaryField) for field in fields)
+    rows = model._base_manager.order_by("pk").values_list(*selected)
+    count = 0
+    for row in rows.iterator(1 if has_documents else _ROWS_IN_MEMORY):
+        member.write(orjson.dumps(row, _as_text, orjson.OPT_APPEND_NEWLINE))
+        count += 1
+    return count
+
+
+def _as_text(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
