@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import OpenApiParameter, PolymorphicProxySerializer, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, PolymorphicProxySerializer, extend_schema
 from orjson import Fragment
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -31,6 +31,9 @@ _PAGE = shapes.page_of(control_shapes.DecisionRow)
 _ONE_OR_MANY = PolymorphicProxySerializer(
     "Decisions", [control_shapes.DecisionItem(), control_shapes.DecisionItem(many=True)], None, many=False
 )
+_EXAMPLE = OpenApiExample(
+    "Example", {"agent": "support", "action": "refund", "decision": "approved"}, request_only=True
+)
 _RECORDED = PolymorphicProxySerializer("RecordedDecisions", [control_shapes.DecisionRow(), _PAGE], None, many=False)
 
 
@@ -54,7 +57,9 @@ def _unhashed(note: DecisionNote | None) -> dict[str, Any]:
 class DecisionsView(TenantView):
     post_needs = Power.SEND_USAGE
 
-    @extend_schema(parameters=[_KEY], request=_ONE_OR_MANY, responses=shapes.answers(_RECORDED, 200, 201))
+    @extend_schema(
+        parameters=[_KEY], request=_ONE_OR_MANY, examples=[_EXAMPLE], responses=shapes.answers(_RECORDED, 200, 201)
+    )
     def post(self, request: Request) -> Response:
         """Chain one decision or an array of them, all or none. The answer is 200 if all were recorded before."""
         inputs.Input.read(request.query_params)
