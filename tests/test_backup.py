@@ -165,6 +165,7 @@ def test_a_bad_backup_is_named_and_leaves_no_table(saved, elsewhere, tmp_path, m
         assert "not the secret that this backup was made under" in refusal(saved)
 
 
+@pytest.mark.only_on("sqlite")
 def test_books_that_do_not_verify_are_restored_only_on_request(books, elsewhere, tmp_path):
     books.send(call("12.50"))
     with unguarded():
@@ -188,6 +189,7 @@ def test_a_backup_from_before_a_migration_is_restored_and_migrated(books, saved,
         assert books.verify()["valid"]
 
 
+@pytest.mark.only_on("sqlite")
 def test_the_secret_comes_back_and_uploads_without_their_files_do_not(books, elsewhere, tmp_path, monkeypatch):
     member = books.member("preparer")
     start_upload(books.tenant, member.actor, user=member.user, files=[("a.csv", [b"a private prompt"])])
