@@ -69,7 +69,7 @@ def test_a_crowd_of_writers_waits_for_an_import_and_holds_up_no_reader(books):
             independent = [
                 clients.submit(signed_in, server.url, email),
                 clients.submit(http, usage, call("7"), others_key),
-                clients.submit(other.load, "date,provider,cost\n2026-06-01,cursor,2\n"),
+                clients.submit(other.load, "date,provider,cost\n2026-06-02,cursor,2\n"),
             ]
 
             assert http(f"{server.url}/healthz") == (200, {"status": "ok"})
