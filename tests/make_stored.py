@@ -1,4 +1,4 @@
-"""Write this version's data folder and backup under tests/stored: `python -m tests.make_stored`. Run it once a release."""
+"""Write this version's data folder and backup under tests/stored, once a release: `python -m tests.make_stored`."""
 
 import json
 import os

@@ -41,7 +41,8 @@ def test_its_data_folder_opens_and_verifies(release, tmp_path):
 def test_its_backup_restores_unchanged_and_the_books_go_on(release, first_use, tmp_path):
     assert start("restore", release / "backup.zip").wait() == 0
     assert facts() == json.loads((release / "expected.json").read_text())
-    rows = "id,date,provider,model,agent,cost\nkept,2026-06-01,openai,gpt-4o,bot,10.004\nnew,2026-06-01,openai,gpt-4o,bot,0.25\n"
+    rows = "id,cost,date,provider,model,agent\n"
+    rows += "".join(f"{call},2026-06-01,openai,gpt-4o,bot\n" for call in ("kept,10.004", "new,0.25"))
     (path := tmp_path / "later.csv").write_text(rows)
     result = run_json("import", path)
     assert (result["duplicates"], result["posted_total"], len(result["notes"])) == (1, "0.25", 2)

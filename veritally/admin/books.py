@@ -19,8 +19,6 @@ from veritally.reports.balances import Balance, total_of, trial_balance
 from veritally.reports.filters import Filters
 from veritally.tenants.models import Tenant
 
-_COLOURS = {State.VERIFIED: "#1a7f4b", State.BROKEN: "#c62828"}
-
 
 class WithFigures(ChangeList):
     """Gives each listed row its tenant's `balances` and `status`, worked out once per tenant."""
@@ -37,16 +35,15 @@ class WithFigures(ChangeList):
 
 
 def _money(cents: int) -> str:
-    return format_html('<div style="text-align:right;white-space:nowrap">{}</div>', cents_text(cents, grouped=True))
+    return format_html('<div class="money">{}</div>', cents_text(cents, grouped=True))
 
 
 def _badge(status: Status) -> str:
-    colour = _COLOURS.get(status.state, "#8a6100")
     detail = status.summary
     if status.check and status.state == State.VERIFIED:
         detail = f"through entry {status.report['entries_checked']:,}, {status.check.checked_at:%d %b %H:%M} UTC"
-    badge = '<div style="min-width:19em" title="{}"><b style="color:{}">{}</b> {}</div>'
-    return format_html(badge, status.summary, colour, status.state.value.capitalize(), detail)
+    badge = '<div class="chain-status" title="{}"><b class="{}">{}</b> {}</div>'
+    return format_html(badge, status.summary, status.state.value, status.state.value.capitalize(), detail)
 
 
 class FiguresAdmin(ServiceAdmin):

@@ -42,6 +42,11 @@ def _fixed_columns(model: type[AppendOnly]) -> list[str]:
     return [str(field.column) for field in model._meta.fields if field.name not in model.running]
 
 
+def _ending(event: str) -> str:
+    """Either refuses the row. FAIL keeps the statement's earlier rows, and so spares bulk inserts a journal."""
+    return "FAIL" if event.startswith("INSERT") else "ABORT"
+
+
 def _sqlite_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
     table = model._meta.db_table
     changed = " OR ".join(f'OLD."{column}" IS NOT NEW."{column}"' for column in _fixed_columns(model))
@@ -54,7 +59,7 @@ def _sqlite_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
     }
     for kind, event in events.items():
         name = f"{_PREFIX}{table}_{kind}"
-        yield name, f"CREATE TRIGGER {name} BEFORE {event} BEGIN SELECT RAISE(ABORT, '{_MESSAGE}'); END"
+        yield name, f"CREATE TRIGGER {name} BEFORE {event} BEGIN SELECT RAISE({_ending(event)}, '{_MESSAGE}'); END"
 
 
 def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
@@ -75,7 +80,7 @@ def _period_triggers(model: type[TenantOwned]) -> Iterator[tuple[str, str]]:
         if is_sqlite():
             action = (
                 f"BEFORE {event} ON {table} WHEN {row}.{column} <= {_CLOSED_THROUGH.format(row)} "
-                f"BEGIN SELECT RAISE(ABORT, '{_CLOSED}'); END"
+                f"BEGIN SELECT RAISE({_ending(event)}, '{_CLOSED}'); END"
             )
         else:
             action = (

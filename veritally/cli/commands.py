@@ -7,6 +7,7 @@ import click
 _COMMANDS_BY_MODULE = {
     "adjusting": "reclassify request",
     "anchoring": "anchor",
+    "backups": "backup restore",
     "bills": "true-up settle prepaid accrue",
     "books": "balances verify sweep migrate",
     "chart": "account rule",
@@ -20,7 +21,7 @@ _COMMANDS_BY_MODULE = {
     "mcp": "mcp",
     "people": "tenant user key",
     "prices": "price rate",
-    "serving": "serve demo",
+    "serving": "serve demo grant",
 }
 _MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names.split()}
 

@@ -8,6 +8,7 @@ from typing import IO, Any
 import ijson
 
 from veritally.core.errors import InvalidInput, TooLarge
+from veritally.formats import crowding
 from veritally.formats.charges import Findings
 from veritally.formats.json_text import load_json
 
@@ -86,15 +87,18 @@ class JsonRecords:
     def _streamed(self) -> Iterator[Any]:
         """The items of a large array, be it the document or its envelope's, built one at a time."""
         source, depth, items_at, key, whole = _Bounded(self._file), 0, None, None, ijson.ObjectBuilder()
-        item = ijson.ObjectBuilder()
+        item, values = ijson.ObjectBuilder(), 0
         try:
             for event, value in ijson.basic_parse(source):
+                values += event not in ("map_key", "end_map", "end_array")
+                if values > crowding.MAX_VALUES:
+                    raise crowding.too_many_values()
                 depth -= event in ("end_map", "end_array")
                 if items_at is not None and depth >= items_at:
                     item.event(event, value)
                     if depth == items_at and event not in ("start_map", "start_array"):
                         yield item.value
-                        item, source.since_record = ijson.ObjectBuilder(), 0
+                        item, source.since_record, values = ijson.ObjectBuilder(), 0, 0
                 elif event == "start_array" and (depth == 0 or (depth == 1 and key in _ENVELOPES)):
                     items_at, whole = depth + 1, None
                 else:

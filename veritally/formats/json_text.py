@@ -5,13 +5,16 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from veritally.core.errors import InvalidInput, TooLarge
+from veritally.formats.crowding import check_json
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
 
 def load_json(data: str | bytes, first_line: int = 1) -> Any:
     try:
-        return _DECODER.decode(data if isinstance(data, str) else data.decode("utf-8-sig"))
+        text = data if isinstance(data, str) else data.decode("utf-8-sig")
+        check_json(text)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         line = error.lineno + first_line - 1
         message = f"Line {line}, column {error.colno}: this is not valid JSON ({error.msg})."

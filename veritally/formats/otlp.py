@@ -11,15 +11,18 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from veritally.core.errors import InvalidInput
+from veritally.formats.crowding import check_protobuf, check_spans
 from veritally.formats.format import Record
 
 
-def records(body: bytes) -> Iterator[tuple[int, Record]]:
+def records(body: bytes, max_spans: int) -> Iterator[tuple[int, Record]]:
     """One record for each span, so that a large batch is never copied whole."""
     try:
+        check_protobuf(body, ExportTraceServiceRequest.DESCRIPTOR)
         request = ExportTraceServiceRequest.FromString(body)
-    except DecodeError:
+    except (DecodeError, IndexError, ValueError):
         raise InvalidInput("The body is not an OTLP trace export in protobuf.") from None
+    check_spans(sum(len(scope.spans) for each in request.resource_spans for scope in each.scope_spans), max_spans)
     for number, resource in enumerate(request.resource_spans, 1):
         about = {"attributes": _attributes(each for each in resource.resource.attributes if each.key == "service.name")}
         for span in (span for scope in resource.scope_spans for span in scope.spans):

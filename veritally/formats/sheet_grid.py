@@ -16,6 +16,7 @@ import openpyxl
 from openpyxl.utils.exceptions import InvalidFileException
 
 from veritally.core.errors import InvalidInput, TooLarge
+from veritally.formats.crowding import check_sheet
 
 MAX_SHEET_BYTES = 2 << 30
 MAX_OTHER_BYTES = 256 << 20
@@ -51,7 +52,8 @@ class SheetGrid:
 @contextmanager
 def sheets(file: IO[bytes]) -> Iterator[dict[str, SheetGrid]]:
     with _reading():
-        members = zipfile.ZipFile(file).infolist()
+        archive = zipfile.ZipFile(file)
+        members = archive.infolist()
         if not any(member.filename.startswith("xl/") for member in members):
             raise InvalidInput(
                 "This is a zip archive or another kind of document. Unzip it, or save it as xlsx or CSV."
@@ -59,6 +61,10 @@ def sheets(file: IO[bytes]) -> Iterator[dict[str, SheetGrid]]:
         of_sheets = sum(member.file_size for member in members if member.filename.startswith("xl/worksheets/"))
         if of_sheets > MAX_SHEET_BYTES or sum(member.file_size for member in members) - of_sheets > MAX_OTHER_BYTES:
             raise TooLarge("The workbook is too large once unpacked. Save it as CSV.")
+        for member in members:
+            if member.filename.startswith("xl/worksheets/"):
+                with archive.open(member) as xml:
+                    check_sheet(xml)
         workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     with closing(workbook):
         yield {sheet.title: SheetGrid(sheet) for sheet in workbook.worksheets}

@@ -7,7 +7,7 @@ from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.text import storable
 from veritally.decisions.services import recording
-from veritally.formats import generic, litellm_logs, otel, otlp
+from veritally.formats import crowding, generic, litellm_logs, otel, otlp, tree
 from veritally.formats.charges import Charge, Findings, Skipped, Unreadable
 from veritally.formats.columns import CellError, Conventions
 from veritally.formats.format import Format
@@ -56,16 +56,19 @@ def record_spans(
 ) -> ImportResult:
     """Book an OTLP export. A bad span is held."""
     actor.require(Power.SEND_USAGE)
-    records = otlp.records(body.read()) if protobuf else _resource_spans(JsonRecords(body, Findings()))
+    records = otlp.records(body.read(), MAX_SPANS) if protobuf else _resource_spans(JsonRecords(body, Findings()))
     return _book_events(tenant, actor, feed, otel.FORMAT, records, MAX_SPANS, [])
 
 
 def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    spans = 0
     for number, record in records:
         if not (
             isinstance(record, dict) and (otel.FORMAT.claims(record) or record.keys() <= {"resource", "schemaUrl"})
         ):
             raise InvalidInput("The body is not an OTLP trace export: it has no resourceSpans with scopeSpans.")
+        spans += sum(len(tree.branches(scope, "spans")) for scope in tree.branches(record, *otel.SCOPES))
+        crowding.check_spans(spans, MAX_SPANS)
         yield number, record
 
 

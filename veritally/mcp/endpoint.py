@@ -14,8 +14,9 @@ from django.http.request import split_domain_port, validate_host
 from rest_framework.exceptions import APIException, NotAuthenticated, Throttled
 
 from veritally.api.access import NO_KEY, count_request, key_in
-from veritally.chains.engine import explain
+from veritally.chains.outages import explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, VeritallyError
+from veritally.formats.crowding import check_json
 from veritally.mcp.caller import CALLER
 from veritally.tenants.models import ApiKey
 
@@ -38,13 +39,14 @@ class WithMcp:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:
             key = await sync_to_async(_admit, thread_sensitive=False)(headers)
+            whole = await _with_whole_body(receive)
         except VeritallyError as error:
             return await _refuse(send, error.http_status, error, {})
         except APIException as error:
             more = {"retry-after": str(error.wait)} if isinstance(error, Throttled) else {"www-authenticate": "Bearer"}  # type: ignore[attr-defined]
             refusal = VeritallyError(str(error.detail), code=error.default_code)
             return await _refuse(send, error.status_code, refusal, more)
-        if (whole := await _with_whole_body(receive)) is None:
+        if whole is None:
             return None
 
         from veritally.mcp.server import answer_request
@@ -67,7 +69,7 @@ def _admit(headers: Mapping[str, str]) -> ApiKey:
         key = key_in(headers["authorization"])
     except DatabaseError as error:
         logger.exception("The database failed")
-        raise explain(error, in_detail=False) from None
+        raise explain_outage(error, in_detail=False) from None
     finally:
         connection.close()
     count_request(key)
@@ -89,7 +91,9 @@ async def _with_whole_body(receive: Receive) -> Receive | None:
             return None
         chunks.append(message.get("body", b""))
         more = message.get("more_body", False)
-    unread = [{"type": "http.request", "body": b"".join(chunks)}]
+    body = b"".join(chunks)
+    check_json(body.decode("latin-1"))
+    unread = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return unread.pop() if unread else await receive()

@@ -8,17 +8,19 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from django.db import DatabaseError, connection
+from django.db import connection
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool, ToolAnnotations
 
 from veritally.api.wire import MAX_BODY_BYTES
-from veritally.chains.engine import explain
+from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import quoted
 from veritally.mcp import tools
+from veritally.mcp.caller import CALLER
+from veritally.turns import turn_of_call
 
 logger = logging.getLogger(__name__)
 
@@ -60,12 +62,14 @@ def _answering(tool: Callable[..., tools.Json]) -> Callable[..., Any]:
     @functools.wraps(tool)
     def run(**arguments: Any) -> tools.Json | CallToolResult:
         try:
-            return tool(**arguments)
+            tenant, _ = CALLER.get()()
+            with turn_of_call(tenant.slug, writing=tool in tools.WRITING):
+                return tool(**arguments)
         except VeritallyError as error:
             return _refusal(error)
-        except DatabaseError as error:
-            logger.exception("The database failed")
-            return _refusal(explain(error, in_detail=False))
+        except OUTAGES as error:
+            logger.exception("The database or the disk failed")
+            return _refusal(explain_outage(error, in_detail=False))
         finally:
             connection.close()  # The SDK's worker threads come and go unseen by Django.
 

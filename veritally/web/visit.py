@@ -18,7 +18,7 @@ from django.utils.cache import add_never_cache_headers
 
 from adjustments.requests import pending
 from veritally.audit.status import Status, chain_status, verify_now
-from veritally.chains.engine import explain
+from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError
 from veritally.core.text import storable
 from veritally.ingest.overlap import Choice
@@ -183,7 +183,7 @@ def page(*, get: Power | None = Power.READ, post: Power | None = None) -> Callab
                 response = visit.render("pages/refused.html", "", error=error)
             except DatabaseError as error:
                 logger.exception("The database failed")
-                failure = explain(error, in_detail=False)
+                failure = explain_outage(error, in_detail=False)
                 response = render_page(request, "outside/failure.html", {"message": failure.message}, status=503)
             add_never_cache_headers(response)
             return response
