@@ -200,3 +200,17 @@ def test_the_secret_comes_back_and_uploads_without_their_files_do_not(books, els
         secret = home / "secret_key"
         assert (secret.read_text(), stat.S_IMODE(secret.stat().st_mode)) == (settings.SECRET_KEY, 0o600)
         assert Upload.all_tenants.get().state == "cancelled"
+
+
+def test_a_backup_with_another_secret_is_refused_and_one_of_broken_books_warns(books, tmp_path, monkeypatch):
+    books.send(call("1"))
+    set_pull(books.tenant, COMMAND_LINE, provider="openai", key="sk-admin-not-a-real-key", since="2026-06-01")
+    sql("DELETE FROM ledger_dailybalance")
+    assert "default fails verification" in run("backup", tmp_path / "first.zip").stderr
+    monkeypatch.setattr(settings, "SECRET_KEY", "another")
+    assert "opens none of the stored admin keys" in run("backup", tmp_path / "second.zip").stderr
+
+
+def test_a_database_that_a_later_version_migrated_is_refused(books):
+    sql("INSERT INTO django_migrations (app, name, applied) VALUES ('ledger', '0099_later', '2030-01-01')")
+    assert "A later Veritally has migrated" in run("account", "create", "6100", "More").stderr

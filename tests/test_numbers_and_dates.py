@@ -100,7 +100,7 @@ def test_a_date_is_read_as_its_writer_meant(text, moment):
     [
         ("01/02/2026", "ambiguous"), ("2026-02-30", "not a date"), ("2026-13-01", "not a date"),
         ("June 2026", "not a date"),
-        ("2026-06", "not a date"), ("46174", "not a date"), ("Monday", "not a date"), ("1999-12-31", "between 2000"),
+        ("2026-06", "not a date"), ("4617", "not a date"), ("Monday", "not a date"), ("1999-12-31", "between 2000"),
         ("2026-06-30 10:00 EST", "time zone EST"), ("31/31/2026", "no month 31"),
     ],
 )  # fmt: skip

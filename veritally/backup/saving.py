@@ -4,6 +4,7 @@ import base64
 import os
 import tempfile
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,8 @@ from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, store
 from veritally.chains import engine
 from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput, Refused
+from veritally.pulls.models import Pull
+from veritally.pulls.sealing import unseal
 from veritally.tenants.models import Tenant
 
 _ROWS_IN_MEMORY = 200
@@ -35,6 +38,7 @@ def back_up(path: Path) -> Manifest:
         raise InvalidInput(f"There is no folder {path.parent}.")
     if not Tenant.objects.exists():
         raise Refused("There are no books here to back up. Check VERITALLY_HOME and DATABASE_URL.")
+    _require_own_secret()
     handle, partial = tempfile.mkstemp(dir=path.parent, prefix=".veritally-", suffix=".partial")
     try:
         with os.fdopen(handle, "wb") as file:
@@ -43,6 +47,19 @@ def back_up(path: Path) -> Manifest:
     finally:
         Path(partial).unlink(missing_ok=True)
     return manifest
+
+
+def _require_own_secret() -> None:
+    """Run from another data folder, the backup would hold a secret that opens none of the providers' keys."""
+    pulls, opened = list(Pull.all_tenants.select_related("tenant")), 0
+    for pull in pulls:
+        with suppress(Refused):
+            opened += bool(unseal(pull.tenant, pull.sealed_key))
+    if pulls and not opened:
+        raise Refused(
+            "The secret here opens none of the stored admin keys. Back up with the server's VERITALLY_HOME or "
+            "VERITALLY_SECRET_KEY or, if the secret was changed, enter those keys again."
+        )
 
 
 def _write(file: IO[bytes]) -> Manifest:

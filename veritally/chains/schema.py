@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from veritally.chains.engine import migration_lock
 from veritally.chains.privileges import require_owner
+from veritally.core.errors import Refused
 
 
 @contextmanager
@@ -24,6 +25,10 @@ def migrate(*, always: bool = False) -> None:
     """Run pending migrations. With none pending a removed guard stays removed, for verification to report."""
     with changing_tables():
         executor = MigrationExecutor(connection)
+        known = executor.loader.graph.nodes
+        apps = {app for app, _ in known}
+        if any(key not in known and key[0] in apps for key in executor.loader.applied_migrations):
+            raise Refused("A later Veritally has migrated this database. Install that, or restore an earlier backup.")
         pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
         if always or pending:
             require_owner("Migrations are pending. " * bool(pending) + "Run `veritally migrate`")

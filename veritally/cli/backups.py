@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from veritally.audit.status import State
+from veritally.audit.status import State, chain_status
 from veritally.backup import restoring, saving
 from veritally.cli.context import Context, command
 from veritally.core.text import counted, printable
+from veritally.tenants.models import Tenant
 
 
 @click.command()
@@ -17,9 +18,15 @@ from veritally.core.text import counted, printable
 def backup(context: Context, path: Path) -> None:
     """Write every tenant's books, the users, the keys and the secret to one new file. Veritally may keep running."""
     manifest = saving.back_up(path)
+    statuses = {tenant.slug: chain_status(tenant) for tenant in Tenant.objects.all()}
+    for slug in (slug for slug, status in statuses.items() if status.state == State.BROKEN):
+        click.echo(
+            printable(f"Warning: {slug} fails verification. Keep earlier backups. {statuses[slug].summary}"), err=True
+        )
     context.answer(
         {"path": str(path), "made_at": manifest.made_at, "rows": manifest.rows, "bytes": path.stat().st_size},
         printable(f"Backed up {counted(manifest.rows, 'row')} to {path}. It holds the secret, so keep it private."),
+        *(printable(f"{slug}: {status}") for slug, status in statuses.items()),
     )
 
 
