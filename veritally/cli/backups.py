@@ -17,8 +17,8 @@ from veritally.tenants.models import Tenant
 @command(tenant=False)
 def backup(context: Context, path: Path) -> None:
     """Write every tenant's books, the users, the keys and the secret to one new file. Veritally may keep running."""
-    manifest = saving.back_up(path)
     statuses = {tenant.slug: chain_status(tenant) for tenant in Tenant.objects.all()}
+    manifest = saving.back_up(path)
     for slug in (slug for slug, status in statuses.items() if status.state == State.BROKEN):
         click.echo(
             printable(f"Warning: {slug} fails verification. Keep earlier backups. {statuses[slug].summary}"), err=True
