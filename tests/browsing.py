@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from django.db import connection
 from playwright.sync_api import expect, sync_playwright
 
 from tests.outside import TOOLS
@@ -32,7 +31,6 @@ def open_page():
 
         yield opened
         browser.close()
-        connection.close()  # Within Playwright's event loop, Django keeps a connection of its own.
     assert faults == []
 
 

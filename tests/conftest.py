@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -36,7 +37,7 @@ django.setup()
 from django.conf import settings  # noqa: E402
 from django.contrib.auth.hashers import PBKDF2PasswordHasher  # noqa: E402
 from django.core.cache import cache  # noqa: E402
-from django.db import connection  # noqa: E402
+from django.db import connection, connections  # noqa: E402
 from django.test.utils import setup_test_environment  # noqa: E402
 
 from tests.books import Books  # noqa: E402
@@ -45,6 +46,8 @@ from tests.outside import TOOLS  # noqa: E402
 from veritally.chains import schema  # noqa: E402
 
 setup_test_environment()
+# Within an event loop (Playwright's, or an MCP client's) Django would open another connection, which outlives the test.
+connections._connections = threading.local()
 PBKDF2PasswordHasher.iterations = 1
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
