@@ -1,7 +1,7 @@
 """Writing tables to worksheets, streamed, with typed cells."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, count, islice
@@ -43,6 +43,8 @@ class Sheet:
     def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], place: int | None = None) -> None:
         self.title, self.columns, self.rows = title, columns, 0
         self.worksheet: Any = workbook.create_sheet(title, place)
+        # openpyxl tells a cell from a value by raising an error for each, which takes a quarter of a workbook's time.
+        self.worksheet._values_to_row = _placed
         self.worksheet.page_setup.orientation = "landscape"
         self.worksheet.page_setup.fitToHeight = 0
         self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
@@ -92,6 +94,13 @@ class Sheet:
         return cells
 
 
+def _placed(cells: Iterable[Any], row: int) -> Iterator[Cell]:
+    for column, cell in enumerate(cells, 1):
+        if cell is not None:
+            cell.row, cell.column = row, column
+            yield cell
+
+
 def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
     if value is None:
         return None
@@ -100,11 +109,15 @@ def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
         if column.kind is Kind.TEXT:
             cell.number_format = "General"
     elif isinstance(value, str):
-        cell.value = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        cell.value = _NEEDS_ESCAPE.sub(_escaped, value)
         cell.data_type = "s"
     else:
         cell.value = Decimal(index(value)).scaleb(-2) if column.kind is Kind.MONEY else value
     return cell
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"_x{ord(found[0]):04X}_"
 
 
 def label_pages(workbook: Workbook, *, entity: str, period: str, note: str) -> None:
