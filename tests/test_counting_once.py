@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection, transaction
 
 from ledger.accounts import create_account
 from ledger.attribution import add_rule
@@ -121,3 +122,11 @@ def test_a_dismissed_conflict_is_not_raised_again(books):
     dismiss_held(books.tenant, COMMAND_LINE, seqs=[1], reason="Older")
     assert books.send(call("3", id="a"))["skipped_reasons"] == {"a conflict that was dismissed before": 1}
     assert counts(books.send(call("2", id="a"))) == {"held": 1}
+
+
+@pytest.mark.only_on("postgresql")
+def test_looking_for_duplicates_leaves_the_planner_as_it_was(books):
+    with transaction.atomic(), connection.cursor() as cursor:
+        assert counts(books.send(call("1", id="a"))) == {"accepted": 1}
+        cursor.execute("SELECT name FROM pg_settings WHERE name ~ '^(jit|enable_)' AND setting <> reset_val")
+        assert cursor.fetchall() == []

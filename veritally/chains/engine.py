@@ -103,9 +103,21 @@ def rows_by_key(
             f"json_array_elements_text(%s::json) k(value), "
             f'LATERAL (SELECT * FROM {table} WHERE "{key}" = k.value::{kind} OFFSET 0) t WHERE t.tenant_id = %s'
         )
-    with connection.cursor() as cursor:
+    with _plain_index_scans(), connection.cursor() as cursor:
         cursor.execute(f"SELECT {select} FROM {source}", [orjson.dumps(values).decode(), tenant.pk])
         return list(cursor.fetchall())
+
+
+@contextmanager
+def _plain_index_scans() -> Iterator[None]:
+    """Without statistics, PostgreSQL expects thousands of rows for a key, and compiles a bitmap scan for each batch."""
+    if is_sqlite() or not connection.in_atomic_block:
+        yield
+        return
+    choices = ("jit", "enable_bitmapscan", "enable_seqscan")
+    _execute("; ".join(f"SET LOCAL {choice} = off" for choice in choices))
+    yield  # After an error, the rollback restores them.
+    _execute("; ".join(f"SET LOCAL {choice} TO DEFAULT" for choice in choices))
 
 
 @contextmanager
