@@ -4,6 +4,7 @@
     .venv/bin/python benchmarks/run.py --postgres postgresql://user@127.0.0.1/postgres --check-chain check_chain.mjs
 
 It needs `ledger` and `node`, and installs pandas and django-hordak into a temporary environment.
+A machine's speed drifts, so each peer runs right after the work that it is compared with, once for each database.
 A peer that is not there is named as missing. It makes and drops databases of its own on the PostgreSQL server.
 """
 
@@ -40,7 +41,7 @@ class Benchmark:
         with self._imported(server, self.rows) as (books, ours):
             larger = page_times(books)
         self.import_seconds[server] = ours.seconds
-        peer = self.ledger
+        peer = self.ledger()
         ratio = f"{ours.seconds / peer.seconds:.2f} times its time" if peer else ""
         yield f"Import {self.rows:,} typical calls", ours, f"ledger bal: {peer or 'missing'}", ratio
         for title, time in larger.items():
@@ -49,21 +50,22 @@ class Benchmark:
 
     def wide(self, server: str | None) -> Iterator[tuple[object, ...]]:
         with self._imported(server, self.rows, "--wide") as (books, ours):
-            verified = self._median(lambda: books.run("verify"))
+            rate, peer = self.rows / ours.seconds, self.hordak_rate()
             if not (exported := self.folder / "ledger.jsonl").exists():
                 books.run("export", "ledger", "-o", exported)
-        rate, peer = self.rows / ours.seconds, self.hordak_rate
+            verified, checked = self._median(lambda: books.run("verify")), self.check_chain()
         against = (f"hordak: {peer:,.0f} a second", f"{rate / peer:.1f} times its rate") if peer else ("No hordak", "")
         yield "Import, one entry per row", f"{ours}, {rate:,.0f} a second", *against
-        ratio = f"{self.check_chain.seconds / verified.seconds:.2f} times as fast" if self.check_chain else ""
-        yield "Verify all of that", verified, f"check_chain, the entries alone: {self.check_chain or 'missing'}", ratio
+        ratio = f"{checked.seconds / verified.seconds:.2f} times as fast" if checked else ""
+        yield "Verify all of that", verified, f"check_chain, the entries alone: {checked or 'missing'}", ratio
 
     def workbook(self, server: str | None) -> Iterator[tuple[object, ...]]:
         with self._imported(server, min(self.rows, WORKBOOK_ROWS) // 2, "--wide", runs=1) as (books, _):
             books.run("export", "csv", "-o", self.folder / "detail.csv")
             ours = self._median(lambda: books.run("export", "xlsx", "-o", self.folder / "books.xlsx"))
-        ratio = f"{self.pandas.seconds / ours.seconds:.2f} times as fast"
-        yield f"Workbook of {min(self.rows, WORKBOOK_ROWS):,} detail rows", ours, f"pandas: {self.pandas}", ratio
+        peer = self.pandas()
+        ratio = f"{peer.seconds / ours.seconds:.2f} times as fast"
+        yield f"Workbook of {min(self.rows, WORKBOOK_ROWS):,} detail rows", ours, f"pandas: {peer}", ratio
 
     def api(self, server: str | None) -> Iterator[tuple[object, ...]]:
         with new_books(self.folder, server) as books:
@@ -93,7 +95,6 @@ class Benchmark:
             ours = self._import(books, lines, self.calls(rows)[1])
         yield f"Import {lines.stat().st_size // 10**6} MB of JSON Lines, once", ours, "", ""
 
-    @cached_property
     def ledger(self) -> Run | None:
         with (
             self.calls(self.rows)[0].open(newline="") as source,
@@ -106,12 +107,10 @@ class Benchmark:
             )
         return self._median(lambda: run("ledger", "-f", path, "bal")) if shutil.which("ledger") else None
 
-    @cached_property
     def check_chain(self) -> Run | None:
         command = ("node", self.options.check_chain, "ledger", self.folder / "ledger.jsonl")
         return self._median(lambda: run(*command)) if self.options.check_chain else None
 
-    @cached_property
     def hordak_rate(self) -> float | None:
         """It runs only on PostgreSQL or MariaDB, so SQLite is compared with that too."""
         rows = min(self.rows, HORDAK_ROWS)
@@ -122,7 +121,6 @@ class Benchmark:
 
         return rows / self._median(once).seconds if self.options.postgres else None
 
-    @cached_property
     def pandas(self) -> Run:
         return self._median(
             lambda: self._peer("pandas_excel.py", self.folder / "detail.csv", self.folder / "peer.xlsx")
