@@ -12,7 +12,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from tests.books import Books, counts, run, run_json
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput, TooLarge
-from veritally.formats import json_records, opening, sheet_grid
+from veritally.formats.readers import json_records, opening, sheet_grid
 
 JUNE = datetime.fromisoformat("2026-06-02T00:00")
 UNKNOWN = "Vendor report\nDay;What;Amount (EUR);Amount (USD)\n02.06.2026;bot;9,00;10,50\n30.06.2026;bot;1,00;1,25\n"

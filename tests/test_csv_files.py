@@ -6,7 +6,7 @@ import pytest
 
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
-from veritally.formats import csv_grid
+from veritally.formats.readers import csv_grid
 from veritally.ingest.files import import_files
 from veritally.tenants.roles import COMMAND_LINE
 

@@ -8,7 +8,8 @@ from benchmarks.limits import nested, sheet_with, spans
 from ledger import attribution
 from tests.books import call, run
 from veritally.core.errors import Refused, TooLarge
-from veritally.formats import crowding, json_records
+from veritally.formats import size_limits
+from veritally.formats.readers import json_records
 from veritally.ingest import live, uploads
 from veritally.pricing import terms
 from veritally.pulls import services as pulls
@@ -17,7 +18,7 @@ from veritally.tenants.roles import COMMAND_LINE
 
 @pytest.fixture
 def few_values(monkeypatch):
-    monkeypatch.setattr(crowding, "MAX_VALUES", 100)
+    monkeypatch.setattr(size_limits, "MAX_VALUES", 100)
 
 
 def test_json_is_refused_for_its_count_of_values_and_not_for_commas_in_its_text(books, few_values, monkeypatch):

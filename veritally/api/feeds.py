@@ -19,7 +19,7 @@ from veritally.api.access import TenantView
 from veritally.api.paging import page
 from veritally.api.wire import body_of
 from veritally.core.errors import InvalidInput
-from veritally.formats import otlp
+from veritally.formats.readers import otlp
 from veritally.ingest.files import import_files
 from veritally.ingest.history import history_json
 from veritally.ingest.live import record_litellm_events, record_spans

@@ -16,7 +16,7 @@ from rest_framework.request import Request
 
 from veritally.core.errors import TooLarge
 from veritally.formats.json_text import load_json
-from veritally.formats.opening import unpack
+from veritally.formats.readers.opening import unpack
 
 MAX_BODY_BYTES = 16 << 20
 

@@ -1,1 +1,1 @@
-"""Pure parsers, one per source of usage."""
+"""Pure parsers. `readers` open a file as rows, and `vendors` or the generic table make charges of them."""

@@ -4,13 +4,15 @@ from collections.abc import Sequence, Set
 
 from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted, storable
-from veritally.formats import (
+from veritally.formats import generic
+from veritally.formats.columns import column_key
+from veritally.formats.format import Format, Record, TableFormat
+from veritally.formats.vendors import (
     anthropic_cost,
     anthropic_cost_report,
     anthropic_usage,
     cursor,
     focus,
-    generic,
     langfuse,
     litellm_daily,
     litellm_logs,
@@ -20,8 +22,6 @@ from veritally.formats import (
     otel,
     replies,
 )
-from veritally.formats.columns import column_key
-from veritally.formats.format import Format, Record, TableFormat
 
 MAX_COLUMNS_OFFERED = 200
 

@@ -5,7 +5,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from veritally.core.errors import InvalidInput, TooLarge
-from veritally.formats.crowding import check_json
+from veritally.formats.size_limits import check_json
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 

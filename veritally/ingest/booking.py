@@ -14,7 +14,7 @@ from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
 from veritally.formats.charges import Charge, ChargeColumns, Skipped
-from veritally.formats.nesting import INSIDE_OR_AROUND
+from veritally.formats.vendors.nesting import INSIDE_OR_AROUND
 from veritally.ingest.feed_days import note_spend
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.holding import ANOTHER_CALL, Hold, detail_text, hold_rows, settle_superseded, were_dismissed

@@ -7,13 +7,15 @@ from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.text import storable
 from veritally.decisions.services import recording
-from veritally.formats import crowding, generic, litellm_logs, otel, otlp, tree
+from veritally.formats import generic, size_limits, tree
 from veritally.formats.charges import Charge, Findings, Skipped, Unreadable
 from veritally.formats.columns import CellError, Conventions
 from veritally.formats.format import Format
-from veritally.formats.json_records import JsonRecords
-from veritally.formats.json_source import read_records
 from veritally.formats.providers import UNKNOWN
+from veritally.formats.readers import otlp
+from veritally.formats.readers.json_records import JsonRecords
+from veritally.formats.readers.json_source import read_records
+from veritally.formats.vendors import litellm_logs, otel
 from veritally.ingest.booking import Booking
 from veritally.ingest.feeds import feed_name, flagged_overlaps
 from veritally.ingest.holding import Hold, hold_rows
@@ -68,7 +70,7 @@ def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, A
         ):
             raise InvalidInput("The body is not an OTLP trace export: it has no resourceSpans with scopeSpans.")
         spans += sum(len(tree.branches(scope, "spans")) for scope in tree.branches(record, *otel.SCOPES))
-        crowding.check_spans(spans, MAX_SPANS)
+        size_limits.check_spans(spans, MAX_SPANS)
         yield number, record
 
 

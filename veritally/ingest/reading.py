@@ -11,12 +11,13 @@ from veritally.core.errors import InvalidInput
 from veritally.core.money import nanos_text
 from veritally.core.patterns import matches
 from veritally.core.text import quoted, storable
-from veritally.formats import focus, generic
+from veritally.formats import generic
 from veritally.formats.charges import Findings
 from veritally.formats.columns import Conventions
 from veritally.formats.format import Format
-from veritally.formats.opening import open_source
-from veritally.formats.source import Source
+from veritally.formats.readers.opening import open_source
+from veritally.formats.readers.source import Source
+from veritally.formats.vendors import focus
 from veritally.ingest.feeds import feed_name
 from veritally.ingest.options import ImportOptions, header_mark, remembered
 from veritally.ingest.staging import Staged

@@ -8,7 +8,7 @@ import orjson
 from veritally.chains import engine
 from veritally.decisions.services import Recording
 from veritally.formats.charges import SPAN, Charge
-from veritally.formats.nesting import Placement, is_counted
+from veritally.formats.vendors.nesting import Placement, is_counted
 from veritally.ingest.history import undone_decisions
 from veritally.ingest.models import CountedSpan
 

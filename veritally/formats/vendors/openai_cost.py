@@ -6,7 +6,7 @@ from veritally.core.hashing import fingerprint
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
 from veritally.formats.format import RowReader, TableFormat, priced
-from veritally.formats.openai_buckets import TIMES, period_reader
+from veritally.formats.vendors.openai_buckets import TIMES, period_reader
 
 
 def _claims(keys: Set[str]) -> bool:

@@ -19,8 +19,8 @@ from veritally.formats.charges import SPAN, Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import OnError, Record, TreeFormat
-from veritally.formats.nesting import INSIDE_OR_AROUND, Placement
 from veritally.formats.providers import canonical_provider, provider_of
+from veritally.formats.vendors.nesting import INSIDE_OR_AROUND, Placement
 
 SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
 _LINKS_KEPT = 200

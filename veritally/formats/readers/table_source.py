@@ -10,11 +10,11 @@ from veritally.core.text import counted, quoted
 from veritally.formats import generic
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, column_key
-from veritally.formats.csv_grid import CsvGrid
 from veritally.formats.detect import detect, unknown_table
 from veritally.formats.format import Format, TableFormat
-from veritally.formats.sheet_grid import SheetGrid
-from veritally.formats.totals import Totals
+from veritally.formats.readers.csv_grid import CsvGrid
+from veritally.formats.readers.sheet_grid import SheetGrid
+from veritally.formats.readers.totals import Totals
 
 MAX_LINES_ABOVE_HEADER = 50
 

@@ -10,7 +10,7 @@ from veritally.formats import tokens
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
 from veritally.formats.format import RowReader, TableFormat
-from veritally.formats.openai_buckets import TIMES, period_reader
+from veritally.formats.vendors.openai_buckets import TIMES, period_reader
 
 _COUNTS = (
     "input_tokens", "output_tokens", "input_uncached_tokens", "input_cached_tokens", "input_cache_write_tokens",

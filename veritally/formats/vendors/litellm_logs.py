@@ -7,12 +7,13 @@ from collections.abc import Set
 from datetime import UTC
 from typing import Any
 
-from veritally.formats import reply_usage, tokens, tree
+from veritally.formats import tokens, tree
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import canonical_provider, provider_of
+from veritally.formats.vendors import reply_usage
 
 
 def _claims(keys: Set[str]) -> bool:

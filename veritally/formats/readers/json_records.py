@@ -8,7 +8,7 @@ from typing import IO, Any
 import ijson
 
 from veritally.core.errors import InvalidInput, TooLarge
-from veritally.formats import crowding
+from veritally.formats import size_limits
 from veritally.formats.charges import Findings
 from veritally.formats.json_text import load_json
 
@@ -91,8 +91,8 @@ class JsonRecords:
         try:
             for event, value in ijson.basic_parse(source):
                 values += event not in ("map_key", "end_map", "end_array")
-                if values > crowding.MAX_VALUES:
-                    raise crowding.too_many_values()
+                if values > size_limits.MAX_VALUES:
+                    raise size_limits.too_many_values()
                 depth -= event in ("end_map", "end_array")
                 if items_at is not None and depth >= items_at:
                     item.event(event, value)

@@ -11,12 +11,12 @@ from typing import IO, Any, cast
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.text import quoted
 from veritally.formats.columns import Conventions
-from veritally.formats.csv_grid import SEPARATORS, CsvGrid
 from veritally.formats.format import Format, TableFormat
-from veritally.formats.json_source import JsonSource
-from veritally.formats.sheet_grid import SheetGrid, sheets
-from veritally.formats.source import Source
-from veritally.formats.table_source import Header, TableSource, find_header
+from veritally.formats.readers.csv_grid import SEPARATORS, CsvGrid
+from veritally.formats.readers.json_source import JsonSource
+from veritally.formats.readers.sheet_grid import SheetGrid, sheets
+from veritally.formats.readers.source import Source
+from veritally.formats.readers.table_source import Header, TableSource, find_header
 
 MAX_UNPACKED_BYTES = 8 << 30
 

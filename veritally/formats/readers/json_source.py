@@ -6,12 +6,13 @@ from itertools import islice
 from typing import IO, Any
 
 from veritally.core.text import quoted
-from veritally.formats import anthropic_cost_report, generic, openai_cost, tree
+from veritally.formats import generic, tree
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, as_cell, column_key
 from veritally.formats.detect import detect_record, unknown_table
 from veritally.formats.format import Format, OnError, Record, RowReader, TableFormat, TreeFormat, bucket_period
-from veritally.formats.json_records import IDLE, JsonRecords
+from veritally.formats.readers.json_records import IDLE, JsonRecords
+from veritally.formats.vendors import anthropic_cost_report, openai_cost
 
 _RECORDS_TO_DETECT_FROM = 400
 

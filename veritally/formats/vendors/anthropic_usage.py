@@ -4,10 +4,10 @@ from collections.abc import Set
 
 from veritally.core.hashing import fingerprint
 from veritally.formats import tokens
-from veritally.formats.anthropic_cost_report import DEFAULT_WORKSPACE
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns, column_key
 from veritally.formats.format import RowReader, TableFormat, bucket_period, required_moment
+from veritally.formats.vendors.anthropic_cost_report import DEFAULT_WORKSPACE
 
 # Each count's name in the CSV, and in the API.
 _COUNTS = (

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from veritally.formats import reply_usage, tokens, tree
+from veritally.formats import tokens, tree
 from veritally.formats.charges import UNDATED, Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import OnError, Record, TreeFormat
 from veritally.formats.providers import canonical_provider, provider_of
-from veritally.formats.reply_usage import Counts, Usage
+from veritally.formats.vendors import reply_usage
+from veritally.formats.vendors.reply_usage import Counts, Usage
 
 _TIMES = ("timestamp", "date", "created", "created_at", "createTime", "create_time")
 _ANTHROPIC_HOSTS = {"msg_bdrk": "aws", "msg_vrtx": "google"}

@@ -16,7 +16,7 @@ import openpyxl
 from openpyxl.utils.exceptions import InvalidFileException
 
 from veritally.core.errors import InvalidInput, TooLarge
-from veritally.formats.crowding import check_sheet
+from veritally.formats.size_limits import check_sheet
 
 MAX_SHEET_BYTES = 2 << 30
 MAX_OTHER_BYTES = 256 << 20
