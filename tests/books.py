@@ -32,12 +32,12 @@ from veritally.gate import services as gate
 from veritally.gate.calls import Call
 from veritally.gate.models import Ruling
 from veritally.gate.policy import change_limits
-from veritally.ingest.files import import_files
-from veritally.ingest.held import enter_term_and_post
+from veritally.ingest.files.options import ImportOptions
+from veritally.ingest.files.services import import_files
+from veritally.ingest.held.services import enter_term_and_post
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.live import record_usage
 from veritally.ingest.models import Usage
-from veritally.ingest.options import ImportOptions
 from veritally.membership import keys, members
 from veritally.pricing.models import Term
 from veritally.pricing.terms import NewTerm

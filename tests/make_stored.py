@@ -16,7 +16,7 @@ def fill(books):
     from ledger.attribution import add_rule
     from tests.books import call, run
     from tests.outside import SAMPLES
-    from veritally.ingest.overlap import Choice
+    from veritally.ingest.overlap.finding import Choice
     from veritally.policies.rules import Rule
     from veritally.tenants.roles import COMMAND_LINE
 

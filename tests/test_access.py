@@ -6,7 +6,7 @@ from django.urls import get_resolver
 
 from tests.books import Books, call
 from veritally.closing.erp_files import export_batch
-from veritally.ingest.uploads import start_upload
+from veritally.ingest.files.uploads import start_upload
 from veritally.tenants.roles import COMMAND_LINE
 
 ADMINS = {"admin"}

@@ -24,8 +24,8 @@ from veritally.audit.models import LastCheck
 from veritally.backup.restoring import restore
 from veritally.backup.saving import back_up
 from veritally.chains.guards import unguarded_tables
+from veritally.ingest.files.uploads import start_upload
 from veritally.ingest.models import Upload, Usage
-from veritally.ingest.uploads import start_upload
 from veritally.pulls.services import set_pull
 from veritally.tenants.roles import COMMAND_LINE
 

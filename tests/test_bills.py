@@ -15,7 +15,7 @@ from tests.pages import csv_rows, sheet_rows, table_rows
 from veritally.closing.differences import comparisons
 from veritally.closing.invoices import void_invoice
 from veritally.core.errors import Forbidden, InvalidInput, Refused
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.undo import undo_import
 from veritally.tenants.roles import COMMAND_LINE
 

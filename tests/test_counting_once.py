@@ -4,9 +4,9 @@ from django.db import connection, transaction
 from ledger.accounts import create_account
 from ledger.attribution import add_rule
 from tests.books import Books, call, counts
-from veritally.ingest.held import accept_conflicts, dismiss_held, retry_held
+from veritally.ingest.held.services import accept_conflicts, dismiss_held, retry_held
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.undo import undo_import
 from veritally.policies.rules import Rule
 from veritally.tenants.roles import COMMAND_LINE

@@ -7,7 +7,7 @@ import pytest
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
 from veritally.formats.readers import csv_grid
-from veritally.ingest.files import import_files
+from veritally.ingest.files.services import import_files
 from veritally.tenants.roles import COMMAND_LINE
 
 CLEAN = "id,date,agent,cost\na,2026-06-02,Café,1234.50\nb,2026-06-30,bot,-0.25\n"

@@ -13,7 +13,7 @@ import pytest
 from tests.books import Books, counts
 from tests.outside import SAMPLES, SHARED
 from veritally.core.errors import InvalidInput, Refused
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 
 PUBLIC = SHARED / "public/usage"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_bytes())

@@ -10,7 +10,8 @@ from tests.books import call, run
 from veritally.core.errors import Refused, TooLarge
 from veritally.formats import size_limits
 from veritally.formats.readers import json_records
-from veritally.ingest import live, uploads
+from veritally.ingest import live
+from veritally.ingest.files import uploads
 from veritally.pricing import terms
 from veritally.pulls import services as pulls
 from veritally.tenants.roles import COMMAND_LINE

@@ -7,10 +7,10 @@ from ledger.accounts import create_account
 from tests.books import call, run_json
 from tests.outside import SAMPLES
 from veritally.core.errors import Refused
-from veritally.ingest.held import retry_held
+from veritally.ingest.held.services import retry_held
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import ReferenceTotal
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.undo import undo_import
 from veritally.tenants.roles import COMMAND_LINE
 

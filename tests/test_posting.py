@@ -16,6 +16,8 @@ from veritally import tasks
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.patterns import literal
 from veritally.ingest import staging
+from veritally.ingest.booking import batches
+from veritally.ingest.models import Usage
 from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import COMMAND_LINE
@@ -176,3 +178,23 @@ def test_a_total_too_large_to_store_is_refused_whole(books):
     with pytest.raises(Refused, match="would pass 4,000,000,000"):
         books.send(*[call("999999999")] * 10)
     assert books.decisions() == 1
+
+
+def test_booking_by_columns_and_a_row_at_a_time_store_the_same(database, monkeypatch):
+    rng = random.Random(7)
+    calls = [
+        call(f"{rng.uniform(-1, 9):.7f}", f"2026-06-{rng.randint(1, 3):02}", agent=rng.choice("abc"))
+        | rng.choice([{"id": f"call-{number}"}, {"input_tokens": number}])
+        for number in range(200)
+    ]
+
+    def stored():
+        books = Books()
+        result = books.send(*calls)
+        return result, list(Usage.of(books.tenant).order_by("seq").values_list(*Usage.committed)), books.chain("ledger")
+
+    with monkeypatch.context() as patch:
+        patch.delattr(batches.Booking, "_book_each")
+        by_columns = stored()
+    monkeypatch.setattr(batches, "_are_plain", lambda columns, currency: False)
+    assert stored() == by_columns

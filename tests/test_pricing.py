@@ -12,8 +12,8 @@ from veritally.core.errors import InvalidInput
 from veritally.core.money import to_nanos
 from veritally.formats import tokens
 from veritally.formats.charges import Charge
-from veritally.ingest.held import retry_held
-from veritally.ingest.overlap import Choice
+from veritally.ingest.held.services import retry_held
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.undo import undo_import
 from veritally.pricing.valuing import Valuer
 from veritally.tenants.roles import COMMAND_LINE

@@ -17,7 +17,7 @@ from tests.books import PASSWORD, call, run
 from tests.browsing import fill, press
 from tests.outside import ROOT, SAMPLES, http, serving, start
 from tests.stack import children, session, stack, until
-from veritally.ingest.uploads import start_upload
+from veritally.ingest.files.uploads import start_upload
 from veritally.logs import JsonFormatter, TextFormatter
 
 PUBLIC = {"VERITALLY_HTTPS": "on", "VERITALLY_ALLOWED_HOSTS": "books.example.com"}

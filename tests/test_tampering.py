@@ -17,8 +17,8 @@ from veritally.closing.batches import withdraw_batch
 from veritally.closing.erp_files import export_batch
 from veritally.closing.erp_setup import change_setup
 from veritally.core.hashing import link_hash
-from veritally.ingest.held import dismiss_held
-from veritally.ingest.overlap import Choice
+from veritally.ingest.held.services import dismiss_held
+from veritally.ingest.overlap.finding import Choice
 from veritally.policies.rules import Rule
 from veritally.tenants.roles import COMMAND_LINE
 

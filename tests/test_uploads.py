@@ -9,7 +9,7 @@ from tests.books import at_once
 from tests.outside import SAMPLES, TOOLS, serving, start
 from tests.pages import act, drop, parsed, settled, table_rows
 from veritally import tasks
-from veritally.ingest import uploads
+from veritally.ingest.files import uploads
 from veritally.ingest.models import Upload
 
 OPENAI = (SAMPLES / "openai_cost.csv").read_bytes()

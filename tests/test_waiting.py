@@ -15,7 +15,7 @@ from tests.outside import http, serving
 from tests.stack import session, signed_in, submit, until
 from veritally import background, turns
 from veritally.chains.engine import is_sqlite
-from veritally.ingest.files import import_files
+from veritally.ingest.files.services import import_files
 from veritally.tenants.roles import COMMAND_LINE
 
 CROWD = 120

@@ -11,7 +11,7 @@ from veritally.api.feeds import MAX_CALLBACK_BYTES, MAX_TRACES_BYTES
 from veritally.api.wire import MAX_BODY_BYTES
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import TooLarge, VeritallyError
-from veritally.ingest.uploads import MAX_UPLOAD_BYTES
+from veritally.ingest.files.uploads import MAX_UPLOAD_BYTES
 
 logger = logging.getLogger(__name__)
 

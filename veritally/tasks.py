@@ -5,7 +5,7 @@ from veritally.anchors.services import anchor_every_tenant
 from veritally.audit.status import chain_status
 from veritally.background import run_soon
 from veritally.celery import app
-from veritally.ingest import uploads
+from veritally.ingest.files import uploads
 from veritally.pulls import services as pulls
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import SCHEDULE

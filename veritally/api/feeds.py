@@ -20,12 +20,12 @@ from veritally.api.paging import page
 from veritally.api.wire import body_of
 from veritally.core.errors import InvalidInput
 from veritally.formats.readers import otlp
-from veritally.ingest.files import import_files
+from veritally.ingest.files.options import ImportOptions, pairs, service_choices
+from veritally.ingest.files.services import import_files
 from veritally.ingest.history import history_json
 from veritally.ingest.live import record_litellm_events, record_spans
 from veritally.ingest.models import HeldRow, Import
-from veritally.ingest.options import ImportOptions, pairs, service_choices
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.roles import Power
 
 # A callback's 512 events carry their prompts.

@@ -24,7 +24,7 @@ from veritally.chains import engine, loading, schema
 from veritally.chains.privileges import require_owner
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.text import printable, storable
-from veritally.ingest.uploads import cancel_open_uploads
+from veritally.ingest.files.uploads import cancel_open_uploads
 from veritally.tenants.models import Tenant, User
 
 _DAMAGE = (

@@ -10,9 +10,9 @@ from veritally.core.days import span_text
 from veritally.core.errors import Refused, VeritallyError
 from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.core.text import printable
-from veritally.ingest.choosing import flagged_nanos, settle_overlap
 from veritally.ingest.feeds import flagged_overlaps
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
+from veritally.ingest.overlap.services import flagged_nanos, settle_overlap
 from veritally.pulls import services
 from veritally.pulls.fetching import APIS
 

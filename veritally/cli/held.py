@@ -6,10 +6,10 @@ from veritally.cli.context import Context, command, table
 from veritally.cli.importing import described, overlap_option
 from veritally.core.money import nanos_text
 from veritally.core.text import counted
-from veritally.ingest.held import accept_conflicts, dismiss_held, retry_held
+from veritally.ingest.held.services import accept_conflicts, dismiss_held, retry_held
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 
 _ROWS_LISTED = 1000
 _FIXES = {

@@ -13,11 +13,11 @@ from veritally.core.money import cents_text, nanos_text, round_to_cents
 from veritally.core.text import counted, printable
 from veritally.formats.dates import ORDERS
 from veritally.formats.detect import FORMATS
-from veritally.ingest.files import import_files
+from veritally.ingest.files.options import ImportOptions, pairs, service_choices
+from veritally.ingest.files.services import import_files
 from veritally.ingest.history import history_json
 from veritally.ingest.models import Import
-from veritally.ingest.options import ImportOptions, pairs, service_choices
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.undo import undo_import
 

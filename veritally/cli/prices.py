@@ -7,7 +7,7 @@ import click
 from veritally.cli.context import Command, Context, command, table
 from veritally.cli.importing import described
 from veritally.core.text import printable
-from veritally.ingest.held import enter_term_and_post
+from veritally.ingest.held.services import enter_term_and_post
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.pricing.terms import PRICE_KINDS, NewTerm, standing_terms, withdraw_term

@@ -20,9 +20,9 @@ from veritally.closing.invoices import NewInvoice, add_invoice
 from veritally.closing.true_up import request_true_up
 from veritally.core.days import first_day, last_day
 from veritally.core.money import cents_text, divide
-from veritally.ingest.files import import_files
-from veritally.ingest.options import ImportOptions
-from veritally.ingest.overlap import Choice
+from veritally.ingest.files.options import ImportOptions
+from veritally.ingest.files.services import import_files
+from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 

@@ -17,7 +17,7 @@ from veritally.core.errors import Refused
 from veritally.demo.gate import add_gate_samples
 from veritally.demo.month_ends import seed_month_ends
 from veritally.demo.sample_files import write_sample_files
-from veritally.ingest.files import import_files
+from veritally.ingest.files.services import import_files
 from veritally.membership import members
 from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant

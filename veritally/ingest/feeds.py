@@ -12,7 +12,7 @@ from veritally.core.text import required_text
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.history import open_held_rows, standing_imports
 from veritally.ingest.models import FeedDay, HeldRow, Import
-from veritally.ingest.overlap import Choice, remembered_choices
+from veritally.ingest.overlap.finding import Choice, remembered_choices
 from veritally.tenants.models import Tenant
 
 

@@ -16,11 +16,11 @@ from veritally.formats.readers import otlp
 from veritally.formats.readers.json_records import JsonRecords
 from veritally.formats.readers.json_source import read_records
 from veritally.formats.vendors import litellm_logs, otel
-from veritally.ingest.booking import Booking
+from veritally.ingest.booking.batches import Booking
+from veritally.ingest.booking.reservations import completed_from_gate, settle_reservations
 from veritally.ingest.feeds import feed_name, flagged_overlaps
-from veritally.ingest.holding import Hold, hold_rows
+from veritally.ingest.held.queue import Hold, hold_rows
 from veritally.ingest.models import HeldRow
-from veritally.ingest.reserved import completed_from_gate, settle_reservations
 from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices

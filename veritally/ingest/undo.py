@@ -6,13 +6,13 @@ from ledger.posting import posting_in
 from veritally.core.errors import NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
 from veritally.decisions.services import recording
-from veritally.ingest.feed_days import note_reversals
+from veritally.ingest.booking.imports import record_import
+from veritally.ingest.booking.reversal import negate_day
 from veritally.ingest.history import standing_imports
-from veritally.ingest.importing import record_import
 from veritally.ingest.models import Import, Usage
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.feed_days import note_reversals
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.result import ImportResult
-from veritally.ingest.reversal import negate_day
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 

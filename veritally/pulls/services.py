@@ -18,10 +18,10 @@ from veritally.core.money import cents_text
 from veritally.core.text import counted, quoted
 from veritally.decisions.services import recording
 from veritally.ingest.feeds import Feed, feed_name, feeds_of
-from veritally.ingest.files import import_files
+from veritally.ingest.files.options import ImportOptions
+from veritally.ingest.files.services import import_files
 from veritally.ingest.models import Import
-from veritally.ingest.options import ImportOptions
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.result import ImportResult
 from veritally.pulls import fetching
 from veritally.pulls.models import Pull

@@ -8,8 +8,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from veritally.background import run_soon
 from veritally.core.errors import VeritallyError
 from veritally.core.money import cents_text, round_to_cents
-from veritally.ingest.choosing import flagged_nanos, settle_overlap
 from veritally.ingest.feeds import Feed, flagged_overlaps
+from veritally.ingest.overlap.services import flagged_nanos, settle_overlap
 from veritally.pulls import services
 from veritally.pulls.fetching import APIS
 from veritally.tasks import run_pull

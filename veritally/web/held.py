@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from veritally.core.errors import VeritallyError
 from veritally.core.patterns import literal
 from veritally.core.text import counted
-from veritally.ingest import held
+from veritally.ingest.held import services as held
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, Import
 from veritally.tenants.roles import Power

@@ -13,11 +13,11 @@ from veritally.core.patterns import literal
 from veritally.decisions.models import Decision
 from veritally.formats.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from veritally.formats.detect import FORMATS
-from veritally.ingest import uploads
+from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
+from veritally.ingest.files import uploads
+from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.history import open_held_rows, undone_decisions
-from veritally.ingest.importing import KEPT_FOR_RECONCILING
 from veritally.ingest.models import Import, Upload
-from veritally.ingest.options import ImportOptions
 from veritally.ingest.undo import undo_import
 from veritally.reports.filters import Filters
 from veritally.tasks import work_on_upload

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.money import cents_text
 from veritally.core.text import counted
-from veritally.ingest.held import enter_term_and_post
+from veritally.ingest.held.services import enter_term_and_post
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.result import ImportResult
 from veritally.pricing import list_prices

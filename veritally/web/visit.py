@@ -21,7 +21,7 @@ from veritally.audit.status import Status, chain_status, verify_now
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError
 from veritally.core.text import storable
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.membership.members import actor_in, tenants_of
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters

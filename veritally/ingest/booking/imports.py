@@ -17,15 +17,15 @@ from veritally.core.text import quoted
 from veritally.decisions.services import Recording
 from veritally.formats.charges import CORRECTION
 from veritally.formats.providers import UNKNOWN
-from veritally.ingest.booking import Booking
-from veritally.ingest.feed_days import note_reversals
+from veritally.ingest.booking.batches import Booking
+from veritally.ingest.booking.reservations import settle_reservations
+from veritally.ingest.booking.reversal import negate_day, reversed_seqs
+from veritally.ingest.held.queue import settle_rows
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.holding import settle_rows
 from veritally.ingest.models import FeedDay, Import, ReferenceTotal, Settlement, Usage
-from veritally.ingest.overlap import Choice, Overlap, Spot
-from veritally.ingest.reserved import settle_reservations
+from veritally.ingest.overlap.feed_days import note_reversals
+from veritally.ingest.overlap.finding import Choice, Overlap, OverlapDay
 from veritally.ingest.result import ImportResult
-from veritally.ingest.reversal import negate_day, reversed_seqs
 from veritally.ingest.staging import Staged
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
@@ -57,19 +57,19 @@ def book_import(
         _keep_for_reconciling(write, feed, staged, overlap, result)
         return result
     with posting_in(write) as posting:
-        if spots := overlap.to_replace():
-            take_out(posting, spots)
+        if overlapped := overlap.to_replace():
+            take_out(posting, overlapped)
             result.notes.append(f"Replaced {rounded_text(-posting.exact_nanos)} that was booked on those days.")
         Booking(posting, feed, result, **how).book(staged, on_progress)
         posting.sweep(posting.provider_months)
-    note_reversals(write.tenant, {spot.day for spot in spots})
+    note_reversals(write.tenant, {each.day for each in overlapped})
     result.add_totals(posting)
     result.notes += settle_reservations(write)
-    result.notes += _what_else_stands(write, feed, staged, spots)
+    result.notes += _what_else_stands(write, feed, staged, overlapped)
     return result
 
 
-def _what_else_stands(write: Recording, feed: str, staged: Staged, replaced: list[Spot]) -> list[str]:
+def _what_else_stands(write: Recording, feed: str, staged: Staged, replaced: list[OverlapDay]) -> list[str]:
     """Spend in the file's period that no rule calls an overlap, but that a reader would want to know of."""
     if staged.period is None:
         return []
@@ -77,7 +77,7 @@ def _what_else_stands(write: Recording, feed: str, staged: Staged, replaced: lis
     rows = {(other, str(day), provider) for other, day, provider in standing.values_list("feed", "day", "provider")}
     days, unnamed = {day for day, _ in staged.covered}, {day for day, name in staged.covered if name == UNKNOWN}
     notes = []
-    of_replaced = {(spot.feed, spot.provider) for spot in replaced}
+    of_replaced = {(each.feed, each.provider) for each in replaced}
     if left := {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}:
         notes.append(f"What was booked on {span_text(left)} stays, as this file has no such spend then.")
     if others := {
@@ -123,15 +123,15 @@ def record_import(
     write.outcome, write.result = "posted", result.counts() | {"import": seq}
 
 
-def take_out(posting: Posting, spots: list[Spot]) -> None:
+def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
     """Reverse what the overlapped feeds have on those days, and drop the rows they hold for them."""
     tenant = posting.write.tenant
-    for day, on_that_day in groupby(spots, key=lambda spot: spot.day):
+    for day, on_that_day in groupby(overlapped, key=lambda each: each.day):
         booked, held = Q(), Q()
-        for spot in on_that_day:
-            positions = Position.of(tenant).filter(month=day[:7], provider=spot.provider).values("seq")
-            booked |= Q(feed=spot.feed, position__in=positions)
-            held |= Q(feed=spot.feed, provider=spot.provider)
+        for each in on_that_day:
+            positions = Position.of(tenant).filter(month=day[:7], provider=each.provider).values("seq")
+            booked |= Q(feed=each.feed, position__in=positions)
+            held |= Q(feed=each.feed, provider=each.provider)
         originals = (
             Usage.of(tenant)
             .filter(booked, day=day, original=None)
@@ -144,7 +144,7 @@ def take_out(posting: Posting, spots: list[Spot]) -> None:
 
 def _keep_for_reconciling(write: Recording, feed: str, staged: Staged, overlap: Overlap, result: ImportResult) -> None:
     result.skipped_reasons[KEPT_FOR_RECONCILING] = staged.rows - staged.skipped.total()
-    if alone := {day for day, _ in staged.covered - {(spot.day, spot.provider) for spot in overlap.spots}}:
+    if alone := {day for day, _ in staged.covered - {(each.day, each.provider) for each in overlap.days}}:
         result.notes.append(
             f"On {span_text(alone)} it has spend that overlaps nothing. That is not booked either: "
             "import it as a file of its own if the books lack it."

@@ -6,11 +6,11 @@ from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.text import quoted
 from veritally.decisions.services import recording
-from veritally.ingest.feed_days import note_reversals, spend_on
+from veritally.ingest.booking.imports import record_import, take_out
 from veritally.ingest.feeds import Flag, feed_name, flagged_overlaps
-from veritally.ingest.importing import record_import, take_out
 from veritally.ingest.models import Import
-from veritally.ingest.overlap import Cause, Choice, Overlap, Spot
+from veritally.ingest.overlap.feed_days import note_reversals, spend_on
+from veritally.ingest.overlap.finding import Cause, Choice, Overlap, OverlapDay
 from veritally.ingest.result import ImportResult
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
@@ -40,16 +40,16 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
             )
         feed, result = keep or names[0], ImportResult()
         other, choice = flag.other_than(feed), Choice.REPLACE if keep else Choice.POST
-        spots = [Spot(other, day, provider, Cause.OTHER_FEED) for day, provider in flag.places]
+        overlapped = [OverlapDay(other, day, provider, Cause.OTHER_FEED) for day, provider in flag.places]
         days = sorted(flag.days) if keep else []
         with posting_in(write) as posting:
-            take_out(posting, spots if keep else [])
+            take_out(posting, overlapped if keep else [])
             posting.sweep(posting.provider_months)
         note_reversals(tenant, days)
         result.add_totals(posting)
         name = f"Kept {feed} in place of {other}" if keep else f"Kept both {feed} and {other}"
         record_import(
             write, result, kind=Import.Kind.CHOICE, name=name, feed=feed, days=days,
-            overlap=Overlap(spots, {other: choice}), overlapped=json.dumps({other: choice.value}),
+            overlap=Overlap(overlapped, {other: choice}), overlapped=json.dumps({other: choice.value}),
         )  # fmt: skip
     return result

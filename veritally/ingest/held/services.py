@@ -12,12 +12,12 @@ from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import recording
 from veritally.formats.charges import Charge
+from veritally.ingest.booking.imports import book_import, record_import
+from veritally.ingest.booking.matching import Matcher, as_another_call
+from veritally.ingest.held.queue import ANOTHER_CALL, Hold, as_charge, hold_rows, settle_rows
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.holding import ANOTHER_CALL, Hold, as_charge, hold_rows, settle_rows
-from veritally.ingest.importing import book_import, record_import
-from veritally.ingest.matching import Matcher, as_another_call
 from veritally.ingest.models import HeldRow, Import, Settlement
-from veritally.ingest.overlap import Choice, resolve_overlap
+from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices

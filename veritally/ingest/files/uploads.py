@@ -20,10 +20,10 @@ from veritally import home
 from veritally.chains.outages import DISCONNECTED, OUTAGES, explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
 from veritally.core.text import storable
-from veritally.ingest.files import import_files
+from veritally.ingest.files.options import ImportOptions
+from veritally.ingest.files.services import import_files
 from veritally.ingest.models import Upload
-from veritally.ingest.options import ImportOptions
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.result import ImportResult
 from veritally.membership.members import actor_in
 from veritally.tenants.models import Tenant, User

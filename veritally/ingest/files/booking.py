@@ -1,84 +1,27 @@
-"""Importing files. They are read before the tenant lock is taken, and then commit whole or not at all."""
+"""Booking one file that has been read, unless the books have it already."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
-from django.db import transaction
-
-from veritally.chains.writer import tenant_lock
-from veritally.core.errors import Refused, VeritallyError
-from veritally.core.text import printable, storable
+from veritally.core.text import storable
 from veritally.decisions.services import recording
 from veritally.formats import generic
+from veritally.ingest.booking.imports import book_import, record_import
+from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.history import standing_imports
-from veritally.ingest.importing import book_import, record_import
 from veritally.ingest.models import Import
-from veritally.ingest.options import AS_DETECTED, ImportOptions
-from veritally.ingest.overlap import Choice, resolve_overlap
-from veritally.ingest.reading import ReadFile, read_file
+from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult
-from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor
 
 
 class Progress(Protocol):
     def __call__(self, step: str, done: int, total: int) -> None: ...
 
 
-def import_files(
-    tenant: Tenant,
-    actor: Actor,
-    *,
-    files: Sequence[tuple[str, Path]],
-    options: ImportOptions = AS_DETECTED,
-    dry_run: bool = False,
-    kind: Import.Kind = Import.Kind.FILE,
-    progress: Progress = lambda step, done, total: None,
-    before_commit: Callable[[list[ImportResult]], None] = lambda results: None,
-) -> list[ImportResult]:
-    """Import files, each given as its name and its path. A dry run does all the work and rolls it back."""
-    actor.require(Power.PREPARE)
-    read_as = (tenant.currency, tenant.time_zone)
-    with ExitStack() as stack:
-        read = []
-        for name, path in files:
-            with _naming(name):
-                staged = stack.enter_context(Staged())
-                size = path.stat().st_size if path.is_file() else 0
-                report = partial(progress, f"Reading {storable(name)}", total=size)
-                read.append(read_file(tenant, storable(name), path, options, staged, report))
-        results = []
-        with transaction.atomic(), tenant_lock(tenant):
-            if read_as != (tenant.currency, tenant.time_zone):
-                raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
-            for file in read:
-                with _naming(file.name):
-                    results.append(_book(tenant, actor, file, kind, options.overlap, progress))
-            before_commit(results)
-            # Pulls repeat all day, so one that finds nothing new leaves no record.
-            idle = kind == Import.Kind.PULL and not options.overlap and not any(result.news for result in results)
-            transaction.set_rollback(dry_run or idle)
-    for result in results if dry_run or idle else ():
-        result.source["import"] = None
-    return results
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except VeritallyError as error:
-        message = f"{printable(name)}: {error.message}"
-        raise type(error)(message, code=error.code, file=storable(name), **error.details) from None
-
-
-def _book(
+def book_file(
     tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, given: Choice | None, progress: Progress
 ) -> ImportResult:
     staged, options = file.staged, json.dumps(file.options)

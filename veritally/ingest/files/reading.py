@@ -19,7 +19,7 @@ from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
 from veritally.formats.vendors import focus
 from veritally.ingest.feeds import feed_name
-from veritally.ingest.options import ImportOptions, header_mark, remembered
+from veritally.ingest.files.options import ImportOptions, header_mark, remembered
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant

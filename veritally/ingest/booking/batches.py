@@ -1,7 +1,7 @@
 """Booking staged charges: each becomes a usage row, is passed over, or is held."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import attrgetter
@@ -15,19 +15,20 @@ from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
 from veritally.formats.charges import Charge, ChargeColumns, Skipped
 from veritally.formats.vendors.nesting import INSIDE_OR_AROUND
-from veritally.ingest.feed_days import note_spend
+from veritally.ingest.booking.matching import Known, Matcher, Repeat, as_another_call, known_rows, replaced_identities
+from veritally.ingest.booking.spans import without_counted
+from veritally.ingest.held.queue import ANOTHER_CALL, Hold, detail_text, hold_rows, settle_superseded, were_dismissed
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.holding import ANOTHER_CALL, Hold, detail_text, hold_rows, settle_superseded, were_dismissed
-from veritally.ingest.known import Known, known_rows, replaced_identities
-from veritally.ingest.matching import Matcher, Repeat, as_another_call
 from veritally.ingest.models import HeldRow, Usage
+from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
-from veritally.ingest.spans import without_counted
 from veritally.ingest.staging import Staged
 from veritally.policies.rules import current_rules
 from veritally.pricing.valuing import PRICE, Valuer
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
+_Row = tuple[Charge, str, OpenPosition]
+"""What a usage row adds, its effect, and where it goes."""
 
 
 class Booking:
@@ -88,102 +89,105 @@ class Booking:
 
     def _book_batch(self, day: str, batch: list[Charge]) -> tuple[list[Charge], list[Hold]]:
         """Returns the charges with an identity that are now in the books, and those to hold."""
-        write, result, positions, matcher = self._write, self._result, self._posting.positions, self._matcher
-        feed, currency, month = self._feed, write.tenant.currency, day[:7]
         if not batch:
             return [], []
-        columns = ChargeColumns.of(batch)
+        tenant, positions, columns = self._write.tenant, self._posting.positions, ChargeColumns.of(batch)
         identities = set(columns.identity) - {None, ""}
-        known = known_rows(write.tenant, feed, identities)
+        known = known_rows(tenant, self._feed, identities)
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
-        replaced = replaced_identities(write.tenant, feed, identities - known.keys()) if self._live else set()
+        replaced = replaced_identities(tenant, self._feed, identities - known.keys()) if self._live else set()
         positions.load({row.position for row in known.values() if row.day == day})
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
-        placed = {caller: self._dimensions(month, caller) for caller in dict.fromkeys(callers)}
+        placed = {caller: self._dimensions(day[:7], caller) for caller in dict.fromkeys(callers)}
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
         positions.look_up(usable.values())
         all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)
-        if all_new and len(usable) == len(placed) and _are_plain(columns, currency):
+        if all_new and len(usable) == len(placed) and _are_plain(columns, tenant.currency):
             opened = {caller: positions.open(dimensions) for caller, dimensions in usable.items()}
-            self._accept(day, columns, list(map(opened.__getitem__, callers)))
+            self._result.accepted += sum(columns.rows)
+            self._store(day, columns, repeat(_CHARGE), list(map(opened.__getitem__, callers)))
             return list(compress(batch, columns.identity)), []
+        return self._book_each(day, zip(batch, map(placed.__getitem__, callers), strict=True), known, replaced)
 
-        rows: list[tuple[object, ...]] = []
+    def _book_each(
+        self, day: str, batch: Iterable[tuple[Charge, Dimensions | str]], known: dict[str, Known], replaced: set[str]
+    ) -> tuple[list[Charge], list[Hold]]:
+        """The same, a charge at a time, for a batch in which some need matching, pricing or holding."""
+        rows: list[_Row] = []
         in_the_books: list[Charge] = []
         holds: list[Hold] = []
-        first_seq = write.next_seq(Usage)
-        for given, dimensions in zip(batch, map(placed.__getitem__, callers), strict=True):
-            identity = given.identity
-            earlier = known.get(identity) if identity else None
-            charge: Charge | Hold | Skipped | Repeat = given
-            if earlier:
-                booked = positions.numbered(earlier.position).dimensions if earlier.day == day else None
-                charge = matcher.again(given, earlier, booked)
-            elif identity in replaced:
-                charge = Repeat.DUPLICATE
-            elif given.nanos is None or given.detail or given.currency != currency:
-                charge = matcher.new(given)
-
-            if not isinstance(charge, Charge):
-                if isinstance(charge, Hold):
-                    holds.append(charge)
-                elif isinstance(charge, Skipped):
-                    self._skip(charge.reason, given.rows)
-                else:
-                    result.duplicates += given.rows
-                    result.known_nanos += earlier.nanos if earlier and earlier.decision != write.decision else 0
-                    in_the_books.append(given)
+        for given, dimensions in batch:
+            earlier = known.get(given.identity) if given.identity else None
+            outcome = Repeat.DUPLICATE if given.identity in replaced else self._matched(given, earlier)
+            if isinstance(outcome, Hold):
+                holds.append(outcome)
                 continue
-
-            nanos, tokens_in, tokens_out = charge.nanos or 0, charge.input_tokens, charge.output_tokens
-            detail = detail_text(charge) if charge.detail else None
-            if earlier:
-                effect, position = _RESTATEMENT, positions.numbered(earlier.position)
-                if earlier.decision == write.decision:
-                    self._repeated_ids += not charge.bucket
-                else:
-                    result.known_nanos += earlier.nanos
-                nanos, tokens_in, tokens_out = _restate(earlier, charge, detail)
-                result.restated += charge.rows
-            elif isinstance(dimensions, str):
+            if isinstance(outcome, Skipped):
+                self._skip(outcome.reason, given.rows)
+                continue
+            if isinstance(outcome, Repeat):
+                self._result.duplicates += given.rows
+                self._result.known_nanos += earlier.nanos if earlier and earlier.decision != self._write.decision else 0
+            elif earlier:
+                rows.append(self._restated(outcome, earlier))
+            elif isinstance(dimensions, Dimensions):
+                rows.append(self._accepted(outcome, dimensions, known))
+            else:
                 holds.append(Hold(given, HeldRow.Reason.NO_ACCOUNT, dimensions))
                 continue
-            else:
-                effect, position = _CHARGE, positions.open(dimensions)
-                if identity:
-                    known[identity] = Known(
-                        write.decision, day, position.seq, nanos, tokens_in or 0, tokens_out or 0, detail
-                    )
-                result.accepted += charge.rows
-            if identity:
+            if given.identity:
                 in_the_books.append(given)
-            if charge.detail and PRICE in charge.detail:
-                result.estimated, result.estimated_nanos = (
-                    result.estimated + charge.rows,
-                    result.estimated_nanos + nanos,
-                )
-            if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
-                raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
-            self._nanos_by_position[position] += nanos
-            rows.append(
-                (
-                    first_seq + len(rows), write.decision, feed, identity, int(charge.bucket), effect, None,
-                    position.seq, day, charge.at, str(nanos), tokens_in, tokens_out, charge.item, detail,
-                )
-            )  # fmt: skip
-        write.append(Usage, rows)
+        if rows:
+            charges, effects, positions = zip(*rows, strict=True)
+            self._store(day, ChargeColumns.of(charges), effects, positions)
         return in_the_books, holds
 
-    def _accept(self, day: str, columns: ChargeColumns, positions: list[OpenPosition]) -> None:
-        """What the loop above does with a new charge that states its cost, a column at a time."""
+    def _matched(self, charge: Charge, earlier: Known | None) -> Charge | Hold | Skipped | Repeat:
+        if earlier is None:
+            return self._matcher.new(charge)
+        booked = self._posting.positions.numbered(earlier.position).dimensions if earlier.day == charge.day else None
+        return self._matcher.again(charge, earlier, booked)
+
+    def _accepted(self, charge: Charge, dimensions: Dimensions, known: dict[str, Known]) -> _Row:
+        position = self._posting.positions.open(dimensions)
+        if charge.identity:
+            amounts = (charge.nanos or 0, charge.input_tokens or 0, charge.output_tokens or 0)
+            known[charge.identity] = Known(
+                self._write.decision, charge.day, position.seq, *amounts, detail_text(charge.detail)
+            )
+        self._result.accepted += charge.rows
+        return self._counted(charge), _CHARGE, position
+
+    def _restated(self, charge: Charge, earlier: Known) -> _Row:
+        if earlier.decision == self._write.decision:
+            self._repeated_ids += not charge.bucket
+        else:
+            self._result.known_nanos += earlier.nanos
+        self._result.restated += charge.rows
+        difference = self._counted(earlier.raise_to(charge))
+        return difference, _RESTATEMENT, self._posting.positions.numbered(earlier.position)
+
+    def _counted(self, charge: Charge) -> Charge:
+        nanos = charge.nanos or 0
+        if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
+            raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
+        if charge.detail and PRICE in charge.detail:
+            self._result.estimated += charge.rows
+            self._result.estimated_nanos += nanos
+        return charge
+
+    def _store(
+        self, day: str, columns: ChargeColumns, effects: Iterable[str], positions: Sequence[OpenPosition]
+    ) -> None:
+        """Append a usage row for each charge, and add its amount to its position."""
         write, nanos_by_position = self._write, self._nanos_by_position
         for position, nanos in zip(positions, columns.nanos, strict=True):
             nanos_by_position[position] += nanos
-        self._result.accepted += sum(columns.rows)
+        details = map(detail_text, columns.detail) if any(columns.detail) else repeat(None)
         rows = zip(
-            count(write.next_seq(Usage)), repeat(write.decision), repeat(self._feed), columns.identity, repeat(0),
-            repeat(_CHARGE), repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
-            map(str, columns.nanos), columns.input_tokens, columns.output_tokens, columns.item, repeat(None),
+            count(write.next_seq(Usage)), repeat(write.decision), repeat(self._feed), columns.identity,
+            map(int, columns.bucket), effects, repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
+            map(str, columns.nanos), columns.input_tokens, columns.output_tokens, columns.item, details,
         )  # fmt: skip
         write.append(Usage, list(rows))
 
@@ -213,18 +217,5 @@ class Booking:
 
 def _are_plain(columns: ChargeColumns, currency: str) -> bool:
     """Whether all are single calls with a cost in the books' currency, and nothing to price or keep beside it."""
-    return not (any(columns.bucket) or any(columns.detail) or None in columns.nanos) and {*columns.currency} == {
-        currency
-    }
-
-
-def _restate(earlier: Known, charge: Charge, detail: str | None) -> tuple[int, int | None, int | None]:
-    """Bring a known row up to the charge, and return the differences in money and tokens."""
-    more_nanos = (charge.nanos or 0) - earlier.nanos
-    more_in = None if charge.input_tokens is None else charge.input_tokens - earlier.input_tokens
-    more_out = None if charge.output_tokens is None else charge.output_tokens - earlier.output_tokens
-    earlier.nanos += more_nanos
-    earlier.input_tokens += more_in or 0
-    earlier.output_tokens += more_out or 0
-    earlier.detail = detail
-    return more_nanos, more_in, more_out
+    needs_more = any(columns.bucket) or any(columns.detail) or None in columns.nanos
+    return not needs_more and {*columns.currency} == {currency}

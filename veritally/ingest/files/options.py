@@ -15,7 +15,7 @@ from veritally.formats.columns import Conventions, column_key
 from veritally.formats.detect import FORMATS
 from veritally.formats.format import Format
 from veritally.ingest.history import standing_imports
-from veritally.ingest.overlap import Choice
+from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.models import Tenant
 
 

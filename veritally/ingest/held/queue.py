@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -27,8 +27,8 @@ class Hold(NamedTuple):
     lacks: str | None = None
 
 
-def detail_text(charge: Charge) -> str | None:
-    return orjson.dumps(charge.detail).decode() if charge.detail else None
+def detail_text(detail: dict[str, Any] | None) -> str | None:
+    return orjson.dumps(detail).decode() if detail else None
 
 
 def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
@@ -43,7 +43,7 @@ def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
                 waiting.add(mark)
                 why = {"reason": reason.value, "message": message, "lacks": lacks}
                 records.append(
-                    charge._asdict() | why | {"feed": feed, "fingerprint": mark, "detail": detail_text(charge)}
+                    charge._asdict() | why | {"feed": feed, "fingerprint": mark, "detail": detail_text(charge.detail)}
                 )
         write.add(HeldRow, records)
 

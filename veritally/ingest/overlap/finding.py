@@ -15,9 +15,9 @@ from veritally.core.money import rounded_text
 from veritally.core.text import printable, quoted
 from veritally.formats.charges import CORRECTION
 from veritally.formats.providers import UNKNOWN
-from veritally.ingest.feed_days import DaySpend, spend_on
 from veritally.ingest.history import open_held_rows, standing_imports
 from veritally.ingest.models import HeldRow, Import, Usage
+from veritally.ingest.overlap.feed_days import DaySpend, spend_on
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
 
@@ -35,7 +35,7 @@ class Cause(StrEnum):
     ITEMISED = "has single calls, which this file's totals may include"
 
 
-class Spot(NamedTuple):
+class OverlapDay(NamedTuple):
     """Where a feed overlaps the file, and how much it has booked there."""
 
     feed: str
@@ -47,7 +47,7 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True)
 class Overlap:
-    spots: list[Spot]
+    days: list[OverlapDay]
     choices: dict[str, Choice]
     """By overlapped feed."""
     remembered: bool = False
@@ -57,31 +57,32 @@ class Overlap:
         """The one that decides what happens to the file."""
         return next((c for c in (Choice.CHECK, Choice.REPLACE, Choice.POST) if c in self.choices.values()), None)
 
-    def to_replace(self) -> list[Spot]:
-        return [spot for spot in self.spots if self.choices[spot.feed] == Choice.REPLACE]
+    def to_replace(self) -> list[OverlapDay]:
+        return [each for each in self.days if self.choices[each.feed] == Choice.REPLACE]
 
 
 def resolve_overlap(
     tenant: Tenant, feed: str, staged: Staged, given: Choice | None, *, other_feeds_only: bool = False
 ) -> Overlap:
     """What overlaps and what to do about it. Refuses if that takes a choice that nobody has made."""
-    by_place = {spot[:3]: spot for spot in _spots(tenant, feed, staged) if not (other_feeds_only and spot.feed == feed)}
-    spots = sorted(by_place.values(), key=lambda spot: (spot.day, spot))
-    remembered = remembered_choices(tenant, feed) if spots and not given else {}
-    if undecided := [spot for spot in spots if not (given or spot.feed in remembered.keys() - {feed})]:
+    found = _overlapped_days(tenant, feed, staged)
+    by_place = {each[:3]: each for each in found if not (other_feeds_only and each.feed == feed)}
+    overlapped = sorted(by_place.values(), key=lambda each: (each.day, each))
+    remembered = remembered_choices(tenant, feed) if overlapped and not given else {}
+    if undecided := [each for each in overlapped if not (given or each.feed in remembered.keys() - {feed})]:
         raise _refusal(tenant, undecided, staged)
-    return Overlap(spots, {spot.feed: given or remembered[spot.feed] for spot in spots}, not given)
+    return Overlap(overlapped, {each.feed: given or remembered[each.feed] for each in overlapped}, not given)
 
 
-def _spots(tenant: Tenant, feed: str, staged: Staged) -> Iterator[Spot]:
+def _overlapped_days(tenant: Tenant, feed: str, staged: Staged) -> Iterator[OverlapDay]:
     providers = defaultdict(set)
     for day, provider in staged.covered:
         providers[day].add(provider)
     for day, in_file in sorted(providers.items()):
-        yield from _held_spots(tenant, feed, day, in_file, staged)
+        yield from _held_days(tenant, feed, day, in_file, staged)
         for spend in spend_on(tenant, day):
             if cause := _cause(tenant, feed, day, in_file, staged, spend):
-                yield Spot(spend.feed, day, spend.provider, cause, spend.nanos)
+                yield OverlapDay(spend.feed, day, spend.provider, cause, spend.nanos)
 
 
 def _cause(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged, spend: DaySpend) -> Cause | None:
@@ -103,7 +104,7 @@ def _cause(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Stage
     return Cause.REGROUPED if _lacks_any([key for key, nanos in booked.items() if nanos], day, staged) else None
 
 
-def _held_spots(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged) -> Iterator[Spot]:
+def _held_days(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged) -> Iterator[OverlapDay]:
     """The feed's held rows count too: they would be booked later, on top of this file."""
     held = open_held_rows(tenant).filter(feed=feed, day=day, reason__in=HeldRow.FIXABLE)
     from_files = held.filter(decision__in=Import.of(tenant).values("decision"))
@@ -112,9 +113,9 @@ def _held_spots(tenant: Tenant, feed: str, day: str, in_file: set[str], staged: 
         if day in staged.unidentified_days or (
             provider in in_file and from_files.filter(provider=provider, identity=None).exists()
         ):
-            yield Spot(feed, day, provider, Cause.NO_IDS)
+            yield OverlapDay(feed, day, provider, Cause.NO_IDS)
         elif _may_be_among(provider, in_file) and _lacks_any(buckets, day, staged):
-            yield Spot(feed, day, provider, Cause.REGROUPED)
+            yield OverlapDay(feed, day, provider, Cause.REGROUPED)
 
 
 def _may_be_among(provider: str, in_file: set[str]) -> bool:
@@ -148,16 +149,16 @@ def remembered_choices(tenant: Tenant, feed: str) -> dict[str, Choice]:
     return choices
 
 
-def _refusal(tenant: Tenant, spots: list[Spot], staged: Staged) -> Refused:
+def _refusal(tenant: Tenant, overlapped: list[OverlapDay], staged: Staged) -> Refused:
     by_cause = defaultdict(list)
-    for spot in spots:
-        by_cause[spot.feed, spot.cause].append(spot)
+    for each in overlapped:
+        by_cause[each.feed, each.cause].append(each)
     found = []
     for (feed, cause), some in by_cause.items():
-        providers = printable(", ".join(sorted({spot.provider for spot in some})[:10]))
-        nanos = sum(spot.nanos for spot in some)
+        providers = printable(", ".join(sorted({each.provider for each in some})[:10]))
+        nanos = sum(each.nanos for each in some)
         figure = f"{rounded_text(nanos)} {tenant.currency}" if nanos else "held rows"
-        days = span_text({spot.day for spot in some})
+        days = span_text({each.day for each in some})
         found.append(f"On {days}, the feed {quoted(feed)} already {cause}: {figure} ({providers}).")
     if staged.stated and not staged.has_unpriced:
         totals = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in sorted(staged.stated.items()))

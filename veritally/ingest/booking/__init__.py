@@ -1,0 +1,1 @@
+"""Staged charges become usage rows and entries, under the tenant lock."""

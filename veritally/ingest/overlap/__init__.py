@@ -1,0 +1,1 @@
+"""Spend that two records may both describe."""
