@@ -209,7 +209,8 @@ def _require_person(actor: Actor) -> None:
     if actor.person is None:
         raise Forbidden(
             "This tenant needs a second person's approval, so it must know who you are. "
-            "On the command line, give --as EMAIL; over the API, use a key that has an owner.",
+            "Use a key that has an owner, or name the member that you act as.",
+            option="as",
             code="person_needed",
         )
 

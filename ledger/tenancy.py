@@ -43,7 +43,7 @@ def find_tenant(actor: Actor, slug: str) -> Tenant:
     if tenant := tenants.first():
         return tenant
     if slug.strip().lower() != DEFAULT_SLUG:
-        raise NotFound(f"There is no tenant {quoted(slug)}. `veritally tenant list` shows those there are.")
+        raise NotFound(f"There is no tenant {quoted(slug)}. Choose one that exists.", command="tenant list")
     try:
         return create_tenant(actor, slug=DEFAULT_SLUG)
     except Refused:  # Another process was first.

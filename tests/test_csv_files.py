@@ -4,6 +4,7 @@ import io
 
 import pytest
 
+from tests.books import run
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
 from veritally.formats.readers import csv_grid
@@ -72,13 +73,13 @@ def test_a_resaved_provider_file_is_all_duplicates_of_the_original(books, name):
         (CLEAN + "1.23457E+15,2026-06-03,bot,1\n", 4, "id", "spreadsheet has rounded"),
         (CLEAN + f"c,2026-06-03,{'x' * 501},1\n", 4, "agent", "longer than 500"),
         (CLEAN.encode("cp1252"), 2, "agent", "encoding"),
-        ("date,cost\n26-06-01,1\n", 2, "date", "--date-order"),
+        ("date,cost\n26-06-01,1\n", 2, "date", "choose the date order"),
         ('date,agent,cost\n2026-06-01,"a,1\n2026-06-02,b,2\n2026-06-03,c",3\n', 2, "agent", "stray quotation mark"),
         (CLEAN + ",,,99\n", 4, "date", "empty"),
-        ("date,cost\n01/02/2026,1\n", 2, "date", "--date-order"),
-        ("date,cost\n01/02/2026,1\n13/02/2026,1\n02/13/2026,1\n", 2, "date", "--date-order"),
-        ("date;cost\n2026-06-01;1,234\n", 2, "cost", "--decimal-mark"),
-        ("date;cost\n2026-06-01;1.234\n", 2, "cost", "--decimal-mark"),
+        ("date,cost\n01/02/2026,1\n", 2, "date", "choose the date order"),
+        ("date,cost\n01/02/2026,1\n13/02/2026,1\n02/13/2026,1\n", 2, "date", "choose the date order"),
+        ("date;cost\n2026-06-01;1,234\n", 2, "cost", "Choose the decimal mark"),
+        ("date;cost\n2026-06-01;1.234\n", 2, "cost", "Choose the decimal mark"),
         ("date,cost,currency\n2026-06-01,€5,USD\n", 2, "currency", "written in EUR"),
         ("date,cost,Cost\n2026-06-01,1,2\n", 1, "Cost", "cost column too"),
         ("usage_date_utc,model,token_type\n2026-06-01,x,output\n", 1, "cost_usd", "missing"),
@@ -126,6 +127,14 @@ def test_a_file_that_is_not_a_known_table_is_refused_with_its_cause(books, conte
 def test_an_option_or_the_rest_of_the_column_settles_what_is_ambiguous(books, content, options, day, total):
     result = books.load(content, **options)
     assert (result["first_day"], result["exact_total"]) == (day, total)
+
+
+def test_each_interface_words_the_option_that_settles_a_refusal(books):
+    unsettled = "date,cost\n01/02/2026,1\n"
+    assert "the date order (--date-order dmy, mdy or ymd)." in run("import", books.file(unsettled)).stderr
+    error = books.api().post("/v1/imports", unsettled, "text/csv").json()["error"]
+    assert error["message"].endswith("the date order (parameter date_order).")
+    assert error["details"]["option"] == "date_order"
 
 
 def test_what_was_passed_over_is_said(books):

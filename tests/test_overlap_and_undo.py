@@ -35,7 +35,7 @@ def undo(books, seq):
 )
 def test_an_overlap_is_refused_with_the_choices(books, first, second, cause):
     books.load(first)
-    with pytest.raises(Refused, match=f"{cause}.*post.*check.*replace"):
+    with pytest.raises(Refused, match=f"{cause}.*post.*reconciling.*replace"):
         books.load(second)
     assert books.decisions() == 2
 

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.books import call
+from tests.books import call, run
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
 
@@ -57,14 +57,12 @@ def test_a_vendors_file_is_still_known_with_a_column_renamed_or_most_deleted(boo
     assert books.load(renamed)["posted_total"] == "0.00"
     events = "Date,Kind,Cost\n2026-06-01T10:00:00Z,Included,5\n2026-06-01T11:00:00Z,On-Demand,2\n"
     assert books.load(events)["posted_total"] == "2.00"
-    with pytest.raises(InvalidInput, match="--format generic"):
-        books.load("date,kind,cost\n2026-06-01,chat,5\n")
+    assert "format generic (--format)" in run("import", books.file("date,kind,cost\n2026-06-01,chat,5\n")).stderr
 
 
 def test_tokens_are_not_priced_beside_what_may_be_the_cost(books):
     rows = "date,provider,model,input_tokens,Billed USD\n2026-06-01,openai,gpt-4o,1000000,9.99\n"
-    with pytest.raises(InvalidInput, match="--map cost="):
-        books.load(rows)
+    assert "--map cost=" in run("import", books.file(rows)).stderr
     assert books.load(rows, mapping={"cost": "Billed USD"})["posted_total"] == "9.99"
     assert books.load("date,cost,ccy\n2026-07-01,1000,JPY\n")["held_reasons"] == {"no exchange rate": 1}
 

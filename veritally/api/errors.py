@@ -8,6 +8,7 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from veritally.api.inputs import ImportQuery
 from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import printable
@@ -23,11 +24,16 @@ def exception_response(error: Exception, context: dict[str, Any]) -> Response | 
         field, cause = next(_causes(error.detail, ""))
         error = InvalidInput(f'Field "{field}": {cause}' if field else cause, column=field or None, cause=cause)
     if isinstance(error, VeritallyError):
-        return Response(error.as_json(), status=error.http_status)
+        return Response(error.as_json(_hint(error)), status=error.http_status)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, exceptions.APIException):
         response.data = VeritallyError(printable(str(error.detail)), code=error.default_code).as_json()
     return response
+
+
+def _hint(error: VeritallyError) -> str | None:
+    """Only an import has options to offer."""
+    return f"parameter {error.option}" if error.option in ImportQuery().fields else None
 
 
 def _causes(detail: Any, field: str) -> Iterator[tuple[str, str]]:

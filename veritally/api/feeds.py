@@ -109,7 +109,7 @@ class TracesView(TenantView):
         feed = inputs.FeedQuery.read(request.query_params).get("feed")
         with body_of(request, MAX_TRACES_BYTES) as body:
             result = record_spans(self.tenant, self.actor, body=body, protobuf=self.protobuf, feed=feed)
-        rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], " ".join(result.notes)
+        rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], result.notes_text
         if self.protobuf:
             return HttpResponse(otlp.response(rejected, message), content_type=_PROTOBUF)
         return Response(

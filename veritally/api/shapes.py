@@ -42,6 +42,9 @@ class UsageResult(s.Serializer):
     estimated = s.IntegerField(help_text="The rows that were priced from their tokens.")
     held_reasons, skipped_reasons = (s.DictField(child=s.IntegerField()) for _ in range(2))
     notes = s.ListField(child=s.CharField())
+    note_details = s.ListField(
+        child=s.DictField(), required=False, help_text="For each note: its `code`, and the `option` that settles it."
+    )
 
 
 class ImportResult(UsageResult):

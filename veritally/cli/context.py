@@ -13,13 +13,24 @@ from tabulate import tabulate
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
 from veritally.chains import schema
 from veritally.chains.outages import OUTAGES, explain_outage
-from veritally.core.errors import NotFound, VeritallyError
+from veritally.core.errors import Note, NotFound, VeritallyError, with_hint
 from veritally.core.text import printable
 from veritally.membership.members import actor_in, find_user
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import COMMAND_LINE, Actor
 
 Command = Callable[..., None]
+
+# The options whose flag alone would leave the reader guessing at its value.
+_FLAGS = {
+    "as": "--as EMAIL",
+    "account": "--account or --agent",
+    "date_order": "--date-order dmy, mdy or ymd",
+    "decimal_mark": '--decimal-mark "." or ","',
+    "map": "--map date=COLUMN --map cost=COLUMN",
+    "overlap": "--overlap post, --overlap check or --overlap replace",
+    "waive": "--waive REASON",
+}
 
 
 @dataclass(frozen=True)
@@ -81,10 +92,20 @@ def command(
     return decorate
 
 
+def _hint(said: VeritallyError | Note) -> str | None:
+    if said.option:
+        return _FLAGS.get(said.option) or f"--{said.option.replace('_', '-')}"
+    return said.command and f"`veritally {said.command}`"
+
+
+def worded(note: Note) -> str:
+    return printable(with_hint(note.text, _hint(note)))
+
+
 def _fail(context: Context, error: VeritallyError) -> None:
-    click.echo(f"Error: {printable(error.message)}", err=True)
+    click.echo(f"Error: {printable(with_hint(error.message, _hint(error)))}", err=True)
     if context.wants_json:
-        context.answer(error.as_json())
+        context.answer(error.as_json(_hint(error)))
     sys.exit(1)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from veritally.cli.context import Context, command, table
+from veritally.cli.context import Context, command, table, worded
 from veritally.core.money import cents_text, nanos_text, round_to_cents
 from veritally.core.text import counted, printable
 from veritally.formats.dates import ORDERS
@@ -66,7 +66,7 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
     yield from (
         f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
     )
-    yield from (printable(f"  {note}") for note in result.notes)
+    yield from (f"  {worded(note)}" for note in result.notes)
     if services := result.services:
         rows = [
             (s["name"], s["rows"], s["booked_total"], s["total"], s["currency"]) for s in services[:_SERVICES_LISTED]

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from veritally.cli.context import Command, Context, command, table
+from veritally.cli.context import Command, Context, command, table, worded
 from veritally.cli.importing import described
-from veritally.core.text import printable
 from veritally.ingest.held.services import enter_term_and_post
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
@@ -18,7 +17,7 @@ _provider = click.option("--provider", help="[default: any]")
 
 def _enter(context: Context, term: NewTerm) -> None:
     seq, result = enter_term_and_post(context.tenant, context.actor, term=term)
-    notes = [f"It settles none of the held rows. {printable(' '.join(result.notes))}".strip()] if result.rows else []
+    notes = [f"It settles none of the held rows. {' '.join(map(worded, result.notes))}".strip()] if result.rows else []
     context.answer(
         {"number": seq} | result.as_json(),
         f"Entered {term.kind.value} {seq}. Usage that is already booked keeps its amount.",

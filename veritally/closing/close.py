@@ -91,7 +91,8 @@ def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[st
             if unwaived := [item for item in items if item.state == "open"]:
                 raise Refused(
                     f"{month} is not ready to close. {' '.join(item.detail for item in unwaived)} "
-                    "Settle each, or waive it with a reason (--waive REASON).",
+                    "Settle each, or waive it with a reason.",
+                    option="waive",
                     code="not_ready",
                     checklist=list(map(asdict, items)),
                 )

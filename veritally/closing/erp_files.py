@@ -114,7 +114,8 @@ def batch_file(batch: Batch, kind: str, month: str | None = None) -> bytes:
     if len(rows) > layout.max_lines:
         raise Refused(
             f"{layout.title} takes {layout.max_lines:,} lines in a file, and this has {len(rows):,}. "
-            "Take one month at a time (--month)."
+            "Take one month at a time.",
+            option="month",
         )
     text = io.StringIO()
     csv.writer(text).writerows([layout.header.split(","), *map(layout.row, rows)])

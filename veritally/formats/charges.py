@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from veritally.core.errors import Note
+
 CORRECTION = "correction:"
 """Begins the identity of a bill line that amends an earlier day, without being an export of that day."""
 # Keys of a charge's detail.
@@ -95,12 +97,12 @@ class Service:
 class Findings:
     """What a parser has to say about a source as a whole."""
 
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     services: dict[tuple[str, str], Service] = field(default_factory=dict)
     """By name and currency."""
     proven: dict[tuple[str, object], set[str]] = field(default_factory=dict)
     """What a column's values prove about its date order or decimal mark."""
 
-    def note(self, text: str) -> None:
-        if text not in self.notes and len(self.notes) < 50:
-            self.notes.append(text)
+    def note(self, code: str, text: str, option: str | None = None) -> None:
+        if len(self.notes) < 50 and (note := Note(code, text, option)) not in self.notes:
+            self.notes.append(note)

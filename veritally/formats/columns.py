@@ -50,13 +50,17 @@ class Conventions:
 
 
 class CellError(Exception):
-    def __init__(self, column: str, cause: str) -> None:
-        self.column, self.cause = column, cause
+    def __init__(self, column: str, cause: str, option: str | None = None) -> None:
+        self.column, self.cause, self.option = column, cause, option
 
     def refusal(self, line: int, place: str = "Line", part: str = "column") -> InvalidInput:
         where = f', {part} "{printable(self.column)}"' if self.column else ""
         message = f"{place} {line}{where}: {self.cause}."
-        return InvalidInput(message, line=line, column=self.column, cause=self.cause)
+        return InvalidInput(message, option=self.option, line=line, column=self.column, cause=self.cause)
+
+
+class _Unsettled(ValueError):
+    """Its arguments are the cause, and the option that would settle it."""
 
 
 class Nested(str):
@@ -203,9 +207,10 @@ class Columns:
                 return next(iter(proven))
             if not self._has_options:
                 raise ValueError("can be read in two ways. Write it like 1234.50")
-            raise ValueError(
+            raise _Unsettled(
                 "can be read with a decimal point or a decimal comma, and the column's other values "
-                'do not settle it. Choose the decimal mark (--decimal-mark "." or ",")'
+                "do not settle it. Choose the decimal mark",
+                "decimal_mark",
             )
 
         @cache
@@ -245,9 +250,11 @@ class Columns:
             proven = self._survey(names, dates.only_order)
             if len(proven) == 1:
                 return next(iter(proven))
-            raise ValueError(
-                "can be read in more than one order, and no other date settles it. Write it like 2026-06-30"
-                + (" or choose the date order (--date-order dmy, mdy or ymd)" if self._has_options else "")
+            cause = "can be read in more than one order, and no other date settles it. Write it like 2026-06-30"
+            raise (
+                _Unsettled(f"{cause} or choose the date order", "date_order")
+                if self._has_options
+                else ValueError(cause)
             )
 
         order = self.conventions.date_order
@@ -263,6 +270,8 @@ class Columns:
             cell = cells[index].strip() if strip else cells[index]
             try:
                 return parse(cell) if cell else None
+            except _Unsettled as error:
+                raise CellError(title, f"{quoted(cell)} {error.args[0]}", error.args[1]) from None
             except ValueError as error:
                 raise CellError(title, f"{quoted(cell)} {error}") from None
 
@@ -279,8 +288,8 @@ class Columns:
         if text.isprintable():
             return text
         if not self._typed and _UNDECODED.search(text):
-            raise ValueError(
-                'is not in the encoding expected. Save the file as "CSV UTF-8", or choose its encoding (--encoding)'
+            raise _Unsettled(
+                'is not in the encoding expected. Save the file as "CSV UTF-8", or choose its encoding', "encoding"
             )
         return storable(text)
 

@@ -42,7 +42,7 @@ def detect(keys: Set[str]) -> TableFormat | None:
     claimed: list[TableFormat] = [format for format in _VENDORS if format.claims(keys)]
     if len(claimed) > 1:
         names = " and ".join(format.name for format in claimed)
-        raise InvalidInput(f"The columns fit both {names}. Choose the format (--format).")
+        raise InvalidInput(f"The columns fit both {names}. Choose the format.", option="format")
     return claimed[0] if claimed else generic.FORMAT if generic.FORMAT.claims(keys) else None
 
 
@@ -56,8 +56,8 @@ def unknown_table(line: int, header: Sequence[str]) -> InvalidInput:
     titles = [storable(title).strip()[:100] for title in header[:MAX_COLUMNS_OFFERED] if title.strip()]
     listed = ", ".join(map(quoted, titles[:8])) + ", …" * (len(titles) > 8)
     return InvalidInput(
-        f"Line {line}: no header was recognised: its columns are {listed}. "
-        "Say which hold the date and the cost (--map date=COLUMN --map cost=COLUMN).",
+        f"Line {line}: no header was recognised: its columns are {listed}. Say which hold the date and the cost.",
+        option="map",
         code="unknown_format",
         line=line,
         columns=titles,

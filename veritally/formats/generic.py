@@ -51,7 +51,7 @@ def _claims(keys: Set[str]) -> bool:
 def _cost_title(columns: Columns) -> str:
     titles = [title for title in columns.header if _is_cost(column_key(title))]
     if len(titles) > 1:
-        raise CellError(titles[1], f'"{titles[0]}" is a cost column too. Keep one of them, or choose (--map)')
+        raise CellError(titles[1], f'"{titles[0]}" is a cost column too. Keep one of them, or choose', "map")
     return titles[0] if titles else "cost"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ledger.posting import posting_in
-from veritally.core.errors import InvalidInput, TooLarge
+from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.text import storable
 from veritally.decisions.services import recording
 from veritally.formats import generic, size_limits, tree
@@ -124,12 +124,15 @@ def _book(
             if bad:
                 hold_rows(write, feed, [_held(tenant, event) for event in bad])
                 result.held_reasons[HeldRow.Reason.UNREADABLE.value] = len(bad)
-                result.notes += [event.message for event in bad[:10]]
+                result.notes += [Note("unreadable", event.message) for event in bad[:10]]
             result.add_totals(posting)
             result.notes += settle_reservations(write)
             if result.accepted:
                 result.notes += [
-                    f"It may overlap the feed {flag.other_than(feed)}. The Feeds page shows the days."
+                    Note(
+                        "may_overlap",
+                        f"It may overlap the feed {flag.other_than(feed)}. The Feeds page shows the days.",
+                    )
                     for flag in flagged_overlaps(tenant, staged.days)
                     if feed in flag.feeds
                 ]

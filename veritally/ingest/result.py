@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ledger.posting import Posting
+from veritally.core.errors import Note
 from veritally.core.money import cents_text, nanos_text
 
 _SUMMED = (
@@ -43,7 +44,7 @@ class ImportResult:
     news: bool = False
     """Whether it stored anything but its own record."""
     services: list[dict[str, Any]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     source: dict[str, Any] = field(default_factory=dict)
     """The file's name, format, feed and period, and the import's number."""
 
@@ -55,18 +56,26 @@ class ImportResult:
     def skipped(self) -> int:
         return self.skipped_reasons.total()
 
+    @property
+    def notes_text(self) -> str:
+        return " ".join(note.text for note in self.notes)
+
+    def note(self, code: str, text: str, option: str | None = None, command: str | None = None) -> None:
+        self.notes.append(Note(code, text, option, command))
+
     def add_totals(self, posting: Posting) -> None:
         self.entries += posting.entries
         self.exact_nanos += posting.exact_nanos
         self.posted_cents += posting.posted_cents
         if posting.late_cents:
             late = cents_text(posting.late_cents, grouped=True)
-            self.notes.append(f"{late} belongs to a closed month, and is dated {posting.first_open_day}.")
+            self.note("closed_month", f"{late} belongs to a closed month, and is dated {posting.first_open_day}.")
         if cents := posting.offset_cents:
             moved = cents_text(abs(cents), grouped=True)
-            self.notes.append(
+            self.note(
+                "trued_up",
                 f"A true-up had already covered {moved} of this, and is {'lowered' if cents > 0 else 'raised'} by as "
-                "much, so that the invoice is expensed once."
+                "much, so that the invoice is expensed once.",
             )
 
     def counts(self) -> dict[str, Any]:
@@ -87,11 +96,17 @@ class ImportResult:
             "estimated_total": nanos_text(self.estimated_nanos),
             "held_reasons": dict(self.held_reasons),
             "skipped_reasons": dict(self.skipped_reasons),
-            "notes": self.notes,
+            "notes": [note.text for note in self.notes],
         }
 
     def as_json(self) -> dict[str, Any]:
-        return self.counts() | self.source | ({"services": self.services} if self.services else {})
+        details = [{"code": note.code, "option": note.option} for note in self.notes]
+        return (
+            self.counts()
+            | {"note_details": details}
+            | self.source
+            | ({"services": self.services} if self.services else {})
+        )
 
 
 def combined(results: Sequence[ImportResult]) -> ImportResult:

@@ -55,7 +55,9 @@ def set_pull(tenant: Tenant, actor: Actor, *, provider: str, key: str, since: st
         if Pull.of(tenant).exclude(feed=name).count() >= MAX_PULLS:
             raise Refused(f"A tenant has at most {MAX_PULLS} pulls.")
         if Pull.of(tenant).filter(feed=name).exclude(provider=provider).exists():
-            raise Refused(f"The feed {quoted(name)} is pulled from another provider. Choose another name (--feed).")
+            raise Refused(
+                f"The feed {quoted(name)} is pulled from another provider. Choose another name.", option="feed"
+            )
         Pull.of(tenant).filter(feed=name).delete()
         write.inputs = {"provider": provider, "feed": name, "since": str(first)}
         return Pull.all_tenants.create(
@@ -130,7 +132,7 @@ def _after(pull: Pull, outcome: ImportResult | VeritallyError, now: datetime) ->
     if isinstance(outcome, ImportResult):
         added = f"Added {cents_text(outcome.posted_cents, grouped=True)} {pull.tenant.currency}."
         held = f" {counted(outcome.held, 'row')} held." if outcome.held else ""
-        message = " ".join([added + held, *outcome.notes]) if outcome.news else "Nothing new."
+        message = f"{added}{held} {outcome.notes_text}".strip() if outcome.news else "Nothing new."
         through = now.astimezone(UTC).date()
         return {"state": Pull.State.FINE, "message": message, "failures": 0, "due_at": now + EVERY, "through": through}
     if outcome.code == "overlap":

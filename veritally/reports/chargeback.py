@@ -73,7 +73,7 @@ def _item(source: str, policy: str | None) -> str | None:
 
 def chargeback_table(tenant: Tenant, filters: Filters) -> Table:
     if statement_title(Chart(tenant), filters) is None:
-        raise InvalidInput("A chargeback statement is for one account or one agent. Choose it (--account or --agent).")
+        raise InvalidInput("A chargeback statement is for one account or one agent. Choose it.", option="account")
     columns = [Column("Account", width=30), Column("Agent", width=26), Column("Provider"), Column("For", width=30)]
     rows = [(c.account, c.agent, c.provider, c.item, c.posted, c.reclassified, c.net) for c in charges(tenant, filters)]
     return Table("Chargeback", [*columns, *money_columns(*MEASURES.values())], rows)

@@ -146,11 +146,12 @@ def _questions(upload: Upload) -> dict[str, Any]:
     table: dict[str, Any] = next((result for result in upload.results if "columns" in result), {})
     mapping = options.get("mapping") or table.get("mapping", {})
     columns = details.get("columns") or table.get("columns") or upload.columns
+    notes = (note for result in upload.results for note in result.get("note_details", ()))
     return {
         "columns": list(filter(None, columns)),
         "mapping": [(field, label, mapping.get(field)) for field, label in MAPPED.items()],
         "sheets": details.get("sheets") or list(filter(None, [options.get("sheet")])),
-        "undated": options.get("date") or any("(--date)" in note for r in upload.results for note in r["notes"]),
+        "undated": options.get("date") or any(note["option"] == "date" for note in notes),
     }
 
 

@@ -13,7 +13,6 @@ from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.pricing.terms import PRICE_KINDS, NewTerm, standing_terms, withdraw_term
 from veritally.tenants.roles import Power
-from veritally.web.templatetags.figures import without_flags
 from veritally.web.visit import Visit, page
 
 _FIGURES = {Term.Kind.PRICE: list(PRICE_KINDS), Term.Kind.DISCOUNT: ["percent"], Term.Kind.RATE: ["rate"]}
@@ -36,8 +35,9 @@ def outcome(visit: Visit, result: ImportResult) -> str:
     added = f"{cents_text(result.posted_cents, grouped=True)} {visit.tenant.currency}"
     held = open_held_rows(visit.tenant).count()
     left = f" {counted(held, 'row is', 'rows are')} still held." if held else ""
-    notes = map(without_flags, result.notes)
-    return " ".join([f"Settled {counted(result.rows - result.held, 'held row')}, posting {added}.{left}", *notes])
+    return (
+        f"Settled {counted(result.rows - result.held, 'held row')}, posting {added}.{left} {result.notes_text}".strip()
+    )
 
 
 @page(post=Power.PREPARE)

@@ -75,5 +75,5 @@ def _lines(file: io.TextIOWrapper) -> Iterator[str]:
                 raise TooLarge(f"Line {number} is longer than {MAX_ROW_CHARS:,} characters.", line=number)
             yield text
     except UnicodeError:
-        message = f"The file is not {file.encoding} text after line {number}. Choose its encoding (--encoding)."
-        raise InvalidInput(message, line=number) from None
+        message = f"The file is not {file.encoding} text after line {number}. Choose its encoding."
+        raise InvalidInput(message, option="encoding", line=number) from None

@@ -45,7 +45,7 @@ class JsonRecords:
             for record in _results(value):
                 yield number, record
         if self._more:
-            self._findings.note(_MORE)
+            self._findings.note("more_pages", _MORE)
 
     def _has_a_value_to_a_line(self) -> bool:
         """Indented JSON never has two lines that begin with a brace, the first of them complete."""
@@ -67,7 +67,7 @@ class JsonRecords:
                 values = self._opened(load_json(line.rstrip(), number)) if not line.isspace() else []
             except InvalidInput as error:
                 if not error.details.get("line"):
-                    error = type(error)(f"Line {number}: {error.message}", line=number)
+                    error = error.within(f"Line {number}", line=number)
                 if self._on_bad_line is None:
                     raise error from None
                 self._on_bad_line(number, error)

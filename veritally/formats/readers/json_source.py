@@ -59,7 +59,7 @@ def read_records(
             except CellError as error:
                 on_error(number, error)
         if unused and format is generic.FORMAT:
-            findings.note(f"Fields not used: {', '.join(map(quoted, sorted(unused)[:20]))}.")
+            findings.note("not_used", f"Fields not used: {', '.join(map(quoted, sorted(unused)[:20]))}.")
 
 
 class JsonSource:

@@ -75,7 +75,9 @@ def open_source(
             yield JsonSource(open, open(), conventions, chosen)
             return
         if not isinstance(chosen, TableFormat | None):
-            raise InvalidInput(f"{chosen.title} come as JSON, and this file is not JSON (--format).")
+            raise InvalidInput(
+                f"{chosen.title} come as JSON, and this file is not JSON. Choose another format.", option="format"
+            )
         if start[:4] == _ZIP:
             header = _sheet_header(stack.enter_context(sheets(open())), conventions, chosen)
         else:
@@ -96,11 +98,13 @@ def _sheet_header(grids: dict[str, SheetGrid], conventions: Conventions, chosen:
     named = {name: grid for name, grid in grids.items() if wanted in ("", name.strip().casefold())}
     if not named:
         listed = ", ".join(map(quoted, grids))
-        raise InvalidInput(f"It has no such sheet. Choose one of {listed} (--sheet).", sheets=list(grids))
+        raise InvalidInput(f"It has no such sheet. Choose one of {listed}.", option="sheet", sheets=list(grids))
     headers = {name: find_header([grid], conventions, chosen) for name, grid in named.items()}
     tables = [name for name, header in headers.items() if header.format]
     tables = tables or [name for name, header in headers.items() if len(header.titles) > 1]
     if len(tables) > 1:
         listed = " and ".join(map(quoted, tables))
-        raise InvalidInput(f"The sheets {listed} each hold a table. Import one at a time (--sheet).", sheets=tables)
+        raise InvalidInput(
+            f"The sheets {listed} each hold a table. Import one at a time.", option="sheet", sheets=tables
+        )
     return headers[next(iter(tables or headers))]

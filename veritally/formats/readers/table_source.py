@@ -62,7 +62,8 @@ class TableSource:
                 raise unknown_table(header.line, self.header)
             raise InvalidInput(
                 f'Line {header.line}: this is not CSV text in UTF-8. Save it as "CSV UTF-8" or xlsx, '
-                "or choose its encoding (--encoding)."
+                "or choose its encoding.",
+                option="encoding",
             )
         while not self.header[-1].strip():
             self.header.pop()
@@ -72,7 +73,7 @@ class TableSource:
             self.header, conventions, self.findings, self._all_rows, comma_separated=self._grid.point_by_default
         )
         if header.line > 1:
-            self.findings.note(f"{counted(header.line - 1, 'line')} above the header passed over.")
+            self.findings.note("title_lines", f"{counted(header.line - 1, 'line')} above the header passed over.")
         try:
             for title in filter(None, conventions.mapping.values() if table is generic.FORMAT else ()):
                 self._columns.require(title)
@@ -80,7 +81,7 @@ class TableSource:
         except CellError as error:
             raise error.refusal(header.line) from None
         if table is generic.FORMAT and (unused := self._columns.unused()):
-            self.findings.note(f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
+            self.findings.note("not_used", f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
 
     def rows(self) -> Iterator[Charge | Skipped]:
         """Every row below the header, except those with nothing in them."""

@@ -37,7 +37,7 @@ class Totals:
             cause = f"{quoted(label)} is not the sum of the rows above it"
             if plain["sure"]:
                 raise CellError("", f"{cause}. Correct the row or remove it").refusal(line)
-            self._findings.note(f"Line {line}: {cause}, so it is booked as a charge.")
+            self._findings.note("total_booked", f"Line {line}: {cause}, so it is booked as a charge.")
         return False
 
     def is_bare_total(self, line: int, filled: Sequence[str]) -> bool:
@@ -52,7 +52,9 @@ class Totals:
             return False
         if figures and self.nanos:
             above = rounded_text(self.nanos)
-            self._findings.note(f"Line {line}: this total is not the sum of the rows above it, which is {above}.")
+            self._findings.note(
+                "total_differs", f"Line {line}: this total is not the sum of the rows above it, which is {above}."
+            )
         self._marks.append(self.nanos)
         return True
 

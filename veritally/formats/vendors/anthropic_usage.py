@@ -29,7 +29,7 @@ def _claims(keys: Set[str]) -> bool:
 def _reader(columns: Columns) -> RowReader:
     start, end = required_moment(columns, "usage_date_utc", "starting_at"), columns.moment("ending_at")
     if missing := [names[0] for names in (*_COUNTS, _SEARCHES, _TIER) if columns.find(*names) is None]:
-        columns.findings.note(f"It lacks {', '.join(missing)}, so its estimate may be off.")
+        columns.findings.note("column_missing", f"It lacks {', '.join(missing)}, so its estimate may be off.")
     counts = [columns.count(*names) for names in _COUNTS]
     searches = columns.count(*_SEARCHES)
     model, key, workspace_name, served, speed, window = (

@@ -44,10 +44,8 @@ def _reader(columns: Columns) -> RowReader:
             code, nanos = priced(cost(cells), "USD", "USD")
             detail = tokens.detail(cache_read=cached, cache_write=written)
         elif not (surely_cursor or _FREE_KINDS.search(column_key(kind))):
-            cause = (
-                f"{quoted(kind)} is none of Cursor's. If the file is not Cursor's, choose its format (--format generic)"
-            )
-            raise CellError("Kind", cause)
+            cause = f"{quoted(kind)} is none of Cursor's. If the file is not Cursor's, choose the format generic"
+            raise CellError("Kind", cause, "format")
         else:
             code, nanos, detail = "USD", 0, {NO_CHARGE: f"not a charge ({kind})"}
         # A past event's kind and cost change between exports, so neither is part of its identity.

@@ -58,7 +58,9 @@ def _reader(columns: Columns) -> RowReader:
     )
     dimensions = [columns.text(name, blank="null") for name in _DIMENSIONS]
     if columns.find("BillingCurrency") is None:
-        columns.findings.note(f"It has no BillingCurrency column, and was read as {columns.conventions.currency}.")
+        columns.findings.note(
+            "currency_assumed", f"It has no BillingCurrency column, and was read as {columns.conventions.currency}."
+        )
 
     @lru_cache(maxsize=MAX_SERVICES)
     def chosen(service: str) -> bool | None:

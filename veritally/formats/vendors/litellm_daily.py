@@ -72,7 +72,7 @@ def _reader(columns: Columns) -> RowReader:
             booked.add(its_group)
             model = None
         if (flat_cost(cells) or (0,))[0]:
-            columns.findings.note("Some rows have a flat_cost. It is not booked: only spend is.")
+            columns.findings.note("cost_not_read", "Some rows have a flat_cost. It is not booked: only spend is.")
         # The UI rounds to four decimals, so a few tokens may well show as nothing.
         if not nanos and (read_input(cells) or 0) + (read_output(cells) or 0) > (1000 if entity != "entity" else 0):
             nanos, detail = None, tokens.detail(cache_read=cached(cells), cache_write=written(cells))

@@ -32,11 +32,15 @@ def _reader(columns: Columns) -> RowReader:
     )
     if columns.find("input_tokens") is not None:
         if columns.find("output_tokens") is None:
-            columns.findings.note("It has no output_tokens column, so only input is priced.")
+            columns.findings.note("column_missing", "It has no output_tokens column, so only input is priced.")
         elif columns.find("batch") is None:
-            columns.findings.note("It does not say which usage was batched, so none is priced at the batch discount.")
+            columns.findings.note(
+                "column_missing", "It does not say which usage was batched, so none is priced at the batch discount."
+            )
         if columns.find("input_cached_tokens", "input_uncached_tokens") is None:
-            columns.findings.note("It does not say which tokens were cached, so all input is priced as uncached.")
+            columns.findings.note(
+                "column_missing", "It does not say which tokens were cached, so all input is priced as uncached."
+            )
 
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at, when = period(cells)

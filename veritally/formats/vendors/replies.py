@@ -67,8 +67,10 @@ def _charges(line: int, record: Record, conventions: Conventions, findings: Find
         facts[UNDATED] = True
         if conventions.day is None:
             findings.note(
+                "undated",
                 f"Some replies carry no date, so new ones are dated and priced as of today, {day}. "
-                "If that is wrong, give their day (--date), after undoing this import if it is booked."
+                "If that is wrong, undo this import if it is booked, and give their day.",
+                "date",
             )
     id = tree.text(reply, "id", "responseId", "response_id")
     model = tree.text(reply, "model", "modelVersion", "model_version") or tree.text(record, "model", "modelId")
@@ -95,7 +97,9 @@ def _charges(line: int, record: Record, conventions: Conventions, findings: Find
         if extra.get("type") in ("compaction", "advisor_message"):
             its_model = tree.text(extra, "model") or model
             charges.append(charge(reply_usage.anthropic(extra), id and f"{id}#{number}", its_model, None, 0))
-            findings.note("Advisor and compaction calls inside replies are booked as lines of their own.")
+            findings.note(
+                "extra_calls", "Advisor and compaction calls inside replies are booked as lines of their own."
+            )
     return charges
 
 

@@ -70,9 +70,10 @@ class Booking:
             note_spend(write, feed, day, providers, buckets=day in staged.bucket_days, live=self._live)
             self._posting.post_day(day, self._nanos_by_position)
         if self._repeated_ids and not self._live:
-            self._result.notes.append(
+            self._result.note(
+                "repeated_ids",
                 f"{counted(self._repeated_ids, 'row')} had the id of an earlier row here and a larger amount, so only "
-                "the larger is booked. If they are separate charges, give each its own id, or remove the id column."
+                "the larger is booked. If they are separate charges, give each its own id, or remove the id column.",
             )
 
     def _attribute(

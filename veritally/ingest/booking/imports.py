@@ -49,9 +49,11 @@ def book_import(
     result = ImportResult(rows=staged.rows, skipped_reasons=staged.skipped.copy())
     for other, choice in overlap.choices.items() if overlap.remembered else ():
         if choice == overlap.choice:
-            result.notes.append(
+            result.note(
+                "overlap_remembered",
                 f"It overlaps the feed {quoted(other)} and is {_DONE[choice]}, as was chosen before. "
-                "You can choose otherwise (--overlap)."
+                "You can choose otherwise.",
+                "overlap",
             )
     if overlap.choice == Choice.CHECK:
         _keep_for_reconciling(write, feed, staged, overlap, result)
@@ -59,35 +61,38 @@ def book_import(
     with posting_in(write) as posting:
         if overlapped := overlap.to_replace():
             take_out(posting, overlapped)
-            result.notes.append(f"Replaced {rounded_text(-posting.exact_nanos)} that was booked on those days.")
+            result.note("replaced", f"Replaced {rounded_text(-posting.exact_nanos)} that was booked on those days.")
         Booking(posting, feed, result, **how).book(staged, on_progress)
         posting.sweep(posting.provider_months)
     note_reversals(write.tenant, {each.day for each in overlapped})
     result.add_totals(posting)
     result.notes += settle_reservations(write)
-    result.notes += _what_else_stands(write, feed, staged, overlapped)
+    _note_what_else_stands(write, feed, staged, overlapped, result)
     return result
 
 
-def _what_else_stands(write: Recording, feed: str, staged: Staged, replaced: list[OverlapDay]) -> list[str]:
+def _note_what_else_stands(
+    write: Recording, feed: str, staged: Staged, replaced: list[OverlapDay], result: ImportResult
+) -> None:
     """Spend in the file's period that no rule calls an overlap, but that a reader would want to know of."""
     if staged.period is None:
-        return []
+        return
     standing = FeedDay.of(write.tenant).filter(day__range=staged.period, standing=True)
     rows = {(other, str(day), provider) for other, day, provider in standing.values_list("feed", "day", "provider")}
     days, unnamed = {day for day, _ in staged.covered}, {day for day, name in staged.covered if name == UNKNOWN}
-    notes = []
     of_replaced = {(each.feed, each.provider) for each in replaced}
     if left := {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}:
-        notes.append(f"What was booked on {span_text(left)} stays, as this file has no such spend then.")
+        result.note(
+            "left_standing", f"What was booked on {span_text(left)} stays, as this file has no such spend then."
+        )
     if others := {
         other for other, day, name in rows if other != feed and day in days and (day in unnamed) != (name == UNKNOWN)
     }:
-        notes.append(
+        result.note(
+            "may_overlap",
             f"The same days have spend in {', '.join(map(quoted, sorted(others)))}. One side names no provider, "
-            "so check that it is not the same spend."
+            "so check that it is not the same spend.",
         )
-    return notes
 
 
 def record_import(
@@ -145,9 +150,10 @@ def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
 def _keep_for_reconciling(write: Recording, feed: str, staged: Staged, overlap: Overlap, result: ImportResult) -> None:
     result.skipped_reasons[KEPT_FOR_RECONCILING] = staged.rows - staged.skipped.total()
     if alone := {day for day, _ in staged.covered - {(each.day, each.provider) for each in overlap.days}}:
-        result.notes.append(
+        result.note(
+            "not_booked",
             f"On {span_text(alone)} it has spend that overlaps nothing. That is not booked either: "
-            "import it as a file of its own if the books lack it."
+            "import it as a file of its own if the books lack it.",
         )
     valuer = Valuer(write.tenant)
     for day in staged.days:

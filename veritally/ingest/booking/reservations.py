@@ -7,6 +7,7 @@ from itertools import islice
 from django.db.models import Q, QuerySet
 
 from ledger.models import Position
+from veritally.core.errors import Note
 from veritally.decisions.services import Recording
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.generic import RESERVATION
@@ -35,7 +36,7 @@ def completed_from_gate(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> Ite
             yield _completed(row, answers[number]) if isinstance(row, Charge) and number in answers else row
 
 
-def settle_reservations(write: Recording) -> list[str]:
+def settle_reservations(write: Recording) -> list[Note]:
     """End the reservations of the calls that this write has booked. Returns notes for whoever sent them."""
     tenant, added = write.tenant, write.commits().get(Usage.book)
     if not added or Answer.book not in write.books:
@@ -51,7 +52,7 @@ def settle_reservations(write: Recording) -> list[str]:
             callers = {plain_name(call.agent) for call in some}
             spellings = [agent for agent in agents if plain_name(agent) in callers]
             notes += settle_unnamed(write, open_reservations(tenant, write.now).filter(agent__in=spellings), some)
-    return list(dict.fromkeys(notes))[:MAX_NOTES]
+    return [Note("reservation", text) for text in dict.fromkeys(notes)][:MAX_NOTES]
 
 
 def _completed(charge: Charge, answer: Answer) -> Charge:

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from typing import Any, Protocol
 
+from veritally.core.errors import Note
 from veritally.core.text import storable
 from veritally.decisions.services import recording
 from veritally.formats import generic
@@ -55,7 +56,7 @@ def book_file(
         result.notes[:0], result.source, result.services = file.findings.notes, source, file.services
         result.news = bool(write.commits())
         if staged.days and staged.days[-1] > str(tenant.today() + timedelta(days=1)):
-            result.notes.append(f"It has rows dated in the future, up to {staged.days[-1]}.")
+            result.note("future_rows", f"It has rows dated in the future, up to {staged.days[-1]}.")
         write.sources = [{"name": file.name, "sha256": file.sha256, "format": file.format.name}]
         record_import(
             write, result, kind=kind, name=file.name, feed=file.feed, days=staged.days, overlap=overlap,
@@ -67,9 +68,11 @@ def book_file(
 
 def _repeat(file: ReadFile, same: Import | None, source: dict[str, Any]) -> ImportResult:
     staged = file.staged
-    note = f"These same bytes are import {same and same.seq}, so nothing was added."
+    note = Note("same_file", f"These same bytes are import {same and same.seq}, so nothing was added.")
     if same and same.overlap == Choice.CHECK:
-        note += " That was kept only for reconciling, and can be booked after all (--overlap)."
+        note = Note(
+            note.code, f"{note.text} That was kept only for reconciling, and can be booked after all.", "overlap"
+        )
     return ImportResult(
         staged.rows, 0, staged.rows - staged.skipped.total(), 0, staged.skipped, services=file.services, notes=[note],
         source=source | {"import": None},

@@ -64,7 +64,9 @@ def read_file(
 
         source, earlier = _with_remembered_mapping(tenant, conventions, open)
         if earlier:
-            source.findings.note("Its columns are mapped as they were for an earlier file with the same header.")
+            source.findings.note(
+                "mapping_remembered", "Its columns are mapped as they were for an earlier file with the same header."
+            )
         feed = feed_name(feed or earlier.get("feed") or source.format.feed)
         if source.format is generic.FORMAT and (mapping := earlier.get("mapping") or conventions.mapping):
             kept = {"header": header_mark(source.header), "mapping": dict(mapping), "feed": feed}
@@ -79,7 +81,7 @@ def read_file(
         staged.take(source.rows())
     for pattern in options.services if source.format is focus.FORMAT else ():
         if not any(matches(pattern, service) for service, _ in source.findings.services):
-            raise InvalidInput(f"It has no service {quoted(pattern)}. A dry run lists those it has (--dry-run).")
+            raise InvalidInput(f"It has no service {quoted(pattern)}. A dry run lists those it has.", option="dry_run")
     if staged.has_unpriced:
         list_prices.load()
     with path.open("rb") as file:

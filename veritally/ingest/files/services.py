@@ -63,5 +63,4 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except VeritallyError as error:
-        message = f"{printable(name)}: {error.message}"
-        raise type(error)(message, code=error.code, file=storable(name), **error.details) from None
+        raise error.within(printable(name), file=storable(name)) from None

@@ -125,7 +125,7 @@ def _work(upload: Upload) -> None:
         if failure.code == DISCONNECTED:  # It stays as it is, and is resumed once the database is back.
             raise
         # A file may hold prompts, so it is kept only while another choice could get it booked.
-        hopeless = isinstance(failure, InvalidInput) and "(--" not in failure.message and not upload.options
+        hopeless = isinstance(failure, InvalidInput) and not (failure.option or upload.options)
         state = Upload.State.FAILED if hopeless else Upload.State.NEEDS_ATTENTION
         columns = failure.details.get("columns", upload.columns)
         _move(upload, working, state=state, error=failure.as_json()["error"], columns=columns)

@@ -8,7 +8,7 @@ from django.db.models import Count, Max, Min, QuerySet, Sum
 
 from ledger.accounts import Chart
 from veritally.chains.writer import tenant_lock
-from veritally.core.errors import InvalidInput, NotFound, Refused
+from veritally.core.errors import InvalidInput, Note, NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import recording
 from veritally.formats.charges import Charge
@@ -58,9 +58,8 @@ def retry_held(
             except Refused as refusal:
                 if not (leave_overlaps and refusal.code == "overlap"):
                     raise
-                note = (
-                    f"Held rows still wait for a choice (`veritally held retry`). {' '.join(refusal.details['found'])}"
-                )
+                text = f"{' '.join(refusal.details['found'])} So held rows still wait for a choice."
+                note = Note("overlap", text, command="held retry")
                 results.append(_still_held(ImportResult(notes=[note]), rows))
     return combined(results)
 

@@ -164,8 +164,9 @@ def _refusal(tenant: Tenant, overlapped: list[OverlapDay], staged: Staged) -> Re
         totals = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in sorted(staged.stated.items()))
         found.append(f"The rows to import come to {totals} in all, with any that are booked already.")
     return Refused(
-        f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well (--overlap post), "
-        "keep it only for reconciling (--overlap check), or replace those days (--overlap replace).",
+        f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well, "
+        "keep it only for reconciling, or replace those days.",
+        option="overlap",
         code="overlap",
         found=found,
         choices=[choice.value for choice in Choice],

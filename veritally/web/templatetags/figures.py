@@ -71,7 +71,7 @@ def moment_in(moment: datetime | str, zone: ZoneInfo) -> str:
 
 @register.filter
 def without_flags(message: str) -> str:
-    """A service's message names flags and commands in brackets. A page has its own controls instead."""
+    """Notes that the first release stored name flags and commands in brackets. A page has its own controls."""
     return re.sub(r" \((--[a-z-]+|`veritally )[^()]*\)", "", message)
 
 
