@@ -15,6 +15,8 @@ NO_CHARGE = "no_charge"
 """Why a row is skipped. It is still matched, in case an earlier export had it as a charge."""
 UNDATED = "undated"
 """The source gave no date, so the row's day is no ground for a conflict."""
+THROUGH = "through"
+"""The last day of a total for several days, which is dated on the first."""
 SPAN = "span"
 """Where a call stands in its trace. It is not stored with the usage."""
 

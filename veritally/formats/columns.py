@@ -43,6 +43,10 @@ class Conventions:
     today: date | None = None
     day: date | None = None
     """The day of rows that carry none."""
+    month: str | None = None
+    """The month of a table that has no dates."""
+    file_name: str = ""
+    """Some exports give their period nowhere else."""
     services: Mapping[str, bool] = field(default_factory=dict)
     """Whether to book each of a cloud bill's services, by pattern. The last that matches decides."""
     mapping: Mapping[str, str] = field(default_factory=dict)

@@ -11,7 +11,8 @@ from veritally.formats.columns import CellError, Cells, Columns, Conventions, Re
 from veritally.formats.dates import day_and_instant
 from veritally.formats.numbers import DOLLAR, DOLLARS
 
-RowReader = Callable[[int, Cells], Charge | Skipped]
+RowReader = Callable[[int, Cells], Charge | Skipped | list[Charge | Skipped]]
+"""It gives a list for a row that holds several amounts, as where services or months are columns."""
 Record = dict[str, Any]
 OnError = Callable[[int, CellError], None]
 """Told of a record that cannot be read. It raises for a file, and returns for a live batch."""
@@ -32,6 +33,8 @@ class TableFormat(Format):
     claims: Callable[[Set[str]], bool]
     """Whether a header, given as column keys, is this format's."""
     reader: Callable[[Columns], RowReader]
+    is_bill: bool = False
+    """Whether it has services to choose among, and may be delivered in several parts."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def read_records(
                     start = tree.moment(record, "start_time", "starting_at")
                     yield Skipped("", bucket_period(start, None)[0] if start else None, rows=0)
                 else:
-                    yield reader_for(tuple(record))(number, list(map(as_cell, record.values())))
+                    row = reader_for(tuple(record))(number, list(map(as_cell, record.values())))
+                    yield from row if isinstance(row, list) else [row]
             except CellError as error:
                 on_error(number, error)
         if unused and format is generic.FORMAT:

@@ -105,7 +105,7 @@ class TableSource:
                     row = Skipped(_TOTALS_ROW)
                 else:
                     totals.nanos += nanos
-            yield row
+            yield from row if isinstance(row, list) else [row]
 
     def _all_rows(self, titles: Sequence[str]) -> Iterator[Cells]:
         indexes = [self._columns.header.index(title) for title in titles]

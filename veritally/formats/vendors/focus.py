@@ -1,7 +1,4 @@
-"""A FOCUS cloud bill. Only its generative-AI rows are booked, unless the user chooses services.
-
-The category "AI and Machine Learning" is too broad: it holds virtual machines, disks and networking.
-"""
+"""A FOCUS cloud bill. Only its generative-AI rows are booked, unless the user chooses services."""
 
 import re
 from collections.abc import Set
@@ -9,20 +6,14 @@ from datetime import UTC
 from functools import lru_cache
 
 from veritally.core.hashing import fingerprint
-from veritally.core.patterns import matches
 from veritally.formats import tree
-from veritally.formats.charges import CORRECTION, Charge, Service, Skipped
-from veritally.formats.columns import CellError, Cells, Columns, column_key
+from veritally.formats.charges import CORRECTION, Charge, Skipped
+from veritally.formats.columns import CellError, Cells, Columns
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, bucket_period, priced, required_moment
 from veritally.formats.providers import canonical_provider
+from veritally.formats.services import ServiceChoice, is_generative
 
-MAX_SERVICES = 5000
-
-_SERVICES = re.compile(
-    r"bedrock|open ?ai|vertex ai|gemini|claude|anthropic|generative|foundry models|amazon q\b|mistral|cohere", re.I
-)
-_MODELS = re.compile(r"open ?ai|\bgpt|\bo[134]\b|claude|gemini|llama|mistral|deepseek|\btokens\b", re.I)
 _MODEL_AS_SERVICE = re.compile(r"(.+?) *\(Amazon Bedrock Edition\)", re.I)
 _DIMENSIONS = ("SubAccountId", "BillingAccountId", "SkuId", "ResourceId", "RegionId", "ChargeCategory")
 
@@ -31,20 +22,12 @@ def _claims(keys: Set[str]) -> bool:
     return bool(keys & {"billedcost", "effectivecost"} and keys & {"chargeperiodstart", "billingperiodstart"})
 
 
-@lru_cache(maxsize=4096)
-def _is_generative(service: str, category: str, subcategory: str, description: str) -> bool:
-    if column_key(subcategory) == "generativeai" or _SERVICES.search(service):
-        return True
-    # Azure bills its models under services that also hold speech and vision.
-    return column_key(category) == "aiandmachinelearning" and bool(_MODELS.search(description))
-
-
 def _reader(columns: Columns) -> RowReader:
     columns.require("BilledCost")
     columns.require("ServiceName")
     start, end = required_moment(columns, "ChargePeriodStart"), columns.moment("ChargePeriodEnd")
     billing_start, cost = columns.moment("BillingPeriodStart"), columns.amount("BilledCost")
-    read_tags, services = columns.nested("Tags"), columns.findings.services
+    read_tags, services = columns.nested("Tags"), ServiceChoice(columns)
     currency, read_service, category, subcategory, description, charge_class, account, resource, principal = (
         columns.text(name, blank="null")
         for name in (
@@ -62,27 +45,15 @@ def _reader(columns: Columns) -> RowReader:
             "currency_assumed", f"It has no BillingCurrency column, and was read as {columns.conventions.currency}."
         )
 
-    @lru_cache(maxsize=MAX_SERVICES)
-    def chosen(service: str) -> bool | None:
-        choices = reversed(list(columns.conventions.services.items()))
-        return next((wanted for pattern, wanted in choices if matches(pattern, service)), None)
-
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at, when = bucket_period(start(cells), end(cells))
         code, nanos = priced(cost(cells), currency(cells), columns.conventions.currency)
         if nanos is None:
             raise columns.empty("BilledCost")
         name, item = read_service(cells) or "(no service)", description(cells)
-        service = services.setdefault((name, code), Service(code))
-        if len(services) > MAX_SERVICES:
-            raise CellError("ServiceName", f"the bill has more than {MAX_SERVICES:,} services")
-        service.rows, service.nanos = service.rows + 1, service.nanos + nanos
-        wanted = chosen(name)
-        if wanted is None and not _is_generative(name, category(cells) or "", subcategory(cells) or "", item or ""):
-            return Skipped("not generative AI", day)
-        if wanted is False:
-            return Skipped("a service that was left out", day)
-        service.booked_rows, service.booked_nanos = service.booked_rows + 1, service.booked_nanos + nanos
+        generative = is_generative(name, category(cells) or "", subcategory(cells) or "", item or "")
+        if reason := services.why_skipped(name, code, nanos, by_default=generative):
+            return Skipped(reason, day)
 
         found = read_tags(cells)
         tags = {key.rpartition(":")[2].lower(): value for key, value in found.items()} if type(found) is dict else {}
@@ -110,4 +81,4 @@ def _billed_by(issuer: str | None, provider: str | None) -> str:
     return canonical_provider(cloud[0] if cloud else issuer or provider)
 
 
-FORMAT = TableFormat("focus", "FOCUS cloud bill", "focus", _claims, _reader)
+FORMAT = TableFormat("focus", "FOCUS cloud bill", "focus", _claims, _reader, is_bill=True)

@@ -5,12 +5,10 @@ from datetime import timedelta
 from typing import Any, Protocol
 
 from veritally.core.errors import Note
-from veritally.core.text import storable
 from veritally.decisions.services import recording
 from veritally.formats import generic
 from veritally.ingest.booking.imports import book_import, record_import
 from veritally.ingest.files.reading import ReadFile
-from veritally.ingest.history import standing_imports
 from veritally.ingest.models import Import
 from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult
@@ -23,18 +21,17 @@ class Progress(Protocol):
 
 
 def book_file(
-    tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, given: Choice | None, progress: Progress
+    tenant: Tenant,
+    actor: Actor,
+    file: ReadFile,
+    kind: Import.Kind,
+    progress: Progress,
+    *,
+    given: Choice | None,
+    replaces: int | None,
 ) -> ImportResult:
     staged, options = file.staged, json.dumps(file.options)
-    source: dict[str, Any] = {"file": file.name, "format": file.format.name, "feed": file.feed}
-    source |= dict(zip(("first_day", "last_day"), staged.period or (None, None), strict=True))
-    if file.format is generic.FORMAT:
-        source |= {"columns": [storable(title).strip()[:100] for title in file.header[:200]]}
-        source |= {"mapping": file.options.get("mapping", {})}
-
-    earlier = standing_imports(tenant).filter(sha256=file.sha256)
-    if "services" in file.options or file.options.get("sheet"):  # Another part of the same file.
-        earlier = earlier.filter(options=options)
+    source, earlier = file.description, file.earlier_imports(tenant)
     if given in (Choice.POST, Choice.REPLACE):  # A file kept only for reconciling may be posted after all.
         earlier = earlier.exclude(overlap=Choice.CHECK)
     # A booked file may also replace what other feeds have sent for its days since.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from veritally.core.days import parse_day
+from veritally.core.days import parse_day, parse_month
 from veritally.core.errors import InvalidInput
 from veritally.core.hashing import fingerprint
 from veritally.core.text import quoted, storable
@@ -31,6 +31,9 @@ class ImportOptions:
     date: str | None = None
     services: Mapping[str, bool] = field(default_factory=dict)
     mapping: Mapping[str, str] = field(default_factory=dict)
+    month: str | None = None
+    replaces: int | None = None
+    """The number of the import that the file corrects."""
 
     def chosen_format(self) -> Format | None:
         if self.format and self.format not in FORMATS:
@@ -49,7 +52,8 @@ class ImportOptions:
             raise InvalidInput(f"A column maps to one of {', '.join(generic.FIELDS)}, not {quoted(min(unknown))}.")
         return Conventions(
             tenant.currency, tenant.zone, self.decimal_mark, self.date_order, encoding, self.sheet, tenant.today(),
-            parse_day(self.date) if self.date else None, self.services, self.mapping,
+            parse_day(self.date) if self.date else None, self.month and parse_month(self.month),
+            services=self.services, mapping=self.mapping,
         )  # fmt: skip
 
 

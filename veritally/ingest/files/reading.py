@@ -1,11 +1,14 @@
 """Reading a file into staged charges, before the tenant lock is taken."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from django.db.models import QuerySet
 
 from veritally.core.errors import InvalidInput
 from veritally.core.money import nanos_text
@@ -14,12 +17,13 @@ from veritally.core.text import quoted, storable
 from veritally.formats import generic
 from veritally.formats.charges import Findings
 from veritally.formats.columns import Conventions
-from veritally.formats.format import Format
+from veritally.formats.format import Format, TableFormat
 from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
-from veritally.formats.vendors import focus
 from veritally.ingest.feeds import feed_name
 from veritally.ingest.files.options import ImportOptions, header_mark, remembered
+from veritally.ingest.history import standing_imports
+from veritally.ingest.models import Import
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
@@ -36,6 +40,23 @@ class ReadFile:
     header: list[str]
     findings: Findings
     staged: Staged
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What an import's result says of its file."""
+        source: dict[str, Any] = {"file": self.name, "format": self.format.name, "feed": self.feed}
+        source |= dict(zip(("first_day", "last_day"), self.staged.period or (None, None), strict=True))
+        if self.format is generic.FORMAT:
+            source |= {"columns": [storable(title).strip()[:100] for title in self.header[:200]]}
+            source |= {"mapping": self.options.get("mapping", {})}
+        return source
+
+    def earlier_imports(self, tenant: Tenant) -> QuerySet[Import]:
+        """The standing imports of these same rows."""
+        earlier = standing_imports(tenant).filter(sha256=self.sha256)
+        if "services" in self.options or self.options.get("sheet"):  # Another part of the same file.
+            return earlier.filter(options=json.dumps(self.options))
+        return earlier
 
     @property
     def services(self) -> list[dict[str, Any]]:
@@ -55,7 +76,7 @@ def read_file(
 ) -> ReadFile:
     if not path.is_file():
         raise InvalidInput("This is not a regular file." if path.exists() else "There is no such file.")
-    conventions, feed = options.conventions(tenant), options.feed
+    conventions, feed = replace(options.conventions(tenant), file_name=name), options.feed
     kept: dict[str, Any] = {}
     with ExitStack() as stack:
 
@@ -70,7 +91,8 @@ def read_file(
         feed = feed_name(feed or earlier.get("feed") or source.format.feed)
         if source.format is generic.FORMAT and (mapping := earlier.get("mapping") or conventions.mapping):
             kept = {"header": header_mark(source.header), "mapping": dict(mapping), "feed": feed}
-        if source.format is focus.FORMAT:
+        is_bill = isinstance(source.format, TableFormat) and source.format.is_bill
+        if is_bill:
             before = remembered(tenant, bill=feed).get("services", [])
             services = {pattern: wanted for pattern, wanted in before if pattern not in options.services}
             if services := services | dict(options.services):
@@ -79,7 +101,7 @@ def read_file(
         if options.sheet:
             kept["sheet"] = storable(options.sheet).strip().casefold()
         staged.take(source.rows())
-    for pattern in options.services if source.format is focus.FORMAT else ():
+    for pattern in options.services if is_bill else ():
         if not any(matches(pattern, service) for service, _ in source.findings.services):
             raise InvalidInput(f"It has no service {quoted(pattern)}. A dry run lists those it has.", option="dry_run")
     if staged.has_unpriced:

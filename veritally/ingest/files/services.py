@@ -48,7 +48,9 @@ def import_files(
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             for file in read:
                 with _naming(file.name):
-                    results.append(book_file(tenant, actor, file, kind, options.overlap, progress))
+                    results.append(
+                        book_file(tenant, actor, file, kind, progress, given=options.overlap, replaces=options.replaces)
+                    )
             before_commit(results)
             # Pulls repeat all day, so one that finds nothing new leaves no record.
             idle = kind == Import.Kind.PULL and not options.overlap and not any(result.news for result in results)
