@@ -16,22 +16,22 @@ from rest_framework.request import Request
 
 from veritally.core.errors import TooLarge
 from veritally.formats.json_text import load_json
-from veritally.formats.readers.opening import unpack
+from veritally.formats.readers.packing import PACKINGS, unpack
 
 MAX_BODY_BYTES = 16 << 20
 
 
 @contextmanager
 def body_of(request: Request, max_bytes: int) -> Iterator[IO[bytes]]:
-    """The body, unpacked if it is gzip, in a file that has no name and goes when the request ends."""
+    """The body, unpacked if it is packed, in a file that has no name and goes when the request ends."""
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
-    if encoding not in ("", "identity", "gzip"):
-        raise UnsupportedMediaType(encoding, "A body is sent plain, or with Content-Encoding: gzip.")
+    if encoding not in ("", "identity", *PACKINGS):
+        raise UnsupportedMediaType(encoding, "A body is sent plain, or with Content-Encoding: gzip or deflate.")
     # DRF sees no body where there is no Content-Length, as when it comes in chunks.
     sent: Any = request._request
     with SpooledTemporaryFile(max_size=MAX_BODY_BYTES, dir=str(settings.DATA_FOLDER)) as file:
-        if encoding == "gzip":
-            unpack(sent, max_bytes, file.write)
+        if encoding in PACKINGS:
+            unpack(sent, max_bytes, file.write, encoding)
         else:
             shutil.copyfileobj(sent, file)
         if file.tell() > max_bytes:
