@@ -39,12 +39,13 @@ def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
     def row(of: Any, day: date, category: str, what: str, account: str, cents: int, reference: str) -> tuple[Any, ...]:
         month, usage = month_of(of.ts), category == "Usage"
         tags = {name: value for name in ("agent", "principal") if (value := getattr(of, name))}
+        sku = of.model or (of.provider if usage else None)  # Usage must have one.
         return (
             *[cents] * len(_COSTS), tenant.chain_id, tenant.name, tenant.currency, instant(first_day(month)),
             instant(first_day(add_months(month, 1))), instant(day), instant(day + timedelta(days=1)), category,
             "Correction" if month_of(day) != month else None, what, "Usage-Based" if usage else "One-Time",
             *[of.provider] * 3, *(("1.0", "Count") if usage else (None, None)), "AI and Machine Learning",
-            "Generative AI", of.model, json.dumps(tags, ensure_ascii=False) if tags else None, account,
+            "Generative AI", sku, json.dumps(tags, ensure_ascii=False) if tags else None, account,
             accounts[account].name, reference,
         )  # fmt: skip
 

@@ -1,5 +1,6 @@
 """The home page of a tenant."""
 
+from collections import Counter
 from dataclasses import replace
 
 from django.contrib import messages
@@ -18,6 +19,7 @@ from veritally.reports.balances import total_of, trial_balance
 from veritally.reports.choices import months_in_use
 from veritally.reports.filters import Filters
 from veritally.reports.spend import spend_by
+from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Power
 from veritally.web.charts import ranked_bars
 from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
@@ -34,7 +36,7 @@ def overview(visit: Visit) -> HttpResponse:
     if not months:
         return visit.render("pages/welcome.html", "overview", held=held)
     chosen = visit.filters.end or visit.filters.start
-    month = month_of(chosen) if chosen else min(months[-1], month_of(tenant.today()))
+    month = month_of(chosen) if chosen else _latest_with_spend(tenant, min(months[-1], month_of(tenant.today())))
     previous = add_months(month, -1)
     year = replace(
         visit.filters.of_balances, start=first_day(max(add_months(month, -11), "2000-01")), end=last_day(month)
@@ -92,6 +94,14 @@ def overview(visit: Visit) -> HttpResponse:
         journal_url=visit.url("journal", filters=filters),
         workbook_url=visit.url("workbook", filters=filters),
     )
+
+
+def _latest_with_spend(tenant: Tenant, last: str) -> str:
+    """A month can have postings and no spend, as after an undo. If all are like that, it is the last."""
+    cents = Counter[str]()
+    for row in spend_by(tenant, Filters(end=last_day(last)), "account"):
+        cents[row.period] += row.net
+    return max((month for month, net in cents.items() if net), default=last)
 
 
 @page(get=None, post=Power.READ)
