@@ -17,7 +17,7 @@ _provider = click.option("--provider", help="[default: any]")
 
 def _enter(context: Context, term: NewTerm) -> None:
     seq, result = enter_term_and_post(context.tenant, context.actor, term=term)
-    notes = [f"It settles none of the held rows. {' '.join(map(worded, result.notes))}".strip()] if result.rows else []
+    notes = [*["It settles none of the held rows."] * bool(result.rows), *map(worded, result.notes)]
     context.answer(
         {"number": seq} | result.as_json(),
         f"Entered {term.kind.value} {seq}. Usage that is already booked keeps its amount.",

@@ -22,6 +22,7 @@ from veritally.ingest.feeds import feed_name, flagged_overlaps
 from veritally.ingest.held.queue import Hold, hold_rows
 from veritally.ingest.models import HeldRow
 from veritally.ingest.result import ImportResult
+from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
@@ -112,7 +113,7 @@ def _book(
     """`bad` fills as the rows are read."""
     feed = feed_name(feed)
     with Staged() as staged:
-        staged.take(rows)
+        staged.take(Spellings(tenant).applied(rows))
         result = ImportResult(rows=staged.rows + len(bad), skipped_reasons=staged.skipped, notes=findings.notes)
         if not (staged.days or bad):
             return result

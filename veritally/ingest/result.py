@@ -43,6 +43,8 @@ class ImportResult:
     """The part of the total that comes from pricing tokens."""
     news: bool = False
     """Whether it stored anything but its own record."""
+    days: set[str] = field(default_factory=set)
+    """Those that it booked on. A row logged again after midnight is restated on a day that the file may lack."""
     services: list[dict[str, Any]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     source: dict[str, Any] = field(default_factory=dict)

@@ -28,7 +28,7 @@ def enter_posted_term(visit: Visit) -> str:
     others = {name: visit.field(name) or None for name in ("provider", "tier", "currency")}
     term = NewTerm(kind, visit.field("starts"), figures, model=model, **others)
     _, result = enter_term_and_post(visit.tenant, visit.actor, term=term)
-    return f"The {kind.value} is entered. {outcome(visit, result) if result.rows else ''}"
+    return f"The {kind.value} is entered. {outcome(visit, result) if result.rows else result.notes_text}".strip()
 
 
 def outcome(visit: Visit, result: ImportResult) -> str:

@@ -1,4 +1,4 @@
-"""LiteLLM's spend logs and callback events: one row per request, under the same id in both.
+"""LiteLLM's spend logs and callback events: one row per request, under the same id in both but for a job's.
 
 `saved_cache_cost`, `hidden_params.response_cost` and `user_api_key_spend` are not further charges.
 """
@@ -14,6 +14,7 @@ from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import canonical_provider, provider_of
 from veritally.formats.vendors import reply_usage
+from veritally.formats.vendors.litellm_calls import Requests
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -39,6 +40,7 @@ def _reader(columns: Columns) -> RowReader:
     read_model, read_provider, status, user, end_user = (
         columns.text(name, blank="none") for name in ("model", "custom_llm_provider", "status", "user", "end_user")
     )
+    requests = Requests(columns)
 
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
@@ -63,11 +65,12 @@ def _reader(columns: Columns) -> RowReader:
             or end_user(cells)
             or tree.text(metadata, "user_api_key_team_alias")
         )
-        return Charge(
+        charge = Charge(
             line, day, at, read_id(cells), False, canonical_provider(hosted_by) if hosted_by else provider_of(model),
             model, _agent(metadata, tags), principal, None, code, nanos, read_input(cells), read_output(cells),
             detail=detail,
         )  # fmt: skip
+        return requests.judged(charge, cells, metadata)
 
     return read
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import compress, count, repeat
+from itertools import compress, count, groupby, repeat
 from operator import attrgetter
 
 from ledger.attribution import attribute
@@ -14,15 +14,36 @@ from veritally.core.errors import InvalidInput, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
 from veritally.formats.charges import Charge, ChargeColumns, Skipped
+from veritally.formats.vendors.litellm_calls import ONLY_STARTED, unmarked
 from veritally.formats.vendors.nesting import INSIDE_OR_AROUND
-from veritally.ingest.booking.matching import Known, Matcher, Repeat, as_another_call, known_rows, replaced_identities
+from veritally.ingest.booking.calls import Calls
+from veritally.ingest.booking.matching import (
+    Known,
+    Matcher,
+    Repeat,
+    as_another_call,
+    is_streamed,
+    known_rows,
+    replaced_identities,
+)
 from veritally.ingest.booking.spans import without_counted
-from veritally.ingest.held.queue import ANOTHER_CALL, Hold, detail_text, hold_rows, settle_superseded, were_dismissed
+from veritally.ingest.booking.times import is_start
+from veritally.ingest.held.queue import (
+    ANOTHER_CALL,
+    SMALLER,
+    Hold,
+    detail_text,
+    hold_rows,
+    settle_smaller,
+    settle_superseded,
+    were_dismissed,
+)
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, Usage
 from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged
+from veritally.ingest.terms_used import TermsUsed
 from veritally.policies.rules import current_rules
 from veritally.pricing.valuing import PRICE, Valuer
 
@@ -41,35 +62,45 @@ class Booking:
         live: bool = False,
         step: int = 1,
         accept_smaller: bool = False,
+        current: bool = False,
     ) -> None:
+        """`current` rows are what their provider says now, as in a pull, and cannot be an older export's."""
         self._posting, self._write, self._feed, self._result, self._live = posting, posting.write, feed, result, live
         tenant = self._write.tenant
         self._matcher = Matcher(Valuer(tenant), tenant.currency, step, accept_smaller)
         self._rules = current_rules(tenant)
         self._dimensions = lru_cache(maxsize=1 << 15)(self._attribute)
-        self._nanos_by_position: defaultdict[OpenPosition, int] = defaultdict(int)
-        self._repeated_ids = 0
+        self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
+        self._current, self._terms, self._repeated_ids = current, TermsUsed(), 0
 
     def book(self, staged: Staged, on_progress: Callable[[int], None] = lambda rows: None) -> None:
         write, feed = self._write, self._feed
         for day in staged.days:
             self._posting.positions.turn_to(day[:7])
-            self._nanos_by_position.clear()
+            self._nanos_by_day.clear()
+            calls = Calls(write, feed, day)
             any_waiting = (
                 HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
             )
             for batch in staged.batches(day):
                 charges = without_counted(write, feed, batch) if staged.has_spans else batch
                 self._skip(INSIDE_OR_AROUND, len(batch) - len(charges))
-                in_the_books, holds = self._book_batch(day, charges)
+                in_the_books, holds = self._book_batch(day, charges, calls)
                 if any_waiting:
                     settle_superseded(write, feed, day, in_the_books)
                 self._hold(holds)
                 on_progress(len(batch))
-            providers = {position.dimensions.provider for position, nanos in self._nanos_by_position.items() if nanos}
-            note_spend(write, feed, day, providers, buckets=day in staged.bucket_days, live=self._live)
-            self._posting.post_day(day, self._nanos_by_position)
-        if self._repeated_ids and not self._live:
+            for its_day, added in sorted(self._nanos_by_day.items()):  # A restatement takes its row's day.
+                providers = {position.dimensions.provider for position, nanos in added.items() if nanos}
+                note_spend(write, feed, its_day, providers, buckets=its_day in staged.bucket_days, live=self._live)
+                self._posting.post_day(its_day, added)
+                self._result.days.add(its_day)
+        if not self._live:
+            self._add_notes()
+
+    def _add_notes(self) -> None:
+        self._result.notes += self._terms.notes(self._write.tenant)
+        if self._repeated_ids:
             self._result.note(
                 "repeated_ids",
                 f"{counted(self._repeated_ids, 'row')} had the id of an earlier row here and a larger amount, so only "
@@ -88,7 +119,7 @@ class Booking:
             return error.message
         return Dimensions(month, USAGE_SOURCE, provider, account, agent, principal, model, policy)
 
-    def _book_batch(self, day: str, batch: list[Charge]) -> tuple[list[Charge], list[Hold]]:
+    def _book_batch(self, day: str, batch: list[Charge], calls: Calls) -> tuple[list[Charge], list[Hold]]:
         """Returns the charges with an identity that are now in the books, and those to hold."""
         if not batch:
             return [], []
@@ -97,7 +128,6 @@ class Booking:
         known = known_rows(tenant, self._feed, identities)
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
         replaced = replaced_identities(tenant, self._feed, identities - known.keys()) if self._live else set()
-        positions.load({row.position for row in known.values() if row.day == day})
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
         placed = {caller: self._dimensions(day[:7], caller) for caller in dict.fromkeys(callers)}
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
@@ -108,24 +138,37 @@ class Booking:
             self._result.accepted += sum(columns.rows)
             self._store(day, columns, repeat(_CHARGE), list(map(opened.__getitem__, callers)))
             return list(compress(batch, columns.identity)), []
-        return self._book_each(day, zip(batch, map(placed.__getitem__, callers), strict=True), known, replaced)
+        calls.turn_to(batch, known)
+        positions.load({row.position for row in known.values()})
+        return self._book_each(zip(batch, map(placed.__getitem__, callers), strict=True), calls, known, replaced)
 
     def _book_each(
-        self, day: str, batch: Iterable[tuple[Charge, Dimensions | str]], known: dict[str, Known], replaced: set[str]
+        self,
+        batch: Iterable[tuple[Charge, Dimensions | str]],
+        calls: Calls,
+        known: dict[str, Known],
+        replaced: set[str],
     ) -> tuple[list[Charge], list[Hold]]:
         """The same, a charge at a time, for a batch in which some need matching, pricing or holding."""
         rows: list[_Row] = []
         in_the_books: list[Charge] = []
         holds: list[Hold] = []
+        settled: dict[str | None, int] = {}  # The booked rows given an amount anew, and how many holds came before.
         for given, dimensions in batch:
-            earlier = known.get(given.identity) if given.identity else None
-            outcome = Repeat.DUPLICATE if given.identity in replaced else self._matched(given, earlier)
+            charge = calls.identified(given)
+            if isinstance(charge, Hold):
+                holds.append(charge)
+                continue
+            earlier = known.get(charge.identity) if charge.identity else None
+            outcome = Repeat.DUPLICATE if given.identity in replaced else self._matched(charge, earlier)
             if isinstance(outcome, Hold):
                 holds.append(outcome)
                 continue
             if isinstance(outcome, Skipped):
                 self._skip(outcome.reason, given.rows)
                 continue
+            if earlier and (self._current or not isinstance(outcome, Repeat)):
+                settled[charge.identity] = len(holds)
             if isinstance(outcome, Repeat):
                 self._result.duplicates += given.rows
                 self._result.known_nanos += earlier.nanos if earlier and earlier.decision != self._write.decision else 0
@@ -134,44 +177,57 @@ class Booking:
             elif isinstance(dimensions, Dimensions):
                 rows.append(self._accepted(outcome, dimensions, known))
             else:
-                holds.append(Hold(given, HeldRow.Reason.NO_ACCOUNT, dimensions))
+                holds.append(Hold(charge, HeldRow.Reason.NO_ACCOUNT, dimensions))
                 continue
             if given.identity:
                 in_the_books.append(given)
-        if rows:
-            charges, effects, positions = zip(*rows, strict=True)
+        for day, of_day in groupby(rows, key=lambda row: row[0].day):
+            charges, effects, positions = zip(*of_day, strict=True)
             self._store(day, ChargeColumns.of(charges), effects, positions)
-        return in_the_books, holds
+        return in_the_books, self._without_outdated(holds, settled)
+
+    def _without_outdated(self, holds: list[Hold], settled: dict[str | None, int]) -> list[Hold]:
+        """A smaller amount waits only until its booked row is given another."""
+        settle_smaller(self._write, self._feed, list(settled))
+        kept = []
+        for place, hold in enumerate(holds):
+            if hold.lacks == SMALLER and place < settled.get(hold.charge.identity, 0):
+                self._skip("a smaller amount that a later row replaces", hold.charge.rows)
+            else:
+                kept.append(hold)
+        return kept
 
     def _matched(self, charge: Charge, earlier: Known | None) -> Charge | Hold | Skipped | Repeat:
         if earlier is None:
             return self._matcher.new(charge)
-        booked = self._posting.positions.numbered(earlier.position).dimensions if earlier.day == charge.day else None
-        return self._matcher.again(charge, earlier, booked)
+        self._posting.positions.load([earlier.position])
+        return self._matcher.again(charge, earlier, self._posting.positions.numbered(earlier.position).dimensions)
 
     def _accepted(self, charge: Charge, dimensions: Dimensions, known: dict[str, Known]) -> _Row:
         position = self._posting.positions.open(dimensions)
         if charge.identity:
             amounts = (charge.nanos or 0, charge.input_tokens or 0, charge.output_tokens or 0)
             known[charge.identity] = Known(
-                self._write.decision, charge.day, position.seq, *amounts, detail_text(charge.detail)
+                self._write.decision, charge.day, position.seq, *amounts, detail_text(charge.detail), charge.at
             )
         self._result.accepted += charge.rows
         return self._counted(charge), _CHARGE, position
 
     def _restated(self, charge: Charge, earlier: Known) -> _Row:
         if earlier.decision == self._write.decision:
-            self._repeated_ids += not charge.bucket
+            self._repeated_ids += not (charge.bucket or is_streamed(charge, earlier))
         else:
             self._result.known_nanos += earlier.nanos
         self._result.restated += charge.rows
         difference = self._counted(earlier.raise_to(charge))
-        return difference, _RESTATEMENT, self._posting.positions.numbered(earlier.position)
+        return difference._replace(day=earlier.day), _RESTATEMENT, self._posting.positions.numbered(earlier.position)
 
     def _counted(self, charge: Charge) -> Charge:
         nanos = charge.nanos or 0
         if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
             raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
+        if charge.detail:
+            self._terms.add(charge.day, charge.detail)
         if charge.detail and PRICE in charge.detail:
             self._result.estimated += charge.rows
             self._result.estimated_nanos += nanos
@@ -181,10 +237,10 @@ class Booking:
         self, day: str, columns: ChargeColumns, effects: Iterable[str], positions: Sequence[OpenPosition]
     ) -> None:
         """Append a usage row for each charge, and add its amount to its position."""
-        write, nanos_by_position = self._write, self._nanos_by_position
+        write, nanos_by_position = self._write, self._nanos_by_day[day]
         for position, nanos in zip(positions, columns.nanos, strict=True):
             nanos_by_position[position] += nanos
-        details = map(detail_text, columns.detail) if any(columns.detail) else repeat(None)
+        details = map(detail_text, map(unmarked, columns.detail)) if any(columns.detail) else repeat(None)
         rows = zip(
             count(write.next_seq(Usage)), repeat(write.decision), repeat(self._feed), columns.identity,
             map(int, columns.bucket), effects, repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
@@ -195,7 +251,10 @@ class Booking:
     def _hold(self, holds: list[Hold]) -> None:
         """Queue the rows, except those that a person has settled before."""
         tenant, result = self._write.tenant, self._result
-        apart = [as_another_call(hold.charge).identity if hold.lacks == ANOTHER_CALL else None for hold in holds]
+        apart = [
+            as_another_call(hold.charge).identity if hold.lacks == ANOTHER_CALL and not is_start(hold.charge) else None
+            for hold in holds
+        ]  # Where the start tells calls apart, it has already been tried.
         booked_apart = known_rows(tenant, self._feed, set(filter(None, apart)))
         waiting = []
         for hold, identity, dismissed in zip(holds, apart, were_dismissed(tenant, self._feed, holds), strict=True):
@@ -218,5 +277,6 @@ class Booking:
 
 def _are_plain(columns: ChargeColumns, currency: str) -> bool:
     """Whether all are single calls with a cost in the books' currency, and nothing to price or keep beside it."""
-    needs_more = any(columns.bucket) or any(columns.detail) or None in columns.nanos
+    has_detail = any(columns.detail) and columns.detail.count(ONLY_STARTED) < len(columns.detail)
+    needs_more = any(columns.bucket) or has_detail or None in columns.nanos
     return not needs_more and {*columns.currency} == {currency}

@@ -1,6 +1,7 @@
 """Deciding what a charge is, given what its feed knows: new, a duplicate, a restatement, or to be held."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -9,7 +10,10 @@ from ledger.positions import Dimensions
 from veritally.chains import engine
 from veritally.core.hashing import fingerprint
 from veritally.core.money import nanos_text
+from veritally.core.spelling import vendor_key
 from veritally.formats.charges import NO_CHARGE, UNDATED, Charge, Skipped
+from veritally.formats.vendors.litellm_calls import CALL, JOB
+from veritally.ingest.booking.times import MINUTE_MS, is_start, same_start, within
 from veritally.ingest.held.queue import ANOTHER_CALL, SMALLER, Hold, detail_text
 from veritally.ingest.history import standing_imports
 from veritally.ingest.models import HeldRow, Usage
@@ -18,9 +22,11 @@ from veritally.tenants.models import Tenant
 
 # LiteLLM's UI rounds a day's total to four decimals, and its server does not.
 _COARSE_NANOS = 10**5
+_LONGEST_STREAM_MS = 60 * MINUTE_MS
+_REPLY_ID = re.compile(r"(msg|resp|chatcmpl|cmpl|gen)[-_]")
 _COLUMNS = (
     "seq", "feed", "effect", "original", "decision", "identity", "day", "position", "nanos", "input_tokens",
-    "output_tokens", "detail",
+    "output_tokens", "detail", "at",
 )  # fmt: skip
 
 
@@ -35,6 +41,8 @@ class Known:
     input_tokens: int = 0
     output_tokens: int = 0
     detail: str | None = None
+    at: str | None = None
+    """The instant of the row that gave it its amount."""
 
     def raise_to(self, charge: Charge) -> Charge:
         """Bring the row up to the charge. Returns the charge with the differences as its money and tokens."""
@@ -46,7 +54,7 @@ class Known:
         self.nanos += more.nanos or 0
         self.input_tokens += more.input_tokens or 0
         self.output_tokens += more.output_tokens or 0
-        self.detail = detail_text(charge.detail)
+        self.detail, self.at = detail_text(charge.detail), charge.at
         return more
 
 
@@ -61,12 +69,12 @@ def known_rows(tenant: Tenant, feed: str, identities: Iterable[str]) -> dict[str
             live[original or seq] = row
     known: dict[str, Known] = {}
     for _, row in sorted(live.items()):
-        decision, identity, day, position, nanos, input_tokens, output_tokens, detail = row[4:]
+        decision, identity, day, position, nanos, input_tokens, output_tokens, detail, at = row[4:]
         standing = known.setdefault(identity, Known(decision, day, position))
         standing.nanos += int(nanos)
         standing.input_tokens += input_tokens or 0
         standing.output_tokens += output_tokens or 0
-        standing.detail = detail
+        standing.detail, standing.at = detail, at
     return known
 
 
@@ -98,17 +106,20 @@ class Matcher:
             return Skipped(charge.detail[NO_CHARGE])
         return self._valued(charge, None)
 
-    def again(self, charge: Charge, earlier: Known, booked: Dimensions | None) -> Charge | Hold | Skipped | Repeat:
-        """The same for a charge whose identity is known. `booked` is None if that is on another day."""
-        if booked is None:
+    def again(self, charge: Charge, earlier: Known, booked: Dimensions) -> Charge | Hold | Skipped | Repeat:
+        """The same for a charge whose identity is known."""
+        is_job = (charge.detail or {}).get(CALL) == JOB
+        if charge.day != earlier.day and not (is_job or _spans_midnight(charge, earlier)):
             if UNDATED in (charge.detail or ()):
                 return Repeat.DUPLICATE
-            return _conflict(charge, ANOTHER_CALL, f"Its id is already booked on {earlier.day}.")
-        for name in () if charge.bucket else ("provider", "model", "agent"):
-            if getattr(booked, name) != getattr(charge, name):
-                return _conflict(charge, ANOTHER_CALL, f"Its id is already booked with another {name}.")
+            return conflict(charge, ANOTHER_CALL, f"Its id is already booked on {earlier.day}.")
+        if not (charge.bucket or is_job) and (name := _differing(charge, booked)):
+            return conflict(charge, ANOTHER_CALL, f"Its id is already booked with another {name}.")
         if charge.nanos == earlier.nanos and charge.currency == self.currency:
             return Repeat.DUPLICATE
+        return self._by_amount(charge, earlier)
+
+    def _by_amount(self, charge: Charge, earlier: Known) -> Charge | Hold | Repeat:
         terms = json.loads(earlier.detail or "{}")
         if charge.nanos is None and PRICE not in terms:  # A cost that the source gave outranks an estimate.
             return Repeat.DUPLICATE
@@ -121,8 +132,10 @@ class Matcher:
         finer = charge.bucket and earlier.nanos % _COARSE_NANOS == 0 and -2 * more <= _COARSE_NANOS
         if more > 0 or finer or self.accept_smaller:
             return valued
+        if (charge.output_tokens or 0) < earlier.output_tokens and is_streamed(charge, earlier):
+            return Repeat.DUPLICATE
         why = "It was an estimate." if PRICE in terms and charge.nanos is not None else "This may be an older export."
-        return _conflict(charge, SMALLER, f"It is already booked at {nanos_text(earlier.nanos)}, which is more. {why}")
+        return conflict(charge, SMALLER, f"It is already booked at {nanos_text(earlier.nanos)}, which is more. {why}")
 
     def _valued(self, charge: Charge, terms: dict[str, object] | None) -> Charge | Hold:
         if charge.nanos is not None and charge.currency == self.currency:
@@ -136,7 +149,32 @@ class Matcher:
             return Hold(charge, HeldRow.Reason.NO_RATE, message, str(currency))
 
 
-def _conflict(charge: Charge, kind: str, message: str) -> Hold:
+def is_streamed(charge: Charge, earlier: Known) -> bool:
+    """Whether the two are one reply, logged at two points as it streamed: minutes apart, with the same prompt."""
+    if charge.bucket or not (charge.input_tokens and earlier.input_tokens) or is_start(charge):
+        return False
+    if not within(charge.at, earlier.at, _LONGEST_STREAM_MS):
+        return False
+    more_in, more_out = charge.input_tokens - earlier.input_tokens, (charge.output_tokens or 0) - earlier.output_tokens
+    if not _REPLY_ID.match(charge.identity or ""):
+        return charge.at != earlier.at and not more_in
+    # The prompt grows too when the vendor runs a tool along the way. Another cost for one instant is a correction.
+    return more_in * more_out >= 0 and (charge.at != earlier.at or charge.nanos is None)
+
+
+def _spans_midnight(charge: Charge, earlier: Known) -> bool:
+    if charge.at is None:
+        return False
+    return same_start(charge.at, earlier.at) if is_start(charge) else is_streamed(charge, earlier)
+
+
+def _differing(charge: Charge, booked: Dimensions) -> str | None:
+    if vendor_key(charge.provider) != vendor_key(booked.provider):
+        return "provider"
+    return "model" if charge.model != booked.model else "agent" if charge.agent != booked.agent else None
+
+
+def conflict(charge: Charge, kind: str, message: str) -> Hold:
     return Hold(charge, HeldRow.Reason.CONFLICT, message, kind)
 
 

@@ -1,15 +1,20 @@
 """Putting rows into the held queue, and taking them out."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
+from django.db.models import Q, QuerySet
 
 from veritally.core.hashing import fingerprint
+from veritally.core.spelling import vendor_key
 from veritally.decisions.services import Recording
 from veritally.formats.charges import UNDATED, Charge
+from veritally.formats.vendors.litellm_calls import unmarked
+from veritally.ingest.booking.times import is_start, same_start
 from veritally.ingest.history import open_held_rows, undone_decisions
 from veritally.ingest.models import HeldRow, Settlement
 from veritally.tenants.models import Tenant
@@ -33,7 +38,7 @@ def detail_text(detail: dict[str, Any] | None) -> str | None:
 
 def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
     """Queue the rows. One with an identity that is already waiting, unchanged, is not queued twice."""
-    for some in _in_batches(holds):
+    for some in _in_batches(_one_per_booked_row(write, feed, holds)):
         marks = [_fingerprint(feed, hold) for hold in some]
         same = open_held_rows(write.tenant).filter(fingerprint__in=[mark for mark in marks if mark])
         waiting = set(same.values_list("fingerprint", flat=True))
@@ -48,32 +53,77 @@ def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
         write.add(HeldRow, records)
 
 
+def _one_per_booked_row(write: Recording, feed: str, holds: Sequence[Hold]) -> list[Hold]:
+    """A booked row has one smaller amount waiting, the latest to arrive, under whatever names it came."""
+    latest = {hold.charge.identity: hold for hold in holds if _is_smaller(hold)}
+    outdated = []
+    for some in _in_batches(list(latest)):
+        for row in _smaller(open_held_rows(write.tenant), feed, some).order_by("seq"):
+            if row.identity in latest and _claim(row) == _claim(latest[row.identity].charge):
+                del latest[row.identity]
+            else:
+                outdated.append(row.seq)
+    settle_rows(write, outdated, Settlement.Kind.REPLACED)
+    return [hold for hold in holds if not _is_smaller(hold) or latest.get(hold.charge.identity) is hold]
+
+
+def settle_smaller(write: Recording, feed: str, identities: Sequence[str | None]) -> None:
+    """These booked rows have a newer amount, or were confirmed, so no smaller one waits for them any more."""
+    for some in _in_batches(identities) if HeldRow.book in write.books else ():
+        waiting = _smaller(open_held_rows(write.tenant), feed, some).order_by("seq")
+        settle_rows(write, list(waiting.values_list("seq", flat=True)), Settlement.Kind.REPLACED)
+
+
+def _is_smaller(hold: Hold) -> bool:
+    return hold.reason == HeldRow.Reason.CONFLICT and hold.lacks == SMALLER
+
+
+def _smaller(rows: QuerySet[HeldRow], feed: str, identities: Sequence[str | None]) -> QuerySet[HeldRow]:
+    return rows.filter(feed=feed, identity__in=identities, reason=HeldRow.Reason.CONFLICT, lacks=SMALLER)
+
+
+def _claim(row: Charge | HeldRow) -> tuple[object, ...]:
+    """What a conflict says that its booked row should come to."""
+    return row.identity, row.currency, (row.input_tokens, row.output_tokens) if row.nanos is None else row.nanos
+
+
 def were_dismissed(tenant: Tenant, feed: str, holds: Sequence[Hold]) -> list[bool]:
     """For each, whether a person has already dismissed that very row."""
-    dismissed: set[str | None] = set()
+    dismissed: set[object] = set()
     marks = [_fingerprint(feed, hold) for hold in holds]
     settled = Settlement.of(tenant).filter(kind=Settlement.Kind.DISMISSED).values("held")
+    rows = HeldRow.of(tenant).filter(seq__in=settled).exclude(decision__in=undone_decisions(tenant))
     for some in _in_batches([mark for mark in marks if mark]):
-        rows = HeldRow.of(tenant).filter(fingerprint__in=some, seq__in=settled)
-        dismissed.update(rows.exclude(decision__in=undone_decisions(tenant)).values_list("fingerprint", flat=True))
-    return [mark in dismissed for mark in marks]
+        dismissed.update(rows.filter(fingerprint__in=some).values_list("fingerprint", flat=True))
+    for identities in _in_batches([hold.charge.identity for hold in holds if _is_smaller(hold)]):
+        dismissed.update(map(_claim, _smaller(rows, feed, identities)))
+    return [
+        mark in dismissed or (_is_smaller(hold) and _claim(hold.charge) in dismissed)
+        for hold, mark in zip(holds, marks, strict=True)
+    ]
 
 
 def settle_superseded(write: Recording, feed: str, day: str, booked: Sequence[Charge]) -> None:
-    """A row that waited for a price, a rate or an account leaves the queue when it arrives again and is booked."""
-    waiting = open_held_rows(write.tenant).filter(feed=feed, day=day, reason__in=HeldRow.FIXABLE)
+    """A row that was held, and is not in the books, leaves the queue when it arrives again and is booked."""
+    unbooked = Q(reason__in=HeldRow.FIXABLE) | Q(lacks=ANOTHER_CALL)
+    waiting = open_held_rows(write.tenant).filter(unbooked, feed=feed, day=day)
     for some in _in_batches(booked):
-        by_identity = {charge.identity: charge for charge in some}
+        by_identity = defaultdict[str | None, list[Charge]](list)
+        for charge in some:
+            by_identity[charge.identity].append(charge)
         seqs = [
             row.seq
             for row in waiting.filter(identity__in=by_identity).order_by("seq")
-            if _covers(by_identity[row.identity], row)
+            if any(_covers(charge, row) for charge in by_identity[row.identity])
         ]
         settle_rows(write, seqs, Settlement.Kind.REPLACED)
 
 
 def _covers(charge: Charge, row: HeldRow) -> bool:
-    if (charge.provider, charge.model, charge.agent) != (row.provider, row.model, row.agent) and not row.bucket:
+    callers = {(vendor_key(each.provider), each.model, each.agent) for each in (charge, row)}
+    if len(callers) > 1 and not row.bucket:
+        return False
+    if (is_start(charge) or row.lacks == ANOTHER_CALL) and not same_start(charge.at, row.at):
         return False
     if row.nanos is None:
         return charge.nanos is not None or (charge.input_tokens or 0) >= (row.input_tokens or 0)
@@ -81,7 +131,7 @@ def _covers(charge: Charge, row: HeldRow) -> bool:
 
 
 def _fingerprint(feed: str, hold: Hold) -> str | None:
-    charge = hold.charge
+    charge = hold.charge._replace(detail=unmarked(hold.charge.detail))
     facts = charge._replace(line=0, rows=0, nanos=None, day="" if UNDATED in (charge.detail or ()) else charge.day)
     return fingerprint(feed, hold.reason.value, str(charge.nanos), *facts) if charge.identity else None
 

@@ -19,7 +19,9 @@ from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, Import, Settlement
 from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult, combined
+from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
+from veritally.ingest.terms_used import taken_over
 from veritally.pricing import list_prices
 from veritally.pricing.terms import NewTerm, enter_term
 from veritally.pricing.valuing import Valuer
@@ -39,7 +41,9 @@ def enter_term_and_post(tenant: Tenant, actor: Actor, *, term: NewTerm) -> tuple
     if open_held_rows(tenant).filter(nanos=None).exists():
         list_prices.load()
     with tenant_lock(tenant):
-        return enter_term(tenant, actor, term=term), retry_held(tenant, actor, leave_overlaps=True)
+        seq, result = enter_term(tenant, actor, term=term), retry_held(tenant, actor, leave_overlaps=True)
+        result.notes += taken_over(tenant, seq)
+    return seq, result
 
 
 def retry_held(
@@ -90,7 +94,7 @@ def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], giv
 
     result = ImportResult()
     with Staged(summing=False) as staged:
-        staged.take(bookable())
+        staged.take(Spellings(tenant).applied(bookable()))
         if ready:
             result = _book(tenant, actor, feed, staged, ready, given, name="Held rows")
     if moved:  # They now lack something else: a rate, say, for the currency of their new price.

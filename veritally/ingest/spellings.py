@@ -1,0 +1,53 @@
+"""Giving a vendor the one spelling that a tenant's books have for it. Stored names stay as they are."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from veritally.core.spelling import vendor_key
+from veritally.formats.charges import Charge, Skipped
+from veritally.ingest.history import open_held_rows
+from veritally.ingest.models import FeedDay, HeldRow
+from veritally.tenants.models import Tenant
+
+_LOOKED_UP_SINGLY = 10
+
+
+class Spellings:
+    """For a vendor that is new to the books, the first spelling met. Files imported together share one of these."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self._tenant = tenant
+        self._booked = FeedDay.of(tenant).filter(standing=True)
+        self._chosen: dict[str, str] = {}
+
+    def of(self, name: str) -> str:
+        """Books that already have two spellings keep both, each with its own rows."""
+        if name not in self._chosen:
+            # Nearly every live request names a booked provider, which is quicker to find than the list of all.
+            is_booked = len(self._chosen) < _LOOKED_UP_SINGLY and self._booked.filter(provider=name).exists()
+            self._chosen[name] = name if is_booked else self._among_all(name)
+        return self._chosen[name]
+
+    def applied(self, rows: Iterable[Charge | Skipped]) -> Iterator[Charge | Skipped]:
+        unchanged: set[str] = set()
+        for row in rows:
+            if not isinstance(row, Charge) or row.provider in unchanged:
+                yield row
+            elif (name := self.of(row.provider)) == row.provider:
+                unchanged.add(name)
+                yield row
+            else:
+                yield row._replace(provider=name)
+
+    def _among_all(self, name: str) -> str:
+        return name if name in self._booked_names else self._by_key.setdefault(vendor_key(name), name)
+
+    @cached_property
+    def _booked_names(self) -> set[str]:
+        return set(self._booked.values_list("provider", flat=True).distinct())
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        """A booked spelling wins over that of rows which wait to be booked."""
+        waiting = open_held_rows(self._tenant).filter(reason__in=HeldRow.FIXABLE).values_list("provider", flat=True)
+        return {vendor_key(name): name for name in (*sorted(waiting.distinct()), *sorted(self._booked_names))}

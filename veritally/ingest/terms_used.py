@@ -1,0 +1,101 @@
+"""Saying which hand-entered rates, prices and discounts lie behind an amount, as a mistyped one outlives an undo."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from veritally.core.errors import Note
+from veritally.core.spelling import vendor_key
+from veritally.core.text import quoted
+from veritally.ingest.models import Import, Usage
+from veritally.pricing.kinds import plain
+from veritally.pricing.models import Term
+from veritally.pricing.terms import standing_terms
+from veritally.pricing.valuing import ORIGINAL, PRICE
+from veritally.tenants.models import Tenant
+
+_OWN_PRICE, _DISCOUNT = re.compile(r"price ([0-9]+)\b"), re.compile(r", less ([0-9.]+)%")
+
+
+class TermsUsed:
+    """Gathered from the detail that each row keeps of its valuation."""
+
+    def __init__(self) -> None:
+        self._rates: set[tuple[str, str, str]] = set()
+        self._sources: set[str] = set()
+
+    def add(self, day: str, detail: Mapping[str, Any]) -> None:
+        if original := detail.get(ORIGINAL):
+            self._rates.add((original["currency"], original["rate"], day))
+        if price := detail.get(PRICE):
+            self._sources.add(price["source"])
+
+    def notes(self, tenant: Tenant) -> list[Note]:
+        """For an import's result. A restated row keeps its rate, which may have been withdrawn since."""
+        standing = self.standing(tenant)
+        rates = {(term.currency, term.values["rate"]) for term in standing if term.kind == Term.Kind.RATE}
+        kept = sorted({(currency, rate) for currency, rate, _ in self._rates if (currency, Decimal(rate)) not in rates})
+        used = [*map(_described, standing), *(f"1 {c} = {rate} {tenant.currency} (withdrawn)" for c, rate in kept)]
+        return [Note("terms_used", f"Amounts were worked out with {'; '.join(used)}.")] if used else []
+
+    def standing(self, tenant: Tenant) -> list[Term]:
+        numbers = {int(found[1]) for found in map(_OWN_PRICE.match, self._sources) if found}
+        percents = {Decimal(found[1]) for found in map(_DISCOUNT.search, self._sources) if found}
+        terms = standing_terms(tenant) if numbers or percents or self._rates else []
+        latest_first = sorted(terms, key=lambda term: (term.starts, term.seq), reverse=True)
+        for currency, rate, day in self._rates:
+            alike = (t for t in latest_first if t.currency == currency and t.values.get("rate") == Decimal(rate))
+            numbers.add(next((term.seq for term in alike if str(term.starts) <= day), 0))
+        return [term for term in terms if term.seq in numbers or term.values.get("percent") in percents]
+
+
+def still_standing(tenant: Tenant, undone: Import) -> list[Note]:
+    """For an undo's result: what the import used, and would use again."""
+    used = TermsUsed()
+    for day in undone.covered_days:
+        rows = Usage.of(tenant).filter(day=day, decision=undone.decision, original=None, detail__isnull=False)
+        for detail in rows.values_list("detail", flat=True).iterator():
+            used.add(day, orjson.loads(detail or "{}"))
+    return [
+        _withdrawable("term_stands", f"The import used {_described(term)}, which still stands.", term)
+        for term in used.standing(tenant)
+    ]
+
+
+def taken_over(tenant: Tenant, seq: int) -> list[Note]:
+    """For a term just entered: where another for the same thing starts later, and so ends it."""
+    terms = standing_terms(tenant)
+    new = next(term for term in terms if term.seq == seq)
+    later = [term for term in terms if _subject(term) == _subject(new) and term.starts > new.starts]
+    if not later:
+        return []
+    first = min(later, key=lambda term: (term.starts, -term.seq))
+    text = f"It applies only through {first.starts - timedelta(days=1)}. Then {_described(first)} takes over."
+    return [_withdrawable("later_term", text, first)]
+
+
+def _subject(term: Term) -> tuple[object, ...]:
+    currency = term.currency if term.kind == Term.Kind.RATE else None
+    return term.kind, currency, term.provider and vendor_key(term.provider), term.model, term.tier
+
+
+def _described(term: Term) -> str:
+    figures = {name: plain(value) for name, value in term.values.items()}
+    if term.kind == Term.Kind.RATE:
+        what = f"1 {term.currency} = {figures['rate']} {term.into}"
+    elif term.kind == Term.Kind.DISCOUNT:
+        what = f"{figures['percent']}%"
+    else:
+        model = quoted(term.model) if term.model else "no model"
+        what = f"{model} at {figures['input']} in and {figures['output']} out, {term.currency} per million tokens,"
+    return f"{term.kind} {term.seq} ({what} from {term.starts})"
+
+
+def _withdrawable(code: str, text: str, term: Term) -> Note:
+    group = "rate" if term.kind == Term.Kind.RATE else "price"
+    advice = f"If that {term.kind} is wrong, withdraw it from the prices and rates."
+    return Note(code, f"{text} {advice}", command=f"{group} remove {term.seq}")
