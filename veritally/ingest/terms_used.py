@@ -43,7 +43,7 @@ class TermsUsed:
         return [Note("terms_used", f"Amounts were worked out with {'; '.join(used)}.")] if used else []
 
     def standing(self, tenant: Tenant) -> list[Term]:
-        numbers = {int(found[1]) for found in map(_OWN_PRICE.match, self._sources) if found}
+        numbers = {int(number) for source in self._sources for number in _OWN_PRICE.findall(source)}
         percents = {Decimal(found[1]) for found in map(_DISCOUNT.search, self._sources) if found}
         terms = standing_terms(tenant) if numbers or percents or self._rates else []
         latest_first = sorted(terms, key=lambda term: (term.starts, term.seq), reverse=True)
@@ -80,7 +80,8 @@ def taken_over(tenant: Tenant, seq: int) -> list[Note]:
 
 def _subject(term: Term) -> tuple[object, ...]:
     currency = term.currency if term.kind == Term.Kind.RATE else None
-    return term.kind, currency, term.provider and vendor_key(term.provider), term.model, term.tier
+    kinds = None if "input" in term.values else term.values.keys()  # A price for just some kinds ends no other.
+    return term.kind, currency, kinds, term.provider and vendor_key(term.provider), term.model, term.tier
 
 
 def _described(term: Term) -> str:
@@ -91,7 +92,8 @@ def _described(term: Term) -> str:
         what = f"{figures['percent']}%"
     else:
         model = quoted(term.model) if term.model else "no model"
-        what = f"{model} at {figures['input']} in and {figures['output']} out, {term.currency} per million tokens,"
+        prices = ", ".join(f"{name.replace('_', ' ')} {price}" for name, price in figures.items())
+        what = f"{model} in {term.currency}: {prices},"
     return f"{term.kind} {term.seq} ({what} from {term.starts})"
 
 
