@@ -13,17 +13,22 @@ from veritally.formats.columns import CellError, Columns, column_key
 MAX_SERVICES = 5000
 
 _SERVICES = re.compile(
-    r"bedrock|open ?ai|vertex ai|gemini|claude|anthropic|generative|foundry models|amazon q\b|mistral|cohere", re.I
+    r"bedrock|open ?ai|vertex ai|gemini|claude|anthropic|generative|foundry models|amazon q\b|mistral|cohere|\bkiro\b",
+    re.I,
 )
 _MODELS = re.compile(r"open ?ai|\bgpt|\bo[134]\b|claude|gemini|llama|mistral|deepseek|\btokens\b", re.I)
 
 
 @lru_cache(maxsize=4096)
 def is_generative(service: str, category: str = "", subcategory: str = "", description: str = "") -> bool:
-    if column_key(subcategory) == "generativeai" or _SERVICES.search(service):
+    if column_key(subcategory) == "generativeai" or _SERVICES.search(" ".join(service.split())):
         return True
     # Azure bills its models under services that also hold speech and vision.
-    return column_key(category) == "aiandmachinelearning" and bool(_MODELS.search(description))
+    return column_key(category) == "aiandmachinelearning" and names_a_model(description)
+
+
+def names_a_model(description: str) -> bool:
+    return bool(_MODELS.search(description))
 
 
 class ServiceChoice:
@@ -46,6 +51,10 @@ class ServiceChoice:
             return "a service that was left out"
         service.booked_rows, service.booked_nanos = service.booked_rows + 1, service.booked_nanos + nanos
         return None
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether the user has said either to book it or to leave it out."""
+        return self._chosen(name) is not None
 
     def _find_choice(self, name: str) -> bool | None:
         return next((wanted for pattern, wanted in reversed(self._choices) if matches(pattern, name)), None)

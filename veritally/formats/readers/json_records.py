@@ -130,6 +130,9 @@ class _Bounded:
 
 def _results(value: Any) -> Iterator[Any]:
     """A vendor's bucket becomes one flat record for each of its results, named as in the vendor's CSV."""
+    if type(value) is dict and "starting_at" in value and "results" not in value:
+        yield _analytics_row(value)
+        return
     if not (
         type(value) is dict and type(value.get("results")) is list and value.keys() & {"start_time", "starting_at"}
     ):
@@ -142,11 +145,23 @@ def _results(value: Any) -> Iterator[Any]:
         if not isinstance(result, dict):
             yield result
             continue
-        flat = dict(period)
-        for name, member in result.items():
-            flat |= (
-                {f"{name}_{inner}": each for inner, each in member.items()} if type(member) is dict else {name: member}
-            )
+        flat = period | _flat(result)
         if str(result.get("object")).startswith("organization.costs"):
             flat.setdefault("amount_value", None)
         yield flat
+
+
+def _analytics_row(row: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic's analytics give a row for each group, with its cost or its usage in an object."""
+    if type(row.get("cost")) is dict:
+        return _flat(_flat(row))
+    if type(row.get("usage")) is dict and type(row.get("group")) is dict:
+        return _flat({name: row.get(name) for name in ("starting_at", "ending_at")} | row["group"] | row["usage"])
+    return row
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, member in record.items():
+        flat |= {f"{name}_{inner}": each for inner, each in member.items()} if type(member) is dict else {name: member}
+    return flat

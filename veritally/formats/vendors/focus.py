@@ -6,15 +6,15 @@ from datetime import UTC
 from functools import lru_cache
 
 from veritally.core.hashing import fingerprint
-from veritally.formats import tree
 from veritally.formats.charges import CORRECTION, Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, bucket_period, priced, required_moment
 from veritally.formats.providers import canonical_provider
 from veritally.formats.services import ServiceChoice, is_generative
+from veritally.formats.vendors import bills
 
-_MODEL_AS_SERVICE = re.compile(r"(.+?) *\(Amazon Bedrock Edition\)", re.I)
+_LITELLM_TAGS = {"model_group", "custom_llm_provider"}
 _DIMENSIONS = ("SubAccountId", "BillingAccountId", "SkuId", "ResourceId", "RegionId", "ChargeCategory")
 
 
@@ -50,15 +50,14 @@ def _reader(columns: Columns) -> RowReader:
         code, nanos = priced(cost(cells), currency(cells), columns.conventions.currency)
         if nanos is None:
             raise columns.empty("BilledCost")
-        name, item = read_service(cells) or "(no service)", description(cells)
+        name, item = read_service(cells) or bills.NO_SERVICE, description(cells)
         generative = is_generative(name, category(cells) or "", subcategory(cells) or "", item or "")
         if reason := services.why_skipped(name, code, nanos, by_default=generative):
             return Skipped(reason, day)
 
-        found = read_tags(cells)
-        tags = {key.rpartition(":")[2].lower(): value for key, value in found.items()} if type(found) is dict else {}
-        agent = tree.text(tags, "agent", "application", "app", "project") or account(cells)
-        owner = principal(cells) or tree.text(tags, "principal", "owner", "user", "team") or account(cells)
+        tags = bills.plain_tags(read_tags(cells))
+        agent = bills.tagged_agent(tags) or account(cells)
+        owner = principal(cells) or bills.tagged_principal(tags) or account(cells)
         billed_by, billed = _billed_by(issuer(cells), provider(cells)), billing_start(cells)
         billed_from = billed and day_and_instant(billed, UTC, UTC)[0]
         identity = fingerprint(when, billed_by, name, item, agent, owner, *(each(cells) for each in dimensions))
@@ -66,9 +65,9 @@ def _reader(columns: Columns) -> RowReader:
             if billed_from is None:
                 raise CellError("BillingPeriodStart", "a correction needs it, to be told from the same on another bill")
             identity = f"{CORRECTION}{billed_from}:{identity}"
-        as_service = _MODEL_AS_SERVICE.fullmatch(name)
-        # LiteLLM's FOCUS output is the one that has a principal, and it puts the model in ResourceName.
-        model = as_service[1] if as_service else (principal(cells) and resource(cells)) or name
+        # LiteLLM puts the model in ResourceName, and its own alias for a group of models in ServiceName.
+        by_litellm = principal(cells) or tags.keys() & _LITELLM_TAGS or (item and item == resource(cells))
+        model = bills.bedrock_model(name) or (resource(cells) if by_litellm else None) or name
         return Charge(line, day, at, identity, True, billed_by, model, agent, owner, None, code, nanos, item=item)
 
     return read
