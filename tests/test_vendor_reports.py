@@ -1,7 +1,10 @@
 """The reports that finance people download from clouds and vendors."""
 
+import io
 import json
+from datetime import date
 
+import openpyxl
 import pytest
 
 from ledger.models import Position
@@ -102,6 +105,27 @@ def test_azures_months_are_restated_and_its_forecast_is_skipped(books):
     assert details(books, "through") == ["2026-05-31", "2026-06-30"]
     later = books.load(lines("BillingMonth,ServiceName,CostUSD,Cost,Currency", "2026-06-01,Foundry Models,9,9,USD"))
     assert (counts(later), later["exact_total"]) == ({"restated": 1}, "2.00")
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_azures_workbook_is_read_from_its_data_sheet(books):
+    header = ["UsageDate", "ServiceName", "CostUSD", "Cost", "Currency"]
+    rows = [header, [date(2026, 6, 2), "Foundry Models", 1.234, 1.1, "EUR"]]
+    assert books.load(workbook(Summary=[["Scope", "Name:", "Prod"]], Data=rows))["exact_total"] == "1.234"
+
+
+def test_an_empty_day_in_a_workbook_does_not_turn_the_next_into_a_forecast(books):
+    rows = [["Service", "Bedrock($)", "Total costs($)"], [date(2026, 6, 2)], [date(2026, 6, 3), 3, 3]]
+    assert books.load(workbook(costs=rows))["exact_total"] == "3.00"
 
 
 def test_azures_usage_details_book_models_but_not_speech(books):

@@ -84,7 +84,7 @@ class _Report:
                 self._bill.check_total(number, total, sum(self._total(row) or 0 for row in self._accrued()))
             return bills.TOTAL
         period = self._period(self._without_mark(cells))
-        self._dated_rows += 1
+        self._dated_rows += total is not None
         today = self._columns.conventions.today
         # A day's grace, since the period is in UTC and today is not.
         if self._dated_rows > len(self._accrued()) or (today and period.day > str(today + timedelta(1))):
@@ -130,7 +130,7 @@ class _Report:
         return [cell.rstrip("* ") if index == self._date_at else cell for index, cell in enumerate(cells)]
 
     def _find_accrued(self) -> list[Cells]:
-        """The dated rows before the forecast. Its rows look the same, but are left out of the first total."""
+        """The dated totals before the forecast. Its rows look the same, but are left out of the first total."""
         header, dated, accrued, forecasts = self._columns.header, list[Cells](), None, False
         for cells in periods.rows_with(self._columns, header[self._date_at], header[self._total_at]):
             text = cells[self._date_at].strip()
@@ -142,7 +142,7 @@ class _Report:
                     accrued = accrued if dated else total
                     # A second total with another amount is the forecast's, in whatever language.
                     forecasts |= None not in (accrued, total) and total != accrued
-                elif text:
+                elif text and self._total(cells) is not None:
                     dated.append(self._without_mark(cells))
         if not forecasts:
             return dated
