@@ -66,14 +66,13 @@ def _reader(columns: Columns) -> RowReader:
         _METER, _FAMILY, _RESOURCE, ("ResourceGroupName", "ResourceGroup"), ("SubscriptionName",),
         ("SubscriptionId", "SubscriptionGuid"), ("CostCenter", "DepartmentName"), ("TagKey",), ("TagValue",),
     )  # fmt: skip
-    tags_at, amount = columns.find("Tags"), _amount_reader(columns)
+    tags_at = columns.find("Tags")
     titles = [columns.header[index] for index in columns.used]
     bill = Bill(columns, lambda: filterfalse(_is_total, periods.rows_with(columns, *titles)), line_of)
     dated_at = columns.find("UsageDate", "UsageDateTime", "Date", "BillingMonth", "Month")
 
     def read(number: int, cells: Cells) -> Charge | Skipped:
-        if (dated_at is None or not cells[dated_at][:1].isdigit()) and _is_total(cells) and (total := amount(cells)):
-            bill.check_total(number, total[1], bill.nanos)
+        if (dated_at is None or not cells[dated_at][:1].isdigit()) and _is_total(cells):
             return bills.TOTAL
         period, line = period_of(cells), line_of(cells)
         if line is None:
