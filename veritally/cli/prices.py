@@ -45,7 +45,7 @@ def price() -> None:
 def _price_options(function: Command) -> Command:
     for kind, label in reversed(PRICE_KINDS.items()):
         flag = f"--{kind.replace('_', '-')}"
-        function = click.option(flag, metavar="X", required=kind in ("input", "output"), help=f"{label}.")(function)
+        function = click.option(flag, metavar="X", help=f"{label}.")(function)
     return function
 
 
@@ -58,8 +58,13 @@ def _price_options(function: Command) -> Command:
 @click.option("--currency", help="[default: the books']")
 @command(writes=True)
 def set_price(context: Context, **given: Any) -> None:
-    """Enter a model's prices per million tokens, and book the rows held for them. In MODEL, * is any text."""
+    """Enter a model's prices per million tokens, and book the rows held for them. In MODEL, * is any text.
+
+    Give --input and --output together. Without them, the other kinds are added to the price that the model has.
+    """
     figures = {kind: given.pop(kind) for kind in PRICE_KINDS}
+    if not any(figures.values()) or (figures["input"] is None) != (figures["output"] is None):
+        raise click.UsageError(f"Missing option '--{'input' if figures['input'] is None else 'output'}'.")
     _enter(context, NewTerm(Term.Kind.PRICE, figures=figures, **given))
 
 

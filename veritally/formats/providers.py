@@ -8,11 +8,15 @@ UNKNOWN = "unknown"
 _SPELLINGS = {
     "anthropic": ("anthropicmessages", "claude"),
     "aws": ("amazon", "amazonwebservices", "amazonbedrock", "awsbedrock", "bedrock", "bedrockconverse"),
-    "azure": ("azureai", "azureaiinference", "azureaiopenai", "azureopenai", "microsoft", "microsoftazure"),
+    "azure": (
+        "azaiagents", "azaiinference", "azaiopenai", "azureai", "azureaiinference", "azureaiopenai", "azurechat",
+        "azureopenai", "azureresponses", "microsoft", "microsoftazure",
+    ),
     "cursor": (),
     "google": (
-        "gcp", "gcpgemini", "gcpgenai", "gcpvertexagent", "gcpvertexai", "gemini", "googleai", "googlecloud",
-        "googlecloudplatform", "googlegenai", "googlegla", "googlevertex", "vertex", "vertexai", "vertexaibeta",
+        "gcp", "gcpgemini", "gcpgenai", "gcpvertexagent", "gcpvertexai", "gemini", "googleai", "googleaistudio",
+        "googlecloud", "googlecloudplatform", "googlegenai", "googlegenerativeai", "googlegla", "googlevertex",
+        "googlevertexai", "vertex", "vertexai", "vertexaibeta", "vertexanthropic",
     ),
     "mistral": ("mistralai",),
     "openai": ("openaichat", "openairesponses", "textcompletionopenai"),
@@ -26,6 +30,7 @@ _MAKERS = {
     "google": "gemini",
     "mistral": "(codes|devs|magis|minis|mis|pix|vox)tral",
     "openai": "gpt-(?!oss)|o[0-9](-|$)|chatgpt|codex|computer-use|text-embedding-(3|ada)|ft:",
+    "perplexity": "sonar(-|$)",
     "xai": "grok",
 }
 _CANONICAL = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
@@ -36,6 +41,12 @@ def canonical_provider(name: str | None) -> str:
     lowered = " ".join((name or "").lower().split())
     bare = re.sub(r"[ ._-]|,? (inc|llc|ltd|pbc|corporation|emea sarl)\.?$", "", lowered)
     return _CANONICAL.get(bare, lowered or UNKNOWN)
+
+
+def is_vertex(name: str | None) -> bool:
+    """Google's agent kit writes `gcp.vertex.agent` whichever of Google's APIs it calls."""
+    lowered = (name or "").lower()
+    return "vertex" in lowered and "agent" not in lowered
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ from veritally.core.text import quoted, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.formats.numbers import parse_decimal
 from veritally.formats.providers import canonical_provider
-from veritally.formats.tokens import WEB_SEARCHES, tier_named
+from veritally.formats.tokens import INPUT, KINDS, OUTPUT, tier_named
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.tenants.models import Tenant
@@ -21,14 +21,7 @@ from veritally.tenants.roles import Actor, Power
 
 MAX_TERMS = 50_000
 # The prices that a person can enter, and their labels.
-PRICE_KINDS = {
-    "input": "Input",
-    "output": "Output",
-    "cache_read": "Cached input",
-    "cache_write": "Cache write",
-    "cache_write_1h": "Cache write, 1 hour",
-    WEB_SEARCHES: "1,000 web searches",
-}
+PRICE_KINDS = {name: kind.label for name, kind in KINDS.items()}
 
 
 @dataclass(frozen=True)
@@ -96,7 +89,8 @@ def _cleaned(tenant: Tenant, term: NewTerm) -> dict[str, Any]:
     if term.kind == Term.Kind.PRICE:
         if term.model is None:
             raise InvalidInput("Name the model that the price is for.")
-        if not {"input", "output"} <= figures.keys():
+        # With neither, it adds to the price that the model has.
+        if not figures or (INPUT in figures) != (OUTPUT in figures):
             raise InvalidInput("Give the price of a million input tokens and of a million output tokens. 0 is free.")
         record |= {"currency": currency, "tier": tier_named(term.tier and required_text(term.tier, "tier", 50))}
     return record | {"figures": json.dumps({name: plain(value) for name, value in figures.items()})}

@@ -2,16 +2,18 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from veritally.core.errors import Note
 from veritally.core.money import nanos_text, to_nanos
 from veritally.core.patterns import matches
 from veritally.core.text import quoted
 from veritally.formats.charges import Charge
-from veritally.formats.tokens import WEB_SEARCHES
+from veritally.formats.tokens import INPUT, KINDS, SEARCHES, UNREAD, VERTEX
 from veritally.pricing import list_prices
 from veritally.pricing.kinds import EXACT, Prices, completed, cost_of, counts_of, plain, scaled
 from veritally.pricing.models import Term
@@ -21,13 +23,17 @@ from veritally.tenants.models import Tenant
 PRICE, ORIGINAL = "price", "original"
 """Keys of a charge's detail. A row with a price is an estimate."""
 
+_ASSUMED = "assumed"
 _SNAPSHOT = re.compile(r"[-@](20[0-9]{2}-?[0-9]{2}-?[0-9]{2}|latest)$")
 _LONG_PROMPT = 10**9
 _LONGEST_PROMPT = 2**21
 
 
 class NoPrice(Exception):
-    """Its argument says why."""
+    def __init__(self, why: str, kinds: Sequence[str] = (), currency: str | None = None) -> None:
+        """If the model has a price, `kinds` are those that it lacks, and `currency` is what it is in."""
+        super().__init__(why)
+        self.kinds, self.currency = kinds, currency
 
 
 class NoRate(Exception):
@@ -38,13 +44,30 @@ class _Quote(NamedTuple):
     prices: Prices
     currency: str
     source: str
+    priced_apart: frozenset[str] = frozenset()
+    """The kinds for which a wider kind's price may not stand in."""
+
+
+def price_notes(charge: Charge) -> Iterator[Note]:
+    """What was assumed in valuing it."""
+    for kind in (charge.detail or {}).get(PRICE, {}).get(_ASSUMED, ()):
+        label, wider = KINDS[kind].label.lower(), KINDS[KINDS[kind].wider or INPUT].label.lower()
+        yield Note("price_assumed", f'Some models have no price for "{label}", so it is priced as {wider}.')
+
+
+def _lacking(named: str, kinds: Sequence[str], quote: _Quote, unread: Sequence[str]) -> NoPrice:
+    labels = " or ".join(KINDS[kind].label.lower().removeprefix("1,000 ") for kind in kinds)
+    if unread and any(KINDS[kind].spelling is None for kind in kinds):
+        labels += f" ({', '.join(map(quoted, unread))})"
+    why = f"The price of {named}, which is in {quote.currency}, does not cover {labels}."
+    return NoPrice(why, kinds, quote.currency)
 
 
 class Valuer:
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self._quote = lru_cache(maxsize=1 << 14)(self._find_quote)
-        self._best = lru_cache(maxsize=1 << 14)(self._find_best)
+        self._fitting = lru_cache(maxsize=1 << 14)(self._find_fitting)
         self._rate = lru_cache(maxsize=1 << 12)(self._find_rate)
 
     def value(self, charge: Charge, earlier: dict[str, Any] | None = None) -> Charge:
@@ -81,47 +104,69 @@ class Valuer:
         steps = list_prices.thresholds(charge.provider, model)
         passed = steps[: bisect_left(steps, length)]
         half_hour = f"{charge.at[:14]}{'00' if charge.at[14] < '3' else '30'}" if charge.at else f"{charge.day}T12:00"
-        quote = self._quote(charge.provider, model, tier, charge.day, half_hour, passed[-1] + 1 if passed else 0)
+        step = passed[-1] + 1 if passed else 0
+        quote = self._quote(charge.provider, model, tier, charge.day, half_hour, step, VERTEX in detail)
         if kept:
             now = quote.prices if quote and quote.currency == kept["currency"] else {}
             prices = {**now, **{kind: Decimal(text) for kind, text in kept["prices"].items()}}
-            quote = _Quote(prices, kept["currency"], kept["source"])
+            quote = _Quote(prices, kept["currency"], kept["source"], quote.priced_apart if quote else frozenset())
         named = (quoted(model) if model else "usage that names no model") + (f" in the {tier} tier" if tier else "")
         if quote is None:
             raise NoPrice(f"No price is known for {named}.")
-        if missing := [kind for kind in counts if kind not in quote.prices]:
-            raise NoPrice(f"The price of {named} does not cover {missing[0].replace('_', ' ')}.")
-        amount, used = cost_of(counts, quote.prices), list(counts)
-        if list_prices.PER_REQUEST in quote.prices and not charge.bucket:
-            amount += quote.prices[list_prices.PER_REQUEST] / 1000
+        borrowing = [kind for kind in counts if kind not in quote.prices]
+        prices = completed(quote.prices, quote.priced_apart) if borrowing else dict(quote.prices)
+        if missing := [kind for kind in borrowing if kind not in prices]:
+            raise _lacking(named, missing, quote, detail.get(UNREAD, ()))
+        amount, used = cost_of(counts, prices), list(counts)
+        if list_prices.PER_REQUEST in prices and not charge.bucket:
+            amount += prices[list_prices.PER_REQUEST] / 1000
             used.append(list_prices.PER_REQUEST)
-        prices_used = {kind: plain(quote.prices[kind]) for kind in used}
-        return amount, {"source": quote.source, "currency": quote.currency, "prices": prices_used}
+        facts = {"source": quote.source, "currency": quote.currency, "prices": {k: plain(prices[k]) for k in used}}
+        assumed = [kind for kind in borrowing if kind != "reasoning"]  # Which is output by definition.
+        return amount, facts | ({_ASSUMED: assumed} if assumed else {})
 
     @cached_property
     def _terms(self) -> list[Term]:
         return standing_terms(self._tenant)
 
-    def _find_quote(self, provider: str, model: str, tier: str | None, day: str, at: str, length: int) -> _Quote | None:
-        listed = list_prices.list_prices(provider, model, datetime.fromisoformat(f"{at}Z"), tier, length)
-        own = self._best(Term.Kind.PRICE, provider, model, day, tier)
-        prices = completed(own.values) if own else {}
-        if tier and not own and (own := self._best(Term.Kind.PRICE, provider, model, day, None)):
-            if tier not in list_prices.HALF_PRICE_TIERS:
+    def _find_quote(
+        self, provider: str, model: str, tier: str | None, day: str, at: str, length: int, on_vertex: bool
+    ) -> _Quote | None:
+        listed = list_prices.list_prices(provider, model, datetime.fromisoformat(f"{at}Z"), tier, length, on_vertex)
+        own = [(term, term.values) for term in self._fitting(Term.Kind.PRICE, provider, model, day, tier)]
+        if tier and not any(INPUT in prices for _, prices in own):
+            standard = self._fitting(Term.Kind.PRICE, provider, model, day, None)
+            if tier in list_prices.HALF_PRICE_TIERS:
+                own[:0] = [(term, scaled(term.values, Decimal("0.5"))) for term in standard]
+            elif any(INPUT in term.values for term in standard):
                 return None
-            prices = scaled(completed(own.values), Decimal("0.5"))
-        if own:
-            if listed and WEB_SEARCHES in listed and own.currency == list_prices.CURRENCY:
-                prices.setdefault(WEB_SEARCHES, listed[WEB_SEARCHES])
-            return _Quote(prices, str(own.currency), f"price {own.seq}")
-        if listed and (discount := self._best(Term.Kind.DISCOUNT, provider, model, day, None)):
-            percent = discount.values["percent"]
-            prices = {kind: EXACT.multiply(price, 1 - percent / 100) for kind, price in listed.items()}
-            return _Quote(prices, list_prices.CURRENCY, f"{list_prices.source()}, less {plain(percent)}%")
-        return _Quote(listed, list_prices.CURRENCY, list_prices.source()) if listed else None
+        whole = next(((term, prices) for term, prices in reversed(own) if INPUT in prices), None)
+        if whole:
+            currency, given = str(whole[0].currency), whole[1]
+            searches = {k: listed[k] for k in SEARCHES if listed and k in listed and currency == list_prices.CURRENCY}
+            quote = _Quote(searches | given, currency, f"price {whole[0].seq}")
+        elif listed:
+            quote = self._discounted(listed, provider, model, day)
+        else:
+            return None
+        # A price without input and output adds to the model's.
+        for term, prices in own:
+            if whole and term is whole[0]:
+                quote = quote._replace(prices={**quote.prices, **prices})
+            elif INPUT not in prices and term.currency == quote.currency:
+                quote = quote._replace(prices={**quote.prices, **prices}, source=f"{quote.source}, price {term.seq}")
+        return quote
 
-    def _find_best(self, kind: Term.Kind, provider: str, model: str, day: str, tier: str | None) -> Term | None:
-        """The one that names the model most closely, then the provider, then the latest."""
+    def _discounted(self, listed: Prices, provider: str, model: str, day: str) -> _Quote:
+        source, apart = list_prices.source(), list_prices.priced_apart(provider, model, listed)
+        if discounts := self._fitting(Term.Kind.DISCOUNT, provider, model, day, None):
+            percent = discounts[-1].values["percent"]
+            listed = {kind: EXACT.multiply(price, 1 - percent / 100) for kind, price in listed.items()}
+            source += f", less {plain(percent)}%"
+        return _Quote(listed, list_prices.CURRENCY, source, apart)
+
+    def _find_fitting(self, kind: Term.Kind, provider: str, model: str, day: str, tier: str | None) -> list[Term]:
+        """The best comes last: the one that names the model most closely, then the provider, then the latest."""
         names, until = {model, _SNAPSHOT.sub("", model)}, date.fromisoformat(day)
         fitting = [
             term
@@ -136,7 +181,7 @@ class Valuer:
             pattern = "*" if term.model is None else term.model
             return "*" not in pattern, len(pattern), term.provider is not None, term.starts, term.seq
 
-        return max(fitting, key=closeness, default=None)
+        return sorted(fitting, key=closeness)
 
     def _find_rate(self, currency: str, day: str) -> Decimal | None:
         wanted, until = (Term.Kind.RATE, currency, self._tenant.currency), date.fromisoformat(day)

@@ -4,16 +4,15 @@ from collections.abc import Set
 from datetime import UTC
 from typing import Any
 
-from veritally.formats import tokens, tree
+from veritally.formats import tree
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
+from veritally.formats.counting import CACHE, Counts, Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import provider_of
 
-_CACHE_READ = ("input_cached_tokens", "cache_read_input_tokens", "input_cache_read", "cached_tokens")
-_CACHE_WRITE = ("cache_creation_input_tokens", "input_cache_creation")
-_REASONING = ("output_reasoning_tokens", "output_reasoning", "completion_details.reasoning", "reasoning_tokens")
+_STYLE = Style(varies=True)
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -21,18 +20,10 @@ def _claims(keys: Set[str]) -> bool:
     return "starttime" in keys and bool(own - {"traceid"}) and len(own) > 1
 
 
-def _tokens(usage: Any) -> tuple[int, int, dict[str, Any] | None]:
-    """Senders differ on whether cached and reasoning tokens are inside input and output. The total tells."""
-    given_in = tree.count(usage, "input", "input_tokens", "prompt_tokens")
-    given_out = tree.count(usage, "output", "output_tokens", "completion_tokens")
-    cached, written, reasoning = (tree.count(usage, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING))
-    total = tree.count(usage, "total", "total_tokens")
-    beyond = total - given_in - given_out if total else cached + written
-    if cached + written > given_in or beyond in (cached + written, cached + written + reasoning):
-        given_in, beyond = given_in + cached + written, beyond - cached - written
-    if reasoning > given_out or beyond == reasoning:
-        given_out += reasoning
-    return given_in, given_out, tokens.detail(cache_read=cached, cache_write=written, reasoning=reasoning)
+def _counts(usage: Any) -> Counts:
+    """Senders differ on what lies inside input and output, and the total tells. Without one, the cache is on top."""
+    has_total = tree.count(usage, "total", "total_tokens")
+    return count_usage(usage, _STYLE if has_total else _STYLE._replace(on_top=CACHE))
 
 
 def _reader(columns: Columns) -> RowReader:
@@ -47,23 +38,21 @@ def _reader(columns: Columns) -> RowReader:
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
         usage, costs = usage_details(cells), cost_details(cells)
-        input_tokens, output_tokens, detail = _tokens(
-            usage or {"input": read_input(cells), "output": read_output(cells)}
-        )
+        counts = _counts(usage or {"input": read_input(cells), "output": read_output(cells)})
+        counted = counts.input or counts.output
         nanos = priced(cost(cells), "USD", "USD")[1] or tree.nanos(costs, "total")
         if not nanos:
             if (kind(cells) or "").lower() not in ("", "generation", "embedding"):
                 return Skipped("not a model call", day)
             # A cost under a name of the sender's own is no figure to book, but it shows that the call was not free.
-            if not any(isinstance(found, dict) and any(found.values()) for found in (usage, costs)) and not (
-                input_tokens or output_tokens
-            ):
+            if not (counted or any(isinstance(found, dict) and any(found.values()) for found in (usage, costs))):
                 return Skipped("a call without usage", day)
-        named, counted = model(cells) or provided_model(cells), input_tokens or output_tokens
+            note_unread(columns.findings, counts, _STYLE)
+        named = model(cells) or provided_model(cells)
         return Charge(
             line, day, at, read_id(cells), False, provider_of(named), named, trace_name(cells) or name(cells),
-            user(cells), None, "USD", nanos or None, input_tokens if counted else None,
-            output_tokens if counted else None, detail=None if nanos else detail,
+            user(cells), None, "USD", nanos or None, counts.input if counted else None,
+            counts.output if counted else None, detail=None if nanos else counts.detail(),
         )  # fmt: skip
 
     return read

@@ -8,10 +8,12 @@ from veritally.core.hashing import fingerprint
 from veritally.formats import tokens
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns, Reader, column_key
+from veritally.formats.counting import Style, note_unread, row_counter
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
 from veritally.formats.providers import provider_of
 
+_STYLE = Style()
 _ENTITIES = ("team", "tag", "user", "customer", "organization", "agent", "key")
 _OWN = {"entityid", "entityalias", "apirequests", "successfulrequests", "failedrequests", "successful", "flatcost"}
 
@@ -54,9 +56,8 @@ def _reader(columns: Columns) -> RowReader:
             ("user_id",) if entity != "user" else (), ("user_email",), ("model",),
         )
     )  # fmt: skip
-    read_input, read_output, cached, written = map(
-        columns.count, ("prompt_tokens", "completion_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    )
+    read_input, read_output = columns.count("prompt_tokens"), columns.count("completion_tokens")
+    count = row_counter(columns, _STYLE, tokens.token_columns(columns.header))
     group = [index for name in ("date", entity, f"{entity}_id", "key_id") if (index := columns.find(name)) is not None]
     by_model_in_ui = "model" in keys and entity != "entity"
     repeated = _repeated_totals(columns, group, columns.find("spend") or 0) if by_model_in_ui else set()
@@ -73,17 +74,18 @@ def _reader(columns: Columns) -> RowReader:
             model = None
         if (flat_cost(cells) or (0,))[0]:
             columns.findings.note("cost_not_read", "Some rows have a flat_cost. It is not booked: only spend is.")
+        tokens_in, tokens_out = read_input(cells), read_output(cells)
         # The UI rounds to four decimals, so a few tokens may well show as nothing.
-        if not nanos and (read_input(cells) or 0) + (read_output(cells) or 0) > (1000 if entity != "entity" else 0):
-            nanos, detail = None, tokens.detail(cache_read=cached(cells), cache_write=written(cells))
+        if not nanos and (tokens_in or 0) + (tokens_out or 0) > (1000 if entity != "entity" else 0):
+            note_unread(columns.findings, counts := count(cells), _STYLE)
+            nanos, tokens_in, tokens_out, detail = None, counts.input, counts.output, counts.detail()
         owner = alias(cells) or entity_id(cells)
         identity = fingerprint(
             day, entity_id(cells) or owner, key_id(cells) or key_alias(cells), user_id(cells) or email(cells), model
         )
         return Charge(
             line, day, None, identity, True, provider_of(model), model, key_alias(cells) or owner,
-            email(cells) or user_id(cells) or owner, None, code, nanos, read_input(cells), read_output(cells),
-            detail=detail,
+            email(cells) or user_id(cells) or owner, None, code, nanos, tokens_in, tokens_out, detail=detail,
         )  # fmt: skip
 
     return read

@@ -7,13 +7,13 @@ from collections.abc import Set
 from datetime import UTC
 from typing import Any
 
-from veritally.formats import tokens, tree
+from veritally.formats import tree
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns
+from veritally.formats.counting import Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
-from veritally.formats.providers import canonical_provider, provider_of
-from veritally.formats.vendors import reply_usage
+from veritally.formats.providers import canonical_provider, is_vertex, provider_of
 from veritally.formats.vendors.litellm_calls import Requests
 
 
@@ -48,14 +48,18 @@ def _reader(columns: Columns) -> RowReader:
         metadata, tags, detail = read_metadata(cells), read_tags(cells), None
         if not isinstance(tags, list | None):
             raise CellError("request_tags", "it must be a list")
+        tokens_in, tokens_out = read_input(cells), read_output(cells)
         if not nanos:
             if cache_hit(cells):
                 return Skipped("a reply from the gateway's cache", day)
             if (status(cells) or "").lower() == "failure":
                 return Skipped("a failed call", day)
-            if read_input(cells) or read_output(cells):  # LiteLLM writes 0 for a model that it has no price for.
+            if tokens_in or tokens_out:  # LiteLLM writes 0 for a model that it has no price for.
                 usage = tree.branch(metadata, "usage_object", "additional_usage_values")
-                nanos, detail = None, tokens.detail(None, False, **reply_usage.openai_parts(usage))
+                counts = count_usage({**usage, "prompt_tokens": tokens_in, "completion_tokens": tokens_out}, Style())
+                note_unread(columns.findings, counts, Style())
+                nanos, tokens_in, tokens_out = None, counts.input, counts.output
+                detail = counts.detail(on_vertex=is_vertex(read_provider(cells)))
         hosted_by, model = read_provider(cells), read_model(cells)
         if model and hosted_by:
             model = model.removeprefix(f"{hosted_by}/")
@@ -67,7 +71,7 @@ def _reader(columns: Columns) -> RowReader:
         )
         charge = Charge(
             line, day, at, read_id(cells), False, canonical_provider(hosted_by) if hosted_by else provider_of(model),
-            model, _agent(metadata, tags), principal, None, code, nanos, read_input(cells), read_output(cells),
+            model, _agent(metadata, tags), principal, None, code, nanos, tokens_in, tokens_out,
             detail=detail,
         )  # fmt: skip
         return requests.judged(charge, cells, metadata)

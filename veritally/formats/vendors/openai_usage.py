@@ -9,14 +9,11 @@ from veritally.core.hashing import fingerprint
 from veritally.formats import tokens
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
+from veritally.formats.counting import Style, note_unread, row_counter
 from veritally.formats.format import RowReader, TableFormat
 from veritally.formats.vendors.openai_buckets import TIMES, period_reader
 
-_COUNTS = (
-    "input_tokens", "output_tokens", "input_uncached_tokens", "input_cached_tokens", "input_cache_write_tokens",
-    "input_audio_tokens", "input_cached_audio_tokens", "output_audio_tokens", "input_image_tokens",
-    "output_image_tokens", "num_model_requests",
-)  # fmt: skip
+_STYLE = Style(uncached_media=True)
 
 
 def _claims(keys: Set[str]) -> bool:
@@ -26,17 +23,15 @@ def _claims(keys: Set[str]) -> bool:
 
 
 def _reader(columns: Columns) -> RowReader:
-    period, counts, batch = period_reader(columns), list(map(columns.count, _COUNTS)), columns.flag("batch")
+    period, count, batch = period_reader(columns), row_counter(columns, _STYLE), columns.flag("batch")
+    requests, batch_at = columns.count("num_model_requests"), columns.find("batch")
+    read_input = columns.count("input_tokens")
     project_id, project_name, user_id, email, key, model, service_tier = map(
         columns.text, ("project_id", "project_name", "user_id", "user_email", "api_key_id", "model", "service_tier")
     )
     if columns.find("input_tokens") is not None:
         if columns.find("output_tokens") is None:
             columns.findings.note("column_missing", "It has no output_tokens column, so only input is priced.")
-        elif columns.find("batch") is None:
-            columns.findings.note(
-                "column_missing", "It does not say which usage was batched, so none is priced at the batch discount."
-            )
         if columns.find("input_cached_tokens", "input_uncached_tokens") is None:
             columns.findings.note(
                 "column_missing", "It does not say which tokens were cached, so all input is priced as uncached."
@@ -44,25 +39,24 @@ def _reader(columns: Columns) -> RowReader:
 
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at, when = period(cells)
-        values = [count(cells) for count in counts]
-        if not any(values):
+        counts = count(cells)
+        counted = counts.input or counts.output or counts.parts
+        if not (counted or counts.unread or requests(cells)):
             return Skipped("a day without usage", day)
-        total, output, uncached, cached, written, audio, cached_audio, audio_out, image, image_out, _ = values
-        if total is None and uncached is not None:
-            total = uncached + (cached or 0) + (written or 0)
-        if cached is None and total and uncached is not None:
-            cached = max(total - uncached - (written or 0), 0)
+        note_unread(columns.findings, counts, _STYLE)
         tier = "batch" if batch(cells) else tokens.tier_named(service_tier(cells))
-        detail = tokens.detail(
-            tier, cache_read=max((cached or 0) - (cached_audio or 0), 0), cache_write=written, audio_input=audio,
-            audio_cache_read=cached_audio, image_input=image, audio_output=audio_out, image_output=image_out,
-        )  # fmt: skip
+        # Unless the export is grouped by it, `batch` is null.
+        if counts.input and not tier and (batch_at is None or not cells[batch_at].strip()):
+            columns.findings.note(
+                "column_missing", "It does not say which usage was batched, so none is priced at the batch discount."
+            )
+        total, output = (counts.input, counts.output) if counted or read_input(cells) is not None else (None, None)
         project, user = project_name(cells) or project_id(cells), email(cells) or user_id(cells)
         # Completions, embeddings and the rest are exported apart, but never share a model.
         identity = fingerprint(when, model(cells), tier, project_id(cells) or project, key(cells), user_id(cells))
         return Charge(
             line, day, at, identity, True, "openai", model(cells), key(cells) or project, user or project, None,
-            "USD", None, total, output, f"{tier or 'standard'} tokens", detail=detail,
+            "USD", None, total, output, f"{tier or 'standard'} tokens", detail=counts.detail(tier),
         )  # fmt: skip
 
     return read

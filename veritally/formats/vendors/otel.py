@@ -6,6 +6,7 @@ one trace may lie anywhere in a file, so they are sorted by trace in a temporary
 
 import base64
 import marshal
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,31 +18,20 @@ from typing import Any, NamedTuple
 from veritally.formats import tokens, tree
 from veritally.formats.charges import SPAN, Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
+from veritally.formats.counting import Counts, Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import OnError, Record, TreeFormat
-from veritally.formats.providers import canonical_provider, provider_of
+from veritally.formats.providers import canonical_provider, is_vertex, provider_of
 from veritally.formats.vendors.nesting import INSIDE_OR_AROUND, Placement
 
 SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
 _LINKS_KEPT = 200
 _TOTALLING = ("invoke_agent", "invoke_workflow")
-
-
-def _usage(*names: str, also: str | None = None) -> tuple[str, ...]:
-    return (*(f"gen_ai.usage.{name}" for name in names), *filter(None, [also]))
-
-
-_INPUT = _usage("input_tokens", "prompt_tokens", also="llm.token_count.prompt")
-_OUTPUT = _usage("output_tokens", "completion_tokens", also="llm.token_count.completion")
-_CACHE_READ = _usage(
-    "cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached", "details.cache_read_tokens",
-    also="llm.token_count.prompt_details.cache_read",
-)  # fmt: skip
-_CACHE_WRITE = _usage(
-    "cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write.input_tokens",
-    "cache_write_input_tokens", "details.cache_write_tokens", also="llm.token_count.prompt_details.cache_write",
-)  # fmt: skip
-_REASONING = _usage("reasoning.output_tokens", "reasoning_tokens", also="llm.usage.reasoning_tokens")
+# The conventions put cached and reasoning tokens inside the totals, but not every sender does.
+_STYLE = Style(varies=True, states_cost=True)
+_USAGE = ("gen_ai.usage.", "llm.usage.", "llm.token_count.")
+# Vercel's SDK writes a provider's name with the API that it called.
+_API = re.compile(r"\.(chat|responses|messages|completion|embeddings?|image)$")
 _TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 
 
@@ -74,36 +64,46 @@ def _id(span: Mapping[str, Any], name: str) -> str | None:
     return written.lower() if written and written.strip("0") else None
 
 
-def _span(line: int, span: Mapping[str, Any], service: str | None, conventions: Conventions) -> tuple[str, _Span]:
+def _counts(facts: Mapping[str, Any]) -> Counts:
+    usage = {name: value for name, value in facts.items() if name.startswith(_USAGE)}
+    if usage:  # Vercel's SDK gives the cache under its own names, which the spans around a call have too.
+        usage |= {name: value for name, value in facts.items() if name.startswith("ai.usage.")}
+    counts = count_usage(usage, _STYLE)
+    # A sender writes a cost of 0 for a model that it has no price for.
+    return count_usage(usage, _STYLE._replace(states_cost=False)) if counts.nanos == 0 else counts
+
+
+def _span(
+    line: int, span: Mapping[str, Any], service: str | None, conventions: Conventions, findings: Findings
+) -> tuple[str, _Span]:
     trace, id, facts = _id(span, "traceId"), _id(span, "spanId"), _attributes(span)
-    given_in, given_out, call = tree.count(facts, *_INPUT), tree.count(facts, *_OUTPUT), None
-    if given_in or given_out:
+    counts, call = _counts(facts), None
+    note_unread(findings, counts, _STYLE)
+    if counts.input or counts.output:
         start, end = tree.moment(span, "startTimeUnixNano"), tree.moment(span, "endTimeUnixNano")
         if not (trace and id and start):
             raise CellError("startTimeUnixNano" if trace and id else "spanId" if trace else "traceId", "it is missing")
-        cached, written, reasoning = (tree.count(facts, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING))
         day, at = day_and_instant(start, UTC, conventions.zone)
         model = tree.text(facts, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
         named = tree.text(facts, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
-        # The conventions put these inside the totals. Where they cannot fit, the sender has left them out.
-        given_in += (cached + written) * (cached + written > given_in)
-        given_out += reasoning * (reasoning > given_out)
-        tier = tokens.tier_named(tree.text(facts, *_TIER))
-        detail = tokens.detail(tier, cache_read=cached, cache_write=written, reasoning=reasoning)
+        detail = counts.detail(tokens.tier_named(tree.text(facts, *_TIER)), on_vertex=is_vertex(named))
         charge = Charge(
-            line, day, at, f"{trace}:{id}", False, _provider(named, model), model, None, None, None, "USD", None,
-            given_in, given_out, detail=detail,
+            line, day, at, f"{trace}:{id}", False, _provider(named, model), model, None, None, None, "USD",
+            counts.nanos, counts.input, counts.output, detail=detail,
         )  # fmt: skip
         totals = tree.text(facts, "gen_ai.operation.name") in _TOTALLING
         times = (at, day_and_instant(end or start, UTC, UTC)[1])
-        call = (tuple(charge), (*times, given_in, given_out, tree.text(facts, "gen_ai.response.id"), totals))
+        call = (tuple(charge), (*times, counts.input, counts.output, tree.text(facts, "gen_ai.response.id"), totals))
+    elif counts.nanos or counts.parts:
+        findings.note("usage_not_read", "Some spans have a cost or searches but no tokens. They are not booked.")
     agent, user = tree.text(facts, "gen_ai.agent.name", "gen_ai.agent.id"), tree.text(facts, "user.id", "enduser.id")
     return trace or "", _Span(id or "", _id(span, "parentSpanId"), agent, user, service, call)
 
 
 def _provider(named: str | None, model: str | None) -> str:
     """Frameworks write their own name here, and Google's writes Google's whatever the model."""
-    provider, maker = canonical_provider(named), provider_of(model)
+    provider = "vercel" if named == "gateway" else canonical_provider(_API.sub("", named or ""))
+    maker = provider_of(model)
     bills = provider in ("anthropic", "aws", "azure", "openrouter") or (provider == "google" and maker != "openai")
     known = provider not in ("unknown", "google", "langchain", "litellm", "crewai", "strands-agents")
     return provider if bills or known else maker
@@ -149,7 +149,7 @@ def _read(
             about = _attributes(tree.branch(resource, "resource"))
             for span in (span for scope in tree.branches(resource, *SCOPES) for span in tree.branches(scope, "spans")):
                 try:
-                    trace, read = _span(line, span, tree.text(about, "service.name"), conventions)
+                    trace, read = _span(line, span, tree.text(about, "service.name"), conventions, findings)
                     yield trace, marshal.dumps(tuple(read))
                 except CellError as error:
                     on_error(line, error)
