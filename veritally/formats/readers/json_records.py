@@ -17,7 +17,7 @@ MAX_DEPTH = 900
 IDLE = "(a bucket without results)"
 """The key that marks a record as a vendor's period in which nothing happened."""
 
-_ENVELOPES = ("data", "resourceSpans", "batches", "items", "records", "rows", "events", "results", "usage")
+_ENVELOPES = ("data", "resourceSpans", "batches", "items", "records", "rows", "events", "results", "result", "usage")
 _MORE = "The last page here says that more follow. Import those too."
 
 
