@@ -14,6 +14,7 @@ from veritally.formats.vendors import (
     aws_cost_explorer,
     azure,
     claude_spend,
+    cloudflare,
     cursor,
     focus,
     github,
@@ -37,6 +38,7 @@ _VENDORS = tuple(
         openai_cost, openai_usage, anthropic_cost, anthropic_cost_report, anthropic_usage, openrouter, litellm_logs,
         litellm_daily, cursor, langfuse, focus, azure, aws_cost_explorer, google_cloud, github, claude_spend,
         openai_cost_2024,
+        cloudflare,
     )
 )  # fmt: skip
 FORMATS: dict[str, Format] = {
