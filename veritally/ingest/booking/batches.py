@@ -78,7 +78,7 @@ class Booking:
         for day in staged.days:
             self._posting.positions.turn_to(day[:7])
             self._nanos_by_day.clear()
-            calls = Calls(write, feed, day)
+            calls = Calls(self._posting, feed, day)
             any_waiting = (
                 HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
             )
@@ -138,8 +138,8 @@ class Booking:
             self._result.accepted += sum(columns.rows)
             self._store(day, columns, repeat(_CHARGE), list(map(opened.__getitem__, callers)))
             return list(compress(batch, columns.identity)), []
-        calls.turn_to(batch, known)
         positions.load({row.position for row in known.values()})
+        calls.turn_to(columns, known)
         return self._book_each(zip(batch, map(placed.__getitem__, callers), strict=True), calls, known, replaced)
 
     def _book_each(
@@ -200,7 +200,6 @@ class Booking:
     def _matched(self, charge: Charge, earlier: Known | None) -> Charge | Hold | Skipped | Repeat:
         if earlier is None:
             return self._matcher.new(charge)
-        self._posting.positions.load([earlier.position])
         return self._matcher.again(charge, earlier, self._posting.positions.numbered(earlier.position).dimensions)
 
     def _accepted(self, charge: Charge, dimensions: Dimensions, known: dict[str, Known]) -> _Row:

@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 
-from veritally.decisions.services import Recording
-from veritally.formats.charges import Charge
+from ledger.posting import Posting
+from veritally.formats.charges import Charge, ChargeColumns
 from veritally.formats.vendors.litellm_calls import BACKGROUND, CALL, FETCH, FETCHED, JOB, JOB_SUFFIXES, RESPONSE
 from veritally.ingest.booking.matching import Known, as_another_call, conflict, known_rows
 from veritally.ingest.booking.times import MINUTE_MS, is_start, may_be_same_minute, milliseconds, same_start
 from veritally.ingest.held.queue import ANOTHER_CALL, Hold
 from veritally.ingest.models import Usage
 
+_MAY_BE_JOBS = (JOB, FETCH, RESPONSE)
 _AT = " (at "
 """Joins a reused id to the start of a later call, in that call's identity."""
 # After any prefix, too few characters to be unique, or just words.
@@ -22,28 +22,27 @@ _SHORT = re.compile(r"([A-Za-z]+[-_])?[^ ]{0,15}( .*)?|[a-z_-]+( .*)?")
 class Calls:
     """For one day of one feed."""
 
-    def __init__(self, write: Recording, feed: str, day: str) -> None:
-        self._write, self._feed, self._day = write, feed, day
+    def __init__(self, posting: Posting, feed: str, day: str) -> None:
+        self._write, self._positions, self._feed, self._day = posting.write, posting.positions, feed, day
         self._known: dict[str, Known] = {}
         self._sought: set[str] = set()
 
-    def turn_to(self, batch: Iterable[Charge], known: dict[str, Known]) -> None:
+    def turn_to(self, batch: ChargeColumns, known: dict[str, Known]) -> None:
         """`known` has the batch's own identities, and gains the others that its rows turn out to have."""
-        self._known, self._sought, names = known, set(), set[str]()
-        for charge in batch:
-            if charge.identity:
-                self._sought.add(charge.identity)
-                if charge.detail and charge.detail.get(CALL) in (JOB, FETCH, RESPONSE):
-                    names.update(_job_names(charge.identity))
-        self._seek(names)
+        self._known, self._sought = known, set(batch.identity)
+        details = zip(batch.identity, batch.detail, strict=True)
+        jobs = (id for id, detail in details if detail and id and detail.get(CALL) in _MAY_BE_JOBS)
+        self._seek({name for id in jobs for name in _job_names(id)})
 
     def identified(self, charge: Charge) -> Charge | Hold:
         """The charge under the identity of the call that it is."""
         if not charge.identity or charge.bucket:
             return charge
-        kind = charge.detail and charge.detail.get(CALL)
-        if kind in (JOB, FETCH, RESPONSE) and (job := self._as_job(charge, *_job_names(charge.identity))):
+        may_be_job = charge.detail and charge.detail.get(CALL) in _MAY_BE_JOBS
+        if may_be_job and (job := self._as_job(charge, *_job_names(charge.identity))):
             return job
+        if (row := self._known.get(charge.identity)) and row.at == charge.at:  # Nearly every row of a replay.
+            return charge
         return self._by_start(charge, charge.at) if charge.at and is_start(charge) else charge
 
     def _as_job(self, charge: Charge, bare: str, *suffixed: str) -> Charge | None:
@@ -104,7 +103,9 @@ class Calls:
 
     def _seek(self, identities: set[str]) -> None:
         if wanted := identities - self._sought:
-            self._known.update(known_rows(self._write.tenant, self._feed, wanted))
+            found = known_rows(self._write.tenant, self._feed, wanted)
+            self._positions.load({row.position for row in found.values()})
+            self._known.update(found)
             self._sought |= wanted
 
 

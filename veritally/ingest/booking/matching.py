@@ -108,7 +108,7 @@ class Matcher:
 
     def again(self, charge: Charge, earlier: Known, booked: Dimensions) -> Charge | Hold | Skipped | Repeat:
         """The same for a charge whose identity is known."""
-        is_job = (charge.detail or {}).get(CALL) == JOB
+        is_job = charge.detail and charge.detail.get(CALL) == JOB
         if charge.day != earlier.day and not (is_job or _spans_midnight(charge, earlier)):
             if UNDATED in (charge.detail or ()):
                 return Repeat.DUPLICATE
@@ -169,7 +169,7 @@ def _spans_midnight(charge: Charge, earlier: Known) -> bool:
 
 
 def _differing(charge: Charge, booked: Dimensions) -> str | None:
-    if vendor_key(charge.provider) != vendor_key(booked.provider):
+    if charge.provider != booked.provider and vendor_key(charge.provider) != vendor_key(booked.provider):
         return "provider"
     return "model" if charge.model != booked.model else "agent" if charge.agent != booked.agent else None
 
