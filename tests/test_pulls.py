@@ -25,7 +25,7 @@ PAGES = [(SAMPLES / f"openai_costs_api_page{number}.json").read_bytes() for numb
 @pytest.fixture
 def provider(books, monkeypatch):
     """Answers with each of `failures` first, then with `pages`. It keeps the requests."""
-    state = SimpleNamespace(failures=[], pages=list(PAGES), requests=[])
+    state = SimpleNamespace(failures=[], pages=list(PAGES), requests=[], error=f"Incorrect key {KEY}")
 
     class StandIn(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -34,7 +34,7 @@ def provider(books, monkeypatch):
             status = state.failures.pop(0) if state.failures else 200
             if status == "silence":
                 return time.sleep(1)
-            body = state.pages["page" in query] if status == 200 else f"Incorrect key {KEY}".encode()
+            body = state.pages["page" in query] if status == 200 else state.error.encode()
             self.send_response(status)
             self.send_header("Location", "/elsewhere")
             self.send_header("Retry-After", "0")

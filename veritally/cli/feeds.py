@@ -4,15 +4,15 @@ import sys
 
 import click
 
-from veritally.cli.context import Context, command, table
+from veritally.cli.context import Context, command, table, worded
 from veritally.cli.importing import described, overlap_option
 from veritally.core.days import span_text
 from veritally.core.errors import Refused, VeritallyError
 from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.core.text import printable
 from veritally.ingest.feeds import flagged_overlaps
-from veritally.ingest.overlap.finding import Choice
-from veritally.ingest.overlap.services import flagged_nanos, settle_overlap
+from veritally.ingest.overlap.choices import Choice, all_remembered
+from veritally.ingest.overlap.services import change_remembered, flagged_nanos, settle_overlap
 from veritally.pulls import services
 from veritally.pulls.fetching import APIS
 
@@ -25,7 +25,7 @@ def feeds() -> None:
 @feeds.command("list")
 @command()
 def list_feeds(context: Context) -> None:
-    """List the feeds, their pulls, and the overlaps that live usage has brought."""
+    """List the feeds, their pulls, the choices remembered between them, and the overlaps that live usage brought."""
     tenant = context.tenant
     found = services.feeds_with_pulls(tenant)
     flags = [(flag, flagged_nanos(tenant, flag)) for flag in flagged_overlaps(tenant)]
@@ -51,9 +51,18 @@ def list_feeds(context: Context) -> None:
         "See `veritally feeds settle --help`."
         for flag, totals in flags
     ]
+    remembered = all_remembered(tenant)
+    choices = [{"feed": r.feed, "other": r.other, "choice": r.choice.value, "import": r.made_in} for r in remembered]
+    lines += [
+        f"Remembered from import {each.made_in}: where {each.feed} overlaps {each.other}, it is {each.choice.done}. "
+        "See `veritally feeds choose --help`."
+        for each in remembered
+    ]
     headers = ["Feed", "Arrives by", "From", "Through", "Days missing", "Held"]
     context.answer(
-        {"feeds": records, "overlaps": overlaps}, table(headers, rows, numbers=headers[-2:]), *map(printable, lines)
+        {"feeds": records, "overlaps": overlaps, "choices": choices},
+        table(headers, rows, numbers=headers[-2:]),
+        *map(printable, lines),
     )
 
 
@@ -73,7 +82,30 @@ def settle(context: Context, one: str, other: str, keep: str | None, keep_both: 
         raise click.UsageError("Give --keep FEED or --keep-both.")
     result = settle_overlap(context.tenant, context.actor, feeds=(one, other), keep=keep)
     posted = cents_text(result.posted_cents, grouped=True)
-    context.answer(result.as_json(), f"Settled as import {result.source['import']}, posting {posted}.")
+    context.answer(
+        result.as_json(), f"Settled as import {result.source['import']}, posting {posted}.", *map(worded, result.notes)
+    )
+
+
+@feeds.command()
+@click.argument("feed")
+@click.argument("other")
+@click.argument("choice", type=click.Choice([choice.value for choice in Choice]))
+@command(writes=True)
+def choose(context: Context, feed: str, other: str, choice: str) -> None:
+    """Change what becomes of FEED's later files where they overlap OTHER. `feeds forget` has them ask again."""
+    result = change_remembered(context.tenant, context.actor, feed=feed, other=other, choice=Choice(choice))
+    context.answer(result.as_json(), f"Changed, as import {result.source['import']}. What is booked stays.")
+
+
+@feeds.command()
+@click.argument("one")
+@click.argument("other")
+@command(writes=True)
+def forget(context: Context, one: str, other: str) -> None:
+    """Forget the choice between two feeds, so that their next overlap is asked about."""
+    result = change_remembered(context.tenant, context.actor, feed=one, other=other, choice=None)
+    context.answer(result.as_json(), f"Forgotten, as import {result.source['import']}. What is booked stays.")
 
 
 @click.group()
@@ -90,7 +122,8 @@ def add(context: Context, provider: str, since: str, feed: str | None) -> None:
     """Start a pull, or replace its key. The admin key is asked for, or read from standard input."""
     key = click.prompt("Admin key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
     made = services.set_pull(context.tenant, context.actor, provider=provider, key=key, since=since, feed=feed)
-    context.answer({"feed": made.feed}, printable(f"The feed {made.feed} will be pulled while Veritally is serving."))
+    said = f"The feed {made.feed} will be pulled while Veritally is serving. {APIS[made.provider].leaves_out}"
+    context.answer({"feed": made.feed}, printable(said.strip()))
 
 
 @pull.command()

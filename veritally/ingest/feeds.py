@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from django.db.models import Count, Q
 
@@ -12,7 +13,8 @@ from veritally.core.text import required_text
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.history import open_held_rows, standing_imports
 from veritally.ingest.models import FeedDay, HeldRow, Import
-from veritally.ingest.overlap.finding import Choice, remembered_choices
+from veritally.ingest.overlap.choices import Choice, remembered_choices
+from veritally.ingest.overlap.periods import period_totals
 from veritally.tenants.models import Tenant
 
 
@@ -103,17 +105,34 @@ class Flag:
         return self.feeds[self.feeds[0] == feed]
 
 
-def flagged_overlaps(tenant: Tenant, days: Collection[str] | None = None) -> list[Flag]:
+class _Spend(NamedTuple):
+    feed: str
+    provider: str
+    buckets: bool
+    live: bool
+
+
+def _spend_by_day(tenant: Tenant, days: Collection[str] | None) -> dict[str, list[_Spend]]:
+    """Around these days, or on all that have live usage. A total for several days counts on each."""
     standing = FeedDay.of(tenant).filter(standing=True)
     if days is None:
         standing = standing.filter(day__in=standing.filter(live=True).values("day"))
     else:
         standing = standing.filter(day__range=(min(days), max(days)))
-    by_day = defaultdict(list)
-    for row in standing.order_by("feed").values_list("day", "feed", "provider", "buckets", "live", named=True):
-        by_day[str(row.day)].append(row)
+    by_day = defaultdict(set)
+    for day, *spend in standing.values_list("day", *_Spend._fields):
+        by_day[str(day)].add(_Spend._make(spend))
+    totals = period_totals(tenant, min(by_day), max(by_day)) if by_day else []
+    for feed, provider, first, last in {total[:4] for total in totals if not total.held}:
+        for day in by_day:
+            if first < day <= last:
+                by_day[day].add(_Spend(feed, provider, buckets=True, live=False))
+    return {day: sorted(found) for day, found in by_day.items()}
+
+
+def flagged_overlaps(tenant: Tenant, days: Collection[str] | None = None) -> list[Flag]:
     places = defaultdict[tuple[str, str], set[tuple[str, str]]](set)
-    for day, rows in by_day.items():
+    for day, rows in _spend_by_day(tenant, days).items():
         for one, other in combinations(rows if days is None or day in days else (), 2):
             if one.feed != other.feed:
                 same = one.provider == other.provider

@@ -82,12 +82,21 @@ class Import(Record):
     overlap = models.TextField(null=True, help_text="The choice made about an overlap.")
     overlapped = models.TextField(help_text="JSON: each other feed that it overlapped, with the choice made.")
     undoes = models.BigIntegerField(null=True, help_text="The decision of the import that this one undoes.")
+    """For a corrected file, that of the import that it replaces."""
     result = models.TextField(help_text="JSON: the counts and totals.")
     made_by = models.TextField()
     made_at = models.CharField(max_length=24)
 
     class Meta(Record.Meta):
         pass
+
+    @property
+    def replaced_by(self) -> int | None:
+        """The number of the corrected file's import, while that is not undone."""
+        records = Import.all_tenants.filter(tenant=self.tenant_id)
+        undone = records.filter(kind=self.Kind.UNDO).values("undoes")
+        later = records.filter(undoes=self.decision).exclude(kind=self.Kind.UNDO).exclude(decision__in=undone)
+        return later.values_list("seq", flat=True).first()
 
     @property
     def covered_days(self) -> list[str]:

@@ -3,8 +3,10 @@
 import marshal
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
 from itertools import compress
 from math import gcd
+from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from types import TracebackType
 from typing import Self
@@ -12,7 +14,7 @@ from typing import Self
 from django.conf import settings
 
 from veritally.core.money import NANOS_PER_CENT
-from veritally.formats.charges import CORRECTION, SPAN, Charge, ChargeColumns, Skipped
+from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Skipped
 
 _CHARGES_IN_MEMORY = 40_000
 _CHARGES_PER_BATCH = 5_000
@@ -27,6 +29,10 @@ class Staged:
         self.skipped: Counter[str] = Counter()
         self.covered: set[tuple[str, str]] = set()
         """Each day and provider that has spend."""
+        self.periods: set[tuple[str, str, str]] = set()
+        """The first day, last day and provider of each total for several days. It covers them all."""
+        self.withheld: set[str | None] = set()
+        """The identities of buckets to leave out of the batches."""
         self.unidentified_days: set[str] = set()
         """The days with spend that has no identity."""
         self.bucket_days: set[str] = set()
@@ -67,6 +73,11 @@ class Staged:
         return sorted(self._extents)
 
     @property
+    def spoken_for(self) -> set[str]:
+        """The days that the source says anything about."""
+        return self._idle_days | self._extents.keys() | {day for day, _ in self.covered}
+
+    @property
     def period(self) -> tuple[str, str] | None:
         """The first and last day that the source speaks for, with or without spend."""
         days = self._idle_days | ({day for day, _ in self.covered} or self._extents.keys())
@@ -91,11 +102,12 @@ class Staged:
             if len(batch) >= _CHARGES_PER_BATCH:
                 yield batch
                 batch = []
-        batch += buckets.values()
+        batch += (charge for charge in buckets.values() if charge.identity not in self.withheld)
         for start in range(0, len(batch), _CHARGES_PER_BATCH):
             yield batch[start : start + _CHARGES_PER_BATCH]
 
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
+        self._file.seek(0, SEEK_END)
         for day, charges in waiting.items():
             for start in range(0, len(charges), _CHARGES_PER_BATCH):
                 columns = ChargeColumns.of(charges[start : start + _CHARGES_PER_BATCH])
@@ -114,6 +126,8 @@ class Staged:
             self.bucket_times = min([*times, *(self.bucket_times or ())]), max([*times, *(self.bucket_times or ())])
         self.covered.update((day, provider) for provider in set(compress(columns.provider, is_spend)))
         self.unidentified_days.update([day] * (None in compress(columns.identity, is_spend)))
+        if any(columns.detail):
+            self._survey_periods(day, columns, is_spend)
         for currency in set(columns.currency):
             in_it = compress(columns.nanos, map(currency.__eq__, columns.currency))
             if amounts := [nanos for nanos in in_it if nanos is not None]:
@@ -122,6 +136,26 @@ class Staged:
                     self.step //= 10
         self.has_unpriced |= None in columns.nanos
         self.has_spans |= SPAN in (columns.detail[0] or ())
+
+    def _survey_periods(self, day: str, columns: ChargeColumns, is_spend: list[bool]) -> None:
+        rows = compress(zip(columns.detail, columns.provider, columns.bucket, columns.identity, strict=True), is_spend)
+        totals = {
+            (detail[THROUGH], provider, bucket, identity is None)
+            for detail, provider, bucket, identity in rows
+            if detail and detail.get(THROUGH, day) > day
+        }
+        for last, provider, bucket, unidentified in totals:
+            days = days_between(day, last)
+            self.periods.add((day, last, provider))
+            self.covered.update((each, provider) for each in days)
+            self.bucket_days.update(days if bucket else ())
+            self.unidentified_days.update(days if unidentified else ())
+
+
+def days_between(first: str, last: str) -> list[str]:
+    """Both included."""
+    start = date.fromisoformat(first)
+    return [str(start + timedelta(days)) for days in range((date.fromisoformat(last) - start).days + 1)]
 
 
 def _summed(one: Charge, other: Charge) -> Charge:

@@ -1,5 +1,6 @@
-"""Fetching every page of a provider's costs. No message here carries the key, the address or a reply's text."""
+"""Fetching every page of a provider's costs. No message here carries the key or the address."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from veritally.core.errors import InvalidInput, Unavailable
+from veritally.core.text import printable, storable
 from veritally.formats.json_text import load_json
 
 MAX_PAGES = 1000
@@ -30,6 +32,9 @@ class Api:
     format: str
     headers: Callable[[str], dict[str, str]]
     query: Callable[[datetime], dict[str, Any]]
+    whole_days_only: bool = False
+    """Whether it refuses to start on a day that is not over in UTC."""
+    leaves_out: str = ""
 
 
 APIS = {
@@ -50,6 +55,8 @@ APIS = {
             "limit": 31,
             "group_by[]": ["workspace_id", "description"],
         },
+        whole_days_only=True,
+        leaves_out="Anthropic's cost report leaves out Priority Tier. Book that spend from its invoice.",
     ),
 }
 
@@ -63,7 +70,7 @@ def pages(provider: str, key: str, since: date) -> Iterator[bytes]:
         session.mount(url, HTTPAdapter(max_retries=RETRY))
         session.headers.update(api.headers(key) | {"User-Agent": "Veritally"})
         while True:
-            body = _get(session, api, url, query, deadline)
+            body = _get(session, api, url, query, deadline, key)
             try:
                 page = load_json(body)
             except InvalidInput:
@@ -80,7 +87,7 @@ def pages(provider: str, key: str, since: date) -> Iterator[bytes]:
             query["page"] = cursor
 
 
-def _get(session: requests.Session, api: Api, url: str, query: dict[str, Any], deadline: float) -> bytes:
+def _get(session: requests.Session, api: Api, url: str, query: dict[str, Any], deadline: float, key: str) -> bytes:
     body = bytearray()
     try:
         # A redirect would carry the key to an address that the operator did not choose.
@@ -89,6 +96,9 @@ def _get(session: requests.Session, api: Api, url: str, query: dict[str, Any], d
                 raise Unavailable(
                     f"{api.title} refused the key (HTTP {response.status_code}). It must be an admin key."
                 )
+            if response.status_code in (400, 422):
+                cause = _cause(next(response.iter_content(1 << 16), b""), key)
+                raise Unavailable(f"{api.title} did not accept the request (HTTP {response.status_code}). {cause}")
             if response.status_code != 200:
                 raise Unavailable(f"{api.title} answered HTTP {response.status_code}.")
             for piece in response.iter_content(1 << 16):
@@ -98,3 +108,19 @@ def _get(session: requests.Session, api: Api, url: str, query: dict[str, Any], d
     except requests.RequestException:
         raise Unavailable(f"{api.title} could not be reached, or did not answer in time.") from None
     return bytes(body)
+
+
+def _cause(body: bytes, key: str) -> str:
+    """The message of a provider's error. Providers quote keys, whole or masked, so any word like one is left out."""
+    try:
+        reply = load_json(body)
+    except InvalidInput:
+        reply = None
+    error = reply.get("error") if isinstance(reply, dict) else None
+    message = error.get("message") if isinstance(error, dict) else error
+    if not (isinstance(message, str) and message.strip()):
+        return "It gave no cause. Check the pull's first day, and that the key is an admin key."
+    pieces = [key[start : start + 6] for start in range(len(key) - 5)]
+    secret = re.compile("|".join([r"\bsk-", r"\*\*", "://", *map(re.escape, [key[-4:], *pieces])]))
+    words = ["…" if secret.search(word) else word for word in storable(message).split()[:60]]
+    return f'It said: "{printable(" ".join(words)[:300])}"'

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from veritally.core.days import parse_day
-from veritally.core.errors import InvalidInput, NotFound, Refused, Unavailable, VeritallyError
+from veritally.core.errors import InvalidInput, Note, NotFound, Refused, Unavailable, VeritallyError
 from veritally.core.money import cents_text
 from veritally.core.text import counted, quoted
 from veritally.decisions.services import recording
@@ -95,7 +95,9 @@ def due_pulls() -> list[int]:
 
 
 def _is_due(now: datetime) -> Q:
-    return Q(due_at__lte=now) & (Q(running_until=None) | Q(running_until__lte=now))
+    # What a pull waits on may have gone without a choice, as when the file that it overlapped is undone.
+    due = Q(due_at__lte=now) | Q(state=Pull.State.WAITING, ran_at__lte=now - EVERY)
+    return due & (Q(running_until=None) | Q(running_until__lte=now))
 
 
 def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
@@ -106,6 +108,12 @@ def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
     )
     if pull is None:
         return None
+    if (start := _first_run(pull)) > now:
+        note = Note(
+            "first_day", f"It waits for its first {'whole ' * (start.date() > pull.since)}day, {pull.since}, in UTC."
+        )
+        this.update(running_until=None, state=Pull.State.NEW, message=note.text, failures=0, due_at=start)
+        return ImportResult(notes=[note])
     outcome: ImportResult | VeritallyError
     try:
         outcome = _fetch_and_book(pull)
@@ -116,6 +124,11 @@ def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
         outcome = Unavailable("The pull failed, and nothing was booked. The server's log says why.")
     this.update(running_until=None, ran_at=now, choice=None, **_after(pull, outcome, now))
     return outcome
+
+
+def _first_run(pull: Pull) -> datetime:
+    day = pull.since + timedelta(days=fetching.APIS[pull.provider].whole_days_only)
+    return datetime(day.year, day.month, day.day, tzinfo=UTC)
 
 
 def _fetch_and_book(pull: Pull) -> ImportResult:

@@ -6,10 +6,11 @@ from django.http import HttpResponse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from veritally.background import run_soon
-from veritally.core.errors import VeritallyError
+from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.money import cents_text, round_to_cents
 from veritally.ingest.feeds import Feed, flagged_overlaps
-from veritally.ingest.overlap.services import flagged_nanos, settle_overlap
+from veritally.ingest.overlap.choices import Choice, all_remembered
+from veritally.ingest.overlap.services import change_remembered, flagged_nanos, settle_overlap
 from veritally.pulls import services
 from veritally.pulls.fetching import APIS
 from veritally.tasks import run_pull
@@ -26,7 +27,18 @@ def _act(visit: Visit) -> str:
         case "settle":
             result = settle_overlap(tenant, actor, feeds=(feed, visit.field("other")), keep=visit.field("keep") or None)
             posted = f"{cents_text(result.posted_cents, grouped=True)} {tenant.currency}"
-            return f"Settled, posting {posted}. It is import {result.source['import']}, and can be undone there."
+            said = f"Settled, posting {posted}. It is import {result.source['import']}, and can be undone there."
+            return f"{said} {result.notes_text}".strip()
+        case "choose":
+            if visit.overlap is None:
+                raise InvalidInput("Choose what is to happen where the two feeds overlap.")
+            change_remembered(tenant, actor, feed=feed, other=visit.field("other"), choice=visit.overlap)
+            return "The choice is changed for later files. What is booked stays."
+        case "forget":
+            change_remembered(tenant, actor, feed=feed, other=visit.field("other"), choice=None)
+            return "The choice is forgotten, so the next overlap is asked about. What is booked stays."
+        case "recheck":
+            pull = services.ask_to_run(tenant, actor, feed=feed)
         case "stop":
             services.stop_pull(tenant, actor, feed=feed)
             return "The pull is stopped and its key is forgotten. What it booked stays."
@@ -74,6 +86,9 @@ def feeds_page(visit: Visit) -> HttpResponse:
             (flag, sorted(flag.days), {name: round_to_cents(n) for name, n in flagged_nanos(tenant, flag).items()})
             for flag in flagged_overlaps(tenant)
         ],
+        remembered=all_remembered(tenant),
+        choices=list(Choice),
+        left_out=[api.leaves_out for api in APIS.values() if api.leaves_out],
         providers={name: api.title for name, api in APIS.items()},
         typed={name: visit.field(name) for name in ("provider", "since", "feed")} if visit.field("key") else {},
         month_start=today.replace(day=1).isoformat(),

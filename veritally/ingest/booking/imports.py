@@ -4,37 +4,27 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import groupby
 from typing import Any
 
-from django.db.models import Q
-
-from ledger.models import Position
-from ledger.posting import Posting, posting_in
+from ledger.posting import Posting
 from veritally.core.days import span_text
 from veritally.core.money import rounded_text
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
-from veritally.formats.charges import CORRECTION
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.booking.batches import Booking
+from veritally.ingest.booking.replacing import parts_left_standing, take_out, totals_overstepped
 from veritally.ingest.booking.reservations import settle_reservations
-from veritally.ingest.booking.reversal import negate_day, reversed_seqs
-from veritally.ingest.held.queue import settle_rows
-from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import FeedDay, Import, ReferenceTotal, Settlement, Usage
+from veritally.ingest.models import FeedDay, Import, ReferenceTotal
 from veritally.ingest.overlap.feed_days import note_reversals
 from veritally.ingest.overlap.finding import Choice, Overlap, OverlapDay
+from veritally.ingest.overlap.periods import PERIODS, days_of
+from veritally.ingest.overlap.revisions import stage_former_lines
 from veritally.ingest.result import ImportResult
-from veritally.ingest.staging import Staged
+from veritally.ingest.staging import Staged, days_between
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
 KEPT_FOR_RECONCILING = "kept only for reconciling"
-_DONE = {
-    Choice.POST: "posted as well",
-    Choice.CHECK: "kept only for reconciling",
-    Choice.REPLACE: "posted in its place",
-}
 
 
 def book_import(
@@ -43,32 +33,51 @@ def book_import(
     staged: Staged,
     overlap: Overlap,
     on_progress: Callable[[int], None] = lambda rows: None,
+    *,
+    posting: Posting | None = None,
+    result: ImportResult | None = None,
     **how: Any,
 ) -> ImportResult:
-    """`how` is passed on to Booking."""
-    result = ImportResult(rows=staged.rows, skipped_reasons=staged.skipped.copy())
+    """A `posting` or `result` that the caller has begun is finished here. `how` is passed on to Booking."""
+    posting, result = posting or Posting(write), result or ImportResult()
+    result.rows += staged.rows
+    result.skipped_reasons += staged.skipped
+    _note_choice(overlap, result)
+    replaced = [] if overlap.choice == Choice.CHECK else overlap.to_replace()
+    if replaced:
+        before = posting.exact_nanos
+        take_out(posting, replaced)
+        result.note("replaced", f"Replaced {rounded_text(before - posting.exact_nanos)} that was booked on those days.")
+        result.notes += totals_overstepped(replaced, staged.spoken_for)
+    if overlap.choice == Choice.CHECK:
+        _keep_for_reconciling(write, feed, staged, overlap, result)
+    else:
+        if how.get("accept_smaller"):
+            stage_former_lines(staged, write.tenant.currency)
+        Booking(posting, feed, result, **how).book(staged, on_progress)
+    posting.sweep(posting.provider_months)
+    posting.save()
+    note_reversals(write.tenant, {each.day for each in replaced})
+    result.add_totals(posting)
+    if overlap.choice != Choice.CHECK:
+        result.notes += settle_reservations(write)
+        _note_what_else_stands(write, feed, staged, replaced, result)
+        if periods := sorted({period[:2] for period in staged.periods}):
+            result.source[PERIODS] = list(map(list, periods))
+    return result
+
+
+def _note_choice(overlap: Overlap, result: ImportResult) -> None:
+    if overlap.choice:
+        result.source["overlap"] = overlap.choice.value
     for other, choice in overlap.choices.items() if overlap.remembered else ():
         if choice == overlap.choice:
             result.note(
                 "overlap_remembered",
-                f"It overlaps the feed {quoted(other)} and is {_DONE[choice]}, as was chosen before. "
+                f"It overlaps the feed {quoted(other)} and is {choice.done}, as was chosen before. "
                 "You can choose otherwise.",
                 "overlap",
             )
-    if overlap.choice == Choice.CHECK:
-        _keep_for_reconciling(write, feed, staged, overlap, result)
-        return result
-    with posting_in(write) as posting:
-        if overlapped := overlap.to_replace():
-            take_out(posting, overlapped)
-            result.note("replaced", f"Replaced {rounded_text(-posting.exact_nanos)} that was booked on those days.")
-        Booking(posting, feed, result, **how).book(staged, on_progress)
-        posting.sweep(posting.provider_months)
-    note_reversals(write.tenant, {each.day for each in overlapped})
-    result.add_totals(posting)
-    result.notes += settle_reservations(write)
-    _note_what_else_stands(write, feed, staged, overlapped, result)
-    return result
 
 
 def _note_what_else_stands(
@@ -81,7 +90,10 @@ def _note_what_else_stands(
     rows = {(other, str(day), provider) for other, day, provider in standing.values_list("feed", "day", "provider")}
     days, unnamed = {day for day, _ in staged.covered}, {day for day, name in staged.covered if name == UNKNOWN}
     of_replaced = {(each.feed, each.provider) for each in replaced}
-    if left := {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}:
+    left = {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}
+    if parts := list(parts_left_standing(write, replaced) if replaced else ()):
+        result.notes += parts
+    elif left:
         result.note(
             "left_standing", f"What was booked on {span_text(left)} stays, as this file has no such spend then."
         )
@@ -106,7 +118,9 @@ def record_import(
     overlap: Overlap | None = None,
     **more: Any,
 ) -> None:
-    """Add the import to the history, and describe it in the decision row."""
+    """Add the import to the history, and describe it in the decision row. `days` are added to those it changed."""
+    replaced = overlap.to_replace() if overlap else []
+    touched = result.days.union(days, days_of(result.source.get(PERIODS, ())), *(each.days for each in replaced))
     choices = {other: choice.value for other, choice in (overlap.choices if overlap else {}).items()}
     record = {
         "kind": kind.value,
@@ -115,7 +129,7 @@ def record_import(
         "format": None,
         "options": "{}",
         "feed": feed,
-        "days": json.dumps(days),
+        "days": json.dumps(sorted(touched)),
         "overlap": overlap.choice.value if overlap and overlap.choice else None,
         "overlapped": json.dumps({other: choice for other, choice in choices.items() if other != feed}),
         "undoes": None,
@@ -128,28 +142,13 @@ def record_import(
     write.outcome, write.result = "posted", result.counts() | {"import": seq}
 
 
-def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
-    """Reverse what the overlapped feeds have on those days, and drop the rows they hold for them."""
-    tenant = posting.write.tenant
-    for day, on_that_day in groupby(overlapped, key=lambda each: each.day):
-        booked, held = Q(), Q()
-        for each in on_that_day:
-            positions = Position.of(tenant).filter(month=day[:7], provider=each.provider).values("seq")
-            booked |= Q(feed=each.feed, position__in=positions)
-            held |= Q(feed=each.feed, provider=each.provider)
-        originals = (
-            Usage.of(tenant)
-            .filter(booked, day=day, original=None)
-            .exclude(bucket=True, identity__startswith=CORRECTION)
-        )
-        negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
-        waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
-        settle_rows(posting.write, list(waiting), Settlement.Kind.REPLACED)
-
-
 def _keep_for_reconciling(write: Recording, feed: str, staged: Staged, overlap: Overlap, result: ImportResult) -> None:
     result.skipped_reasons[KEPT_FOR_RECONCILING] = staged.rows - staged.skipped.total()
-    if alone := {day for day, _ in staged.covered - {(each.day, each.provider) for each in overlap.days}}:
+    met = {(day, each.provider) for each in overlap.days for day in each.days}
+    for first, last, provider in staged.periods:  # A total overlaps as a whole.
+        places = {(day, provider) for day in days_between(first, last)}
+        met |= places if places & met else set()
+    if alone := {day for day, _ in staged.covered - met}:
         result.note(
             "not_booked",
             f"On {span_text(alone)} it has spend that overlaps nothing. That is not booked either: "

@@ -6,14 +6,14 @@ from datetime import date
 from functools import cache
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, Sum
 
 from adjustments.requests import standing_moves
 from ledger.periods import Periods
 from ledger.positions import OpenPosition
 from ledger.posting import Posting
 from veritally.core.errors import Refused
-from veritally.ingest.models import Usage
+from veritally.ingest.models import Import, Usage
 from veritally.tenants.models import Tenant
 
 _COPIED = ("feed", "identity", "bucket", "position", "day", "at", "item", "detail")
@@ -27,6 +27,17 @@ def reversed_seqs(tenant: Tenant, day: date | str) -> set[Any]:
     for original in changes.values_list("original", flat=True).iterator():
         out ^= {original}  # Reversals and reinstatements alternate.
     return out
+
+
+def standing_nanos(tenant: Tenant, record: Import) -> Counter[str]:
+    """What the import's own rows come to now, on each day that still has some."""
+    standing = Counter[str]()
+    for day in record.covered_days:
+        rows, own = Usage.of(tenant).filter(day=day), Q(decision=record.decision, original=None)
+        changed = rows.filter(own | Q(original__in=rows.filter(own).values("seq")))
+        if nanos := sum(int(total) for _, total in changed.values_list("position").annotate(Sum("nanos"))):
+            standing[day] = nanos
+    return standing
 
 
 def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: set[int]) -> None:

@@ -1,16 +1,25 @@
-"""Booking one file that has been read, unless the books have it already."""
+"""Booking one file that has been read, in place of the import that it corrects, unless the books have it already."""
 
 import json
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Protocol
 
-from veritally.core.errors import Note
-from veritally.decisions.services import recording
+from ledger.posting import Posting
+from veritally.core.errors import Refused
+from veritally.decisions.services import Recording, recording
 from veritally.formats import generic
 from veritally.ingest.booking.imports import book_import, record_import
+from veritally.ingest.booking.replacing import replaceable, withdraw
 from veritally.ingest.files.reading import ReadFile
-from veritally.ingest.models import Import
-from veritally.ingest.overlap.finding import Choice, resolve_overlap
+from veritally.ingest.files.repeats import repeated
+from veritally.ingest.history import as_replaced
+from veritally.ingest.models import HeldRow, Import
+from veritally.ingest.overlap.choices import Choice
+from veritally.ingest.overlap.corrections import cited, evidently_corrected, likely_corrected
+from veritally.ingest.overlap.feed_days import note_reversals
+from veritally.ingest.overlap.finding import Overlap, resolve_overlap
+from veritally.ingest.overlap.revisions import Revisions, find_revisions, set_aside
 from veritally.ingest.result import ImportResult
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
@@ -30,47 +39,105 @@ def book_file(
     given: Choice | None,
     replaces: int | None,
 ) -> ImportResult:
-    staged, options = file.staged, json.dumps(file.options)
-    source, earlier = file.description, file.earlier_imports(tenant)
-    if given in (Choice.POST, Choice.REPLACE):  # A file kept only for reconciling may be posted after all.
-        earlier = earlier.exclude(overlap=Choice.CHECK)
-    # A booked file may also replace what other feeds have sent for its days since.
-    same = earlier.first()
-    overlap = resolve_overlap(tenant, file.feed, staged, given) if not same or given == Choice.REPLACE else None
-    if overlap is None or (same and overlap.choices.keys() <= {file.feed}):
-        return _repeat(file, same, source)
+    same = _same_bytes(tenant, file, kind, given, replaces)
+    if same and _adds_nothing(tenant, file, same, given, replaces):
+        return repeated(tenant, file, same)
+    corrected = None if replaces is None else replaceable(tenant, replaces)
+    if given == Choice.REPLACE and not (corrected or same):
+        corrected = evidently_corrected(tenant, file)
+    done, step, rows = 0, f"Booking {file.name}", file.staged.rows
 
-    done, step = 0, f"Booking {file.name}"
-
-    def advance(rows: int) -> None:
+    def advance(more: int) -> None:
         nonlocal done
-        done += rows
-        progress(step, done, staged.rows)
+        done += more
+        progress(step, done, rows)
 
-    with recording(tenant, actor, "import") as write:
-        rounding = 1 if file.format is generic.FORMAT else staged.step
-        result = book_import(write, file.feed, staged, overlap, advance, step=rounding)
-        result.notes[:0], result.source, result.services = file.findings.notes, source, file.services
-        result.news = bool(write.commits())
-        if staged.days and staged.days[-1] > str(tenant.today() + timedelta(days=1)):
-            result.note("future_rows", f"It has rows dated in the future, up to {staged.days[-1]}.")
-        write.sources = [{"name": file.name, "sha256": file.sha256, "format": file.format.name}]
-        record_import(
-            write, result, kind=kind, name=file.name, feed=file.feed, days=staged.days, overlap=overlap,
-            sha256=file.sha256, format=file.format.name, options=options,
-        )  # fmt: skip
-    progress(step, staged.rows, staged.rows)
+    with recording(tenant, actor, "import") as write, as_replaced(corrected):
+        result = _book(write, file, kind, given, corrected, advance)
+    progress(step, rows, rows)
     return result
 
 
-def _repeat(file: ReadFile, same: Import | None, source: dict[str, Any]) -> ImportResult:
-    staged = file.staged
-    note = Note("same_file", f"These same bytes are import {same and same.seq}, so nothing was added.")
-    if same and same.overlap == Choice.CHECK:
-        note = Note(
-            note.code, f"{note.text} That was kept only for reconciling, and can be booked after all.", "overlap"
+def _same_bytes(
+    tenant: Tenant, file: ReadFile, kind: Import.Kind, given: Choice | None, replaces: int | None
+) -> Import | None:
+    earlier = file.earlier_imports(tenant).exclude(seq=replaces or 0)
+    # A provider that goes back to an earlier answer has changed its latest one.
+    booked = None if kind == Import.Kind.PULL else earlier.exclude(overlap=Choice.CHECK).first()
+    # A file kept only for reconciling may be posted after all.
+    posting = given in (Choice.POST, Choice.REPLACE) or replaces is not None
+    return booked or (None if posting else earlier.filter(overlap=Choice.CHECK).first())
+
+
+def _adds_nothing(tenant: Tenant, file: ReadFile, same: Import, given: Choice | None, replaces: int | None) -> bool:
+    if replaces is not None and same.counts.get("replaced", {}).get("import") != replaces:
+        replaceable(tenant, replaces)
+        raise Refused(
+            f"These same bytes are booked already, as import {same.seq}. To take import {replaces} out, undo it.",
+            code="same_file",
+            command="imports undo",
         )
-    return ImportResult(
-        staged.rows, 0, staged.rows - staged.skipped.total(), 0, staged.skipped, services=file.services, notes=[note],
-        source=source | {"import": None},
+    if replaces is not None or given != Choice.REPLACE:
+        return True
+    # A booked file may still replace what other feeds have sent for its days since.
+    return resolve_overlap(tenant, file.feed, file.staged, given).choices.keys() <= {file.feed}
+
+
+def _book(
+    write: Recording,
+    file: ReadFile,
+    kind: Import.Kind,
+    given: Choice | None,
+    corrected: Import | None,
+    advance: Callable[[int], None],
+) -> ImportResult:
+    tenant, staged, posting = write.tenant, file.staged, Posting(write)
+    result = ImportResult(notes=list(file.findings.notes), source=file.description, services=file.services)
+    if corrected:
+        result.source["replaced"] = write.inputs["replaces"] = cited(tenant, corrected)
+        result.source |= {"overlap": given.value} if given else {}
+        result.notes += withdraw(posting, corrected, staged)
+        result.days.update(corrected.covered_days)
+    if pulled := kind == Import.Kind.PULL:
+        overlap = _pull_overlap(write, file, given, result)
+    else:
+        overlap = _file_overlap(tenant, file, given, result)
+    rounding = 1 if file.format is generic.FORMAT else staged.step
+    book_import(
+        write, file.feed, staged, overlap, advance, posting=posting, result=result, step=rounding, current=pulled
+    )
+    note_reversals(tenant, corrected.covered_days if corrected else ())
+    if not pulled and result.held_reasons[HeldRow.Reason.CONFLICT.value]:
+        result.source |= _offer(tenant, file, result)
+    result.news = bool(write.commits())
+    if staged.days and staged.days[-1] > str(tenant.today() + timedelta(days=1)):
+        result.note("future_rows", f"It has rows dated in the future, up to {staged.days[-1]}.")
+    write.sources = [{"name": file.name, "sha256": file.sha256, "format": file.format.name}]
+    record_import(
+        write, result, kind=kind, name=file.name, feed=file.feed, days=staged.days, overlap=overlap, sha256=file.sha256,
+        format=file.format.name, options=json.dumps(file.options), undoes=corrected and corrected.decision,
     )  # fmt: skip
+    return result
+
+
+def _file_overlap(tenant: Tenant, file: ReadFile, given: Choice | None, result: ImportResult) -> Overlap:
+    try:
+        overlap = resolve_overlap(tenant, file.feed, file.staged, given)
+    except Refused as refusal:
+        refusal.details |= _offer(tenant, file, result) if file.feed in refusal.details["feeds"] else {}
+        raise
+    result.source |= _offer(tenant, file, result) if file.feed in overlap.choices else {}
+    return overlap
+
+
+def _offer(tenant: Tenant, file: ReadFile, result: ImportResult) -> dict[str, Any]:
+    return {} if result.source.keys() & {"replaced", "corrects"} else likely_corrected(tenant, file)
+
+
+def _pull_overlap(write: Recording, file: ReadFile, given: Choice | None, result: ImportResult) -> Overlap:
+    """Lines that the provider has revised are no overlap. They are held, unless their days are to be replaced."""
+    revisions = Revisions() if given == Choice.REPLACE else find_revisions(write.tenant, file.feed, file.staged)
+    overlap = resolve_overlap(write.tenant, file.feed, file.staged, given, excused=revisions.gone)
+    if overlap.choice != Choice.CHECK:
+        set_aside(write, file.feed, file.staged, revisions, result)
+    return overlap

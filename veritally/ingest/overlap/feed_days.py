@@ -24,7 +24,9 @@ class DaySpend(NamedTuple):
 
 def spend_on(tenant: Tenant, day: str) -> list[DaySpend]:
     live = f"CASE WHEN effect = '{Usage.Effect.REVERSAL.value}' THEN -1 ELSE 1 END"
-    from_file = f"decision IN (SELECT decision FROM {Import._meta.db_table} WHERE tenant_id = %(tenant)s)"
+    imports = f"SELECT decision FROM {Import._meta.db_table} WHERE tenant_id = %(tenant)s"
+    # Only an import reverses rows, and the one being booked is not recorded yet.
+    from_file = f"(original IS NOT NULL OR decision IN ({imports}))"
     with connection.cursor() as cursor:
         # Units and fractions are summed apart, to stay within 64 bits.
         cursor.execute(

@@ -1,4 +1,4 @@
-"""Settling an overlap that live usage brought, and that was flagged instead of refused."""
+"""Settling an overlap that live usage brought, and changing what is remembered between two feeds."""
 
 import json
 
@@ -6,11 +6,14 @@ from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.text import quoted
 from veritally.decisions.services import recording
-from veritally.ingest.booking.imports import record_import, take_out
+from veritally.ingest.booking.imports import record_import
+from veritally.ingest.booking.replacing import take_out, totals_overstepped
 from veritally.ingest.feeds import Flag, feed_name, flagged_overlaps
 from veritally.ingest.models import Import
+from veritally.ingest.overlap.choices import ASK, Choice, all_remembered
 from veritally.ingest.overlap.feed_days import note_reversals, spend_on
-from veritally.ingest.overlap.finding import Cause, Choice, Overlap, OverlapDay
+from veritally.ingest.overlap.finding import Cause, Overlap, OverlapDay
+from veritally.ingest.overlap.periods import period_totals
 from veritally.ingest.result import ImportResult
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
@@ -23,7 +26,19 @@ def flagged_nanos(tenant: Tenant, flag: Flag) -> dict[str, int]:
         for spend in spend_on(tenant, day):
             if spend.feed in totals and (day, spend.provider) in places:
                 totals[spend.feed] += spend.nanos
+    for each in _period_totals(tenant, flag):
+        totals[each.feed] += 0 if (each.day, each.provider) in places else each.nanos
     return totals
+
+
+def _period_totals(tenant: Tenant, flag: Flag) -> list[OverlapDay]:
+    """The feeds' totals for several days that reach into the flagged ones."""
+    found: dict[tuple[str, str, str], OverlapDay] = {}
+    for feed, provider, first, last, _, nanos, _ in period_totals(tenant, min(flag.days), max(flag.days)):
+        if feed in flag.feeds and any(first <= day <= last and name == provider for day, name in flag.places):
+            total = found.get((feed, first, provider), OverlapDay(feed, first, provider, Cause.OTHER_FEED))
+            found[total[:3]] = total._replace(nanos=total.nanos + nanos, through=max(total.through, last))
+    return list(found.values())
 
 
 def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep: str | None) -> ImportResult:
@@ -41,7 +56,9 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
         feed, result = keep or names[0], ImportResult()
         other, choice = flag.other_than(feed), Choice.REPLACE if keep else Choice.POST
         overlapped = [OverlapDay(other, day, provider, Cause.OTHER_FEED) for day, provider in flag.places]
-        days = sorted(flag.days) if keep else []
+        overlapped += [total for total in _period_totals(tenant, flag) if total.feed == other]
+        days = sorted({each.day for each in overlapped}) if keep else []
+        result.notes += totals_overstepped(overlapped, flag.days) if keep else []
         with posting_in(write) as posting:
             take_out(posting, overlapped if keep else [])
             posting.sweep(posting.provider_months)
@@ -52,4 +69,24 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
             write, result, kind=Import.Kind.CHOICE, name=name, feed=feed, days=days,
             overlap=Overlap(overlapped, {other: choice}), overlapped=json.dumps({other: choice.value}),
         )  # fmt: skip
+    return result
+
+
+def change_remembered(tenant: Tenant, actor: Actor, *, feed: str, other: str, choice: Choice | None) -> ImportResult:
+    """Say what becomes of the feed's later spend where it overlaps the other's. With None, a person is asked again."""
+    actor.require(Power.PREPARE)
+    feed, other, result = feed_name(feed), feed_name(other), ImportResult()
+    with recording(tenant, actor, "overlap.remember" if choice else "overlap.forget") as write:
+        if not any({each.feed, each.other} == {feed, other} for each in all_remembered(tenant)):
+            raise NotFound(f"No choice is remembered between {quoted(feed)} and {quoted(other)}.")
+        if feed == other and choice not in (None, Choice.POST):
+            raise InvalidInput("Within one feed, the choice to keep both can only be forgotten.")
+        name = f"Forgot the choice between {feed} and {other}"
+        if choice:
+            name = f"Where {feed} overlaps {other}, it is {choice.done}"
+        stored = {other: choice.value if choice else ASK}
+        record_import(
+            write, result, kind=Import.Kind.CHOICE, name=name, feed=feed, days=[], overlapped=json.dumps(stored)
+        )
+        write.inputs["overlap"] = stored
     return result

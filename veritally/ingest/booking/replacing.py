@@ -1,0 +1,107 @@
+"""Taking out what a file replaces: a whole import, or some feeds' days. Whatever that leaves, or oversteps, is said."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from django.db.models import Q
+
+from ledger.models import Position
+from ledger.posting import Posting
+from veritally.core.days import span_text
+from veritally.core.errors import Note, Refused
+from veritally.core.money import rounded_text
+from veritally.core.text import counted, quoted
+from veritally.decisions.services import Recording
+from veritally.formats.charges import CORRECTION
+from veritally.ingest.booking.reversal import negate_day, reversed_seqs, standing_nanos
+from veritally.ingest.held.queue import settle_rows
+from veritally.ingest.history import open_held_rows, standing_imports, standing_settlements
+from veritally.ingest.models import HeldRow, Import, Settlement, Usage
+from veritally.ingest.overlap.finding import OverlapDay
+from veritally.ingest.overlap.periods import IS_TOTAL
+from veritally.ingest.staging import Staged
+from veritally.ingest.undoable import undoable
+from veritally.tenants.models import Tenant
+
+_MOST_NOTES = 5
+
+
+def replaceable(tenant: Tenant, seq: int) -> Import:
+    record = undoable(tenant, seq)
+    if record.kind not in (Import.Kind.FILE, Import.Kind.PULL):
+        raise Refused(f"Import {seq}, {quoted(record.name)}, is not a file, so no file corrects it.", option="replaces")
+    return record
+
+
+def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
+    """Reverse all that the import booked. What it had itself taken out stays out."""
+    tenant, before, unfilled = posting.write.tenant, posting.exact_nanos, Counter[str]()
+    drafts = Import.of(tenant).filter(decision=record.undoes or 0).values("decision")
+    for day in record.covered_days:
+        rows = Usage.of(tenant).filter(day=day, decision=record.decision)
+        negate_day(posting, day, rows.filter(original=None), leaving=reversed_seqs(tenant, day))
+        if record.overlap and day not in staged.spoken_for:
+            of_draft = Usage.of(tenant).filter(day=day, decision__in=drafts).values("seq")
+            taken = rows.exclude(original=None).exclude(original__in=of_draft)
+            unfilled[day] = -sum(taken.values_list("nanos", flat=True))
+    held = HeldRow.of(tenant).filter(decision=record.decision)
+    waiting = held.exclude(seq__in=standing_settlements(tenant).values("held")).count()
+    out = f"{rounded_text(before - posting.exact_nanos)} {tenant.currency}"
+    out += f" and {counted(waiting, 'held row')}" if waiting else ""
+    text = f"Import {record.seq}, {quoted(record.name)}, was replaced whole: its {out} went out, and this file came in."
+    notes = [Note("replaced_import", text)]
+    if days := [day for day, nanos in unfilled.items() if nanos]:
+        text = (
+            f"Import {record.seq} had itself replaced {rounded_text(unfilled.total())} on {span_text(days)}. That "
+            f"stays out, and this file has nothing then. To have it back, undo import {record.seq} instead."
+        )
+        notes.append(Note("stays_out", text))
+    return notes
+
+
+def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
+    """Reverse what the overlapped feeds have on those days, and drop the rows they hold for them."""
+    tenant = posting.write.tenant
+    for day, on_that_day in groupby(sorted(overlapped, key=lambda each: each.day), key=lambda each: each.day):
+        booked, held = Q(), Q()
+        for each in on_that_day:
+            positions = Position.of(tenant).filter(month=day[:7], provider=each.provider).values("seq")
+            which = Q(feed=each.feed) & (IS_TOTAL if each.through else Q())
+            booked |= which & Q(position__in=positions)
+            held |= which & Q(provider=each.provider)
+        originals = (
+            Usage.of(tenant)
+            .filter(booked, day=day, original=None)
+            .exclude(bucket=True, identity__startswith=CORRECTION)
+        )
+        negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
+        waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
+        settle_rows(posting.write, list(waiting), Settlement.Kind.REPLACED)
+
+
+def totals_overstepped(overlapped: list[OverlapDay], spoken_for: set[str]) -> list[Note]:
+    """A total for several days goes whole, also where what replaces it has only some of them."""
+    return [
+        Note("total_replaced", f"{each.partly(spoken_for)} It was taken out whole, so the books now lack the others.")
+        for each in overlapped
+        if each.partly(spoken_for)
+    ]
+
+
+def parts_left_standing(write: Recording, replaced: list[OverlapDay]) -> Iterator[Note]:
+    """For each file of which this write has replaced only a part: how much of it stays."""
+    tenant, touched = write.tenant, set[int]()
+    for day in {each.day for each in replaced}:
+        rows = Usage.of(tenant).filter(day=day)
+        taken = rows.filter(seq__in=rows.filter(decision=write.decision).values("original"))
+        touched.update(taken.values_list("decision", flat=True).distinct())
+    files = standing_imports(tenant).filter(kind=Import.Kind.FILE).order_by("-seq")
+    left = ((record, standing_nanos(tenant, record)) for record in files if record.decision in touched)
+    for record, nanos in [each for each in left if each[1]][:_MOST_NOTES]:
+        yield Note(
+            "left_standing",
+            f"Import {record.seq}, {quoted(record.name)}, keeps {rounded_text(nanos.total())} {tenant.currency} on "
+            f"{span_text(nanos)}. If this file corrects all of that import, have it replace the import whole.",
+            "replaces",
+        )
