@@ -134,6 +134,19 @@ def test_the_same_bytes_read_another_way_replace_their_first_reading(books):
     assert books.provider_months() == {("unknown", "2026-02"): "5.00"}
 
 
+def test_rows_that_were_held_and_booked_since_go_with_their_file(books):
+    content = "date,cost,currency\n2026-06-03,100,USD\n2026-06-10,200,USD\n2026-06-20,150,EUR\n"
+    books.load(content)
+    books.term("rate", "2026-06-01", currency="EUR", rate="2")
+    result = books.load(content.replace("06-20", "06-21"), overlap=Choice.REPLACE)
+    assert (result["replaced"]["total"], spend(books)) == ("600.00", "600.00")
+    with pytest.raises(Refused, match=r"Import 3, .* came later"):
+        undo(books, 2)
+    for seq in (3, 2):
+        undo(books, seq)
+    assert (spend(books), len(books.held()), books.verify()["valid"]) == ("300.00", 1, True)
+
+
 def test_replacing_is_refused_where_an_undo_would_be(books):
     books.load("id,date,cost\na,2026-06-01,5\n")
     books.load("id,date,cost\nb,2026-06-01,6\n")

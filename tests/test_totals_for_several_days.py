@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.books import call, run_json
+from tests.books import Books, call, run_json
 from veritally.core.errors import Refused
 from veritally.ingest.overlap.choices import Choice
 
@@ -54,7 +54,8 @@ def test_a_remembered_choice_does_not_give_up_a_month_for_a_day(books):
 
 
 def test_a_total_that_is_held_overlaps_too(books):
-    books.load(MONTHS.replace("$", "€"))
+    books = Books(currency="EUR")
+    books.load(MONTHS)
     with pytest.raises(Refused, match="held rows"):
         books.load(DAYS)
 

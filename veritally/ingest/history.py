@@ -74,6 +74,17 @@ def history_json(tenant: Tenant, records: Iterable[Import]) -> list[dict[str, An
     ]
 
 
+def with_its_retries(tenant: Tenant, record: Import) -> list[int]:
+    """The import's decision, and each later one that did nothing but book or requeue rows that it had held."""
+    own = [record.decision]
+    retries = standing_imports(tenant).filter(kind=Import.Kind.RETRY, feed=record.feed, seq__gt=record.seq)
+    for decision in retries.order_by("seq").values_list("decision", flat=True):
+        settled = Settlement.of(tenant).filter(decision=decision).values("held")
+        if not HeldRow.of(tenant).filter(seq__in=settled).exclude(decision__in=own).exists():
+            own.append(decision)
+    return own
+
+
 def standing_settlements(tenant: Tenant) -> QuerySet[Settlement]:
     return Settlement.of(tenant).exclude(decision__in=_undone_outright(tenant))
 

@@ -4,13 +4,13 @@ import json
 
 from veritally.core.errors import NotFound, Refused
 from veritally.core.text import quoted
-from veritally.ingest.history import imports_not_undone, voided_by
+from veritally.ingest.history import imports_not_undone, voided_by, with_its_retries
 from veritally.ingest.models import Import, Usage
 from veritally.ingest.overlap.choices import Choice
 from veritally.tenants.models import Tenant
 
 
-def undoable(tenant: Tenant, seq: int) -> Import:
+def undoable(tenant: Tenant, seq: int, *, with_retries: bool = False) -> Import:
     record = Import.of(tenant).filter(seq=seq).first()
     if record is None:
         raise NotFound(f"There is no import {seq}.")
@@ -21,15 +21,17 @@ def undoable(tenant: Tenant, seq: int) -> Import:
         )
     if later or record.kind == Import.Kind.UNDO:
         raise Refused(f"Import {seq} is already undone, or is itself an undo.", code="already_undone")
-    if obstacle := obstacle_to_undoing(tenant, record):
+    if obstacle := obstacle_to_undoing(tenant, record, with_retries=with_retries):
         raise obstacle
     return record
 
 
-def obstacle_to_undoing(tenant: Tenant, record: Import) -> Refused | None:
+def obstacle_to_undoing(tenant: Tenant, record: Import, *, with_retries: bool) -> Refused | None:
     """What was built on it since. A reclassification is met as the rows are reversed."""
     feeds, days = _feeds_changed(tenant, record), set(record.covered_days)
-    for later in imports_not_undone(tenant).filter(seq__gt=record.seq).order_by("-seq") if feeds else ():
+    going = with_its_retries(tenant, record) if with_retries else [record.decision]
+    since = imports_not_undone(tenant).filter(seq__gt=record.seq).exclude(decision__in=going)
+    for later in since.order_by("-seq") if feeds else ():
         if days.intersection(later.covered_days) and feeds & _feeds_changed(tenant, later):
             return Refused(
                 f"Import {later.seq}, {quoted(later.name)}, came later and covers the same days. Undo it first.",
@@ -40,7 +42,7 @@ def obstacle_to_undoing(tenant: Tenant, record: Import) -> Refused | None:
         Usage.of(tenant).filter(decision__gt=record.decision).exclude(decision__in=Import.of(tenant).values("decision"))
     )
     for day in record.covered_days if feeds else ():
-        own = Usage.of(tenant).filter(day=day, decision=record.decision)
+        own = Usage.of(tenant).filter(day=day, decision__in=going)
         if row := live.filter(feed__in=feeds, identity__in=own.values("identity")).first():
             return Refused(
                 f"Usage sent later over the API restates the row {quoted(row.identity or '')} of this import.",

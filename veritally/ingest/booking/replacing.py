@@ -16,7 +16,7 @@ from veritally.decisions.services import Recording
 from veritally.formats.charges import CORRECTION
 from veritally.ingest.booking.reversal import negate_day, reversed_seqs, standing_nanos
 from veritally.ingest.held.queue import settle_rows
-from veritally.ingest.history import open_held_rows, standing_imports, standing_settlements
+from veritally.ingest.history import open_held_rows, standing_imports, standing_settlements, with_its_retries
 from veritally.ingest.models import HeldRow, Import, Settlement, Usage
 from veritally.ingest.overlap.finding import OverlapDay
 from veritally.ingest.overlap.periods import IS_TOTAL
@@ -28,7 +28,7 @@ _MOST_NOTES = 5
 
 
 def replaceable(tenant: Tenant, seq: int) -> Import:
-    record = undoable(tenant, seq)
+    record = undoable(tenant, seq, with_retries=True)
     if record.kind not in (Import.Kind.FILE, Import.Kind.PULL):
         raise Refused(f"Import {seq}, {quoted(record.name)}, is not a file, so no file corrects it.", option="replaces")
     return record
@@ -37,18 +37,20 @@ def replaceable(tenant: Tenant, seq: int) -> Import:
 def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
     """Reverse all that the import booked. What it had itself taken out stays out."""
     tenant, before, unfilled = posting.write.tenant, posting.exact_nanos, Counter[str]()
+    own = with_its_retries(tenant, record)
     drafts = Import.of(tenant).filter(decision=record.undoes or 0).values("decision")
     for day in record.covered_days:
-        rows = Usage.of(tenant).filter(day=day, decision=record.decision)
+        rows = Usage.of(tenant).filter(day=day, decision__in=own)
         negate_day(posting, day, rows.filter(original=None), leaving=reversed_seqs(tenant, day))
         if record.overlap and day not in staged.spoken_for:
             of_draft = Usage.of(tenant).filter(day=day, decision__in=drafts).values("seq")
             taken = rows.exclude(original=None).exclude(original__in=of_draft)
             unfilled[day] = -sum(taken.values_list("nanos", flat=True))
-    held = HeldRow.of(tenant).filter(decision=record.decision)
-    waiting = held.exclude(seq__in=standing_settlements(tenant).values("held")).count()
+    held = HeldRow.of(tenant).filter(decision__in=own).exclude(seq__in=standing_settlements(tenant).values("held"))
+    waiting = list(held.order_by("seq").values_list("seq", flat=True))
+    settle_rows(posting.write, waiting, Settlement.Kind.REPLACED)
     out = f"{rounded_text(before - posting.exact_nanos)} {tenant.currency}"
-    out += f" and {counted(waiting, 'held row')}" if waiting else ""
+    out += f" and {counted(len(waiting), 'held row')}" if waiting else ""
     text = f"Import {record.seq}, {quoted(record.name)}, was replaced whole: its {out} went out, and this file came in."
     notes = [Note("replaced_import", text)]
     if days := [day for day, nanos in unfilled.items() if nanos]:
@@ -91,13 +93,18 @@ def totals_overstepped(overlapped: list[OverlapDay], spoken_for: set[str]) -> li
 
 def parts_left_standing(write: Recording, replaced: list[OverlapDay]) -> Iterator[Note]:
     """For each file of which this write has replaced only a part: how much of it stays."""
-    tenant, touched = write.tenant, set[int]()
-    for day in {each.day for each in replaced}:
+    tenant, days, touched = write.tenant, {each.day for each in replaced}, set[int]()
+    for day in days:
         rows = Usage.of(tenant).filter(day=day)
         taken = rows.filter(seq__in=rows.filter(decision=write.decision).values("original"))
         touched.update(taken.values_list("decision", flat=True).distinct())
-    files = standing_imports(tenant).filter(kind=Import.Kind.FILE).order_by("-seq")
-    left = ((record, standing_nanos(tenant, record)) for record in files if record.decision in touched)
+    records = standing_imports(tenant).filter(kind=Import.Kind.FILE)
+    files = [record for record in records.order_by("-seq") if days.intersection(record.covered_days)]
+    left = (
+        (record, standing_nanos(tenant, record))
+        for record in files
+        if touched.intersection(with_its_retries(tenant, record))
+    )
     for record, nanos in [each for each in left if each[1]][:_MOST_NOTES]:
         yield Note(
             "left_standing",

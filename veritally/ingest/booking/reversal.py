@@ -13,6 +13,7 @@ from ledger.periods import Periods
 from ledger.positions import OpenPosition
 from ledger.posting import Posting
 from veritally.core.errors import Refused
+from veritally.ingest.history import with_its_retries
 from veritally.ingest.models import Import, Usage
 from veritally.tenants.models import Tenant
 
@@ -31,9 +32,9 @@ def reversed_seqs(tenant: Tenant, day: date | str) -> set[Any]:
 
 def standing_nanos(tenant: Tenant, record: Import) -> Counter[str]:
     """What the import's own rows come to now, on each day that still has some."""
-    standing = Counter[str]()
+    standing, decisions = Counter[str](), with_its_retries(tenant, record)
     for day in record.covered_days:
-        rows, own = Usage.of(tenant).filter(day=day), Q(decision=record.decision, original=None)
+        rows, own = Usage.of(tenant).filter(day=day), Q(decision__in=decisions, original=None)
         changed = rows.filter(own | Q(original__in=rows.filter(own).values("seq")))
         if nanos := sum(int(total) for _, total in changed.values_list("position").annotate(Sum("nanos"))):
             standing[day] = nanos

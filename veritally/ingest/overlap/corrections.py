@@ -12,7 +12,7 @@ from veritally.formats.charges import Charge
 from veritally.ingest.booking.reversal import standing_nanos
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.held.queue import as_charge
-from veritally.ingest.history import open_held_rows, standing_imports
+from veritally.ingest.history import open_held_rows, standing_imports, with_its_retries
 from veritally.ingest.models import Import, Usage
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.periods import PERIODS, days_of
@@ -42,7 +42,8 @@ def evidently_corrected(tenant: Tenant, file: ReadFile) -> Import | None:
     """The import that this file is a corrected copy of, where neither has ids and that one can go whole."""
     for record in _candidates(tenant, file)[:_MOST_COMPARED] if file.staged.unidentified_days else ():
         alike = _has_layout_of(file, record) and days_of(record.counts.get(PERIODS, ())) <= file.staged.spoken_for
-        if alike and not obstacle_to_undoing(tenant, record) and _compared(tenant, file, record).is_correction():
+        can_go = alike and not obstacle_to_undoing(tenant, record, with_retries=True)
+        if can_go and _compared(tenant, file, record).is_correction():
             return record
     return None
 
@@ -146,16 +147,17 @@ def _compared(tenant: Tenant, file: ReadFile, record: Import) -> _Comparison:
         worth = (charge.input_tokens, charge.output_tokens) if charge.nanos is None else charge.nanos
         return _Row(charge.day, charge.provider, worth, charge.identity is not None)
 
-    for row in open_held_rows(tenant).filter(decision=record.decision).iterator():
+    own = with_its_retries(tenant, record)
+    for row in open_held_rows(tenant).filter(decision__in=own).iterator():
         held[str(row.day)].append(as_row(as_charge(row)))
     for day in sorted({*record.covered_days, *file.staged.days}):
         new = (as_row(charge) for batch in file.staged.batches(day) for charge in batch if charge.nanos != 0)
-        comparison.add_day([*_booked(tenant, record, day), *held[day]], list(new))
+        comparison.add_day([*_booked(tenant, own, day), *held[day]], list(new))
     return comparison
 
 
-def _booked(tenant: Tenant, record: Import, day: str) -> Iterator[_Row]:
-    rows = Usage.of(tenant).filter(day=day, decision=record.decision, original=None).exclude(nanos=0)
+def _booked(tenant: Tenant, decisions: list[int], day: str) -> Iterator[_Row]:
+    rows = Usage.of(tenant).filter(day=day, decision__in=decisions, original=None).exclude(nanos=0)
     providers = dict(Position.of(tenant).filter(seq__in=rows.values("position")).values_list("seq", "provider"))
     for position, nanos, identity in rows.values_list("position", "nanos", "identity").iterator():
         yield _Row(day, providers[position], nanos, identity is not None)
