@@ -20,12 +20,11 @@ from veritally.api.paging import page
 from veritally.api.wire import body_of
 from veritally.core.errors import InvalidInput
 from veritally.formats.readers import otlp
-from veritally.ingest.files.options import ImportOptions, pairs, service_choices
-from veritally.ingest.files.services import import_files
+from veritally.ingest.files.options import REPEATABLE, ImportOptions
+from veritally.ingest.files.services import import_files, results_json
 from veritally.ingest.history import history_json
 from veritally.ingest.live import record_litellm_events, record_spans
 from veritally.ingest.models import HeldRow, Import
-from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.roles import Power
 
 # A callback's 512 events carry their prompts.
@@ -46,17 +45,14 @@ class ImportsView(TenantView):
     def post(self, request: Request) -> Response:
         """Import the body, or a form's one file, as `veritally import` would. The answer comes after it commits."""
         query = inputs.ImportQuery.read(request.query_params)
-        mapped, included, excluded = (
-            list(filter(None, query.pop(name, "").split("|"))) for name in ("map", "include_service", "exclude_service")
-        )
-        name, dry_run, overlap = query.pop("name"), query.pop("dry_run"), query.pop("overlap", None)
-        options = ImportOptions(
-            overlap=overlap and Choice(overlap), mapping=pairs(mapped), services=service_choices(included, excluded),
-            **{option: text for option, text in query.items() if text},
-        )  # fmt: skip
+        name, dry_run, expect = query.pop("name"), query.pop("dry_run"), query.pop("expect", None) or None
+        lists = [(option, query.pop(option, "").split("|")) for option in REPEATABLE]
+        options = ImportOptions().given([*query.items(), *lists])
         with _saved(request, name) as file:
-            results = import_files(self.tenant, self.actor, files=[file], options=options, dry_run=dry_run)
-        return Response(results[0].as_json() | {"dry_run": dry_run})
+            results = import_files(
+                self.tenant, self.actor, files=[file], options=options, dry_run=dry_run, expect=expect
+            )
+        return Response(results_json(results, dry_run=dry_run))
 
     @extend_schema(parameters=[inputs.PageQuery], responses=shapes.answers(shapes.page_of(shapes.ImportRow)))
     def get(self, request: Request) -> Response:

@@ -10,6 +10,7 @@ from rest_framework import serializers as s
 from adjustments.holdings import MAX_SCOPES
 from veritally.api.shapes import example
 from veritally.core.text import storable
+from veritally.ingest.files.options import CHOICES
 
 MAX_PAGE_ROWS = 1000
 
@@ -96,6 +97,17 @@ class ImportQuery(FeedQuery):
     dry_run = s.BooleanField(default=False)
     format, decimal_mark, date_order, encoding, sheet, date = (Text() for _ in range(6))
     map = Text(help_text="Such as `date=Day|cost=Amount`.")
+    set = Text(help_text="Values for rows that give none, such as `provider=mistral|currency=EUR`.")
+    unit = Text(help_text="Such as `cost=cents|tokens=thousands`.")
+    only, without = (Text(help_text="Rows to book, or to leave out, such as `Team=R&D|Team=Sales*`.") for _ in range(2))
+    skip_line = Text(help_text="Lines to leave out, such as `7,12-14`.")
+    month = Text(help_text="The month of a table that has no dates.")
+    month_columns, ignore_total, afresh = (s.BooleanField(required=False) for _ in range(3))
+    total_rows, currency_from, parts = (
+        s.ChoiceField(CHOICES[name], required=False) for name in ("total_rows", "currency_from", "parts")
+    )
+    replaces = s.IntegerField(required=False, min_value=1, max_value=2**53, help_text="The import that it corrects.")
+    expect = Text(help_text="A dry run's `preview`. If the result would differ, nothing is booked.")
     include_service, exclude_service = (Text(help_text="Patterns, with | between them.") for _ in range(2))
 
 

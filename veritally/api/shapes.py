@@ -48,8 +48,14 @@ class UsageResult(s.Serializer):
 
 
 class ImportResult(UsageResult):
-    file, format, feed = (s.CharField() for _ in range(3))
-    first_day, last_day = _text(), _text()
+    file, format, feed = (s.CharField(required=False) for _ in range(3))
+    first_day, last_day = _text(required=False), _text(required=False)
+    files = s.ListField(
+        child=s.DictField(), required=False, help_text="For a ZIP of several exports, each one's result."
+    )
+    preview = s.CharField(required=False, help_text="Of a dry run. Send it as `expect` to book just this.")
+    totals = s.ListField(child=s.DictField(), required=False, help_text="Of a dry run: by provider and currency.")
+    lines = s.ListField(child=s.DictField(), required=False, help_text="Of a dry run: the first skipped and odd lines.")
 
 
 class ImportRow(UsageResult):

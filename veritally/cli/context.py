@@ -2,8 +2,9 @@
 
 import functools
 import json
+import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,9 @@ _FLAGS = {
     "date_order": "--date-order dmy, mdy or ymd",
     "decimal_mark": '--decimal-mark "." or ","',
     "map": "--map date=COLUMN --map cost=COLUMN",
+    "month": "--month YYYY-MM",
     "overlap": "--overlap post, --overlap check or --overlap replace",
+    "skip_line": "--skip-line N",
     "waive": "--waive REASON",
 }
 
@@ -102,8 +105,20 @@ def worded(note: Note) -> str:
     return printable(with_hint(note.text, _hint(note)))
 
 
+def answer_lines(error: VeritallyError) -> Iterator[str]:
+    """A question's answers, each with its total and the flags that give it."""
+    for number, answer in enumerate(error.details.get("answers", ()), 1):
+        words = [
+            (f"--{name.replace('_', '-')}", *([] if value is True else [value])) for name, value in answer["options"]
+        ]
+        yield printable(f"  {number}. {answer['label']}: {answer['total'] or 'no total until more is said'}")
+        yield printable(f"     {shlex.join(word for flag in words for word in flag)}")
+
+
 def _fail(context: Context, error: VeritallyError) -> None:
     click.echo(f"Error: {printable(with_hint(error.message, _hint(error)))}", err=True)
+    for line in answer_lines(error):
+        click.echo(line, err=True)
     if context.wants_json:
         context.answer(error.as_json(_hint(error)))
     sys.exit(1)

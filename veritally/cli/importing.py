@@ -8,20 +8,22 @@ from typing import Any
 
 import click
 
-from veritally.cli.context import Context, command, table, worded
+from veritally.cli.context import Context, answer_lines, command, table, worded
+from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text, nanos_text, round_to_cents
 from veritally.core.text import counted, printable
 from veritally.formats.dates import ORDERS
 from veritally.formats.detect import FORMATS
-from veritally.ingest.files.options import ImportOptions, pairs, service_choices
-from veritally.ingest.files.services import import_files
+from veritally.ingest.files.options import CHOICES, ImportOptions
+from veritally.ingest.files.questions import QUESTION
+from veritally.ingest.files.services import import_files, results_json
 from veritally.ingest.history import history_json
 from veritally.ingest.models import Import
 from veritally.ingest.overlap.finding import Choice
-from veritally.ingest.result import ImportResult, combined
+from veritally.ingest.result import ImportResult
 from veritally.ingest.undo import undo_import
 
-_SERVICES_LISTED = 40
+_SERVICES_LISTED, _LINES_LISTED = 40, 20
 
 overlap_option = click.option(
     "--overlap",
@@ -67,6 +69,7 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
         f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
     )
     yield from (f"  {worded(note)}" for note in result.notes)
+    yield from _previewed(result.source)
     if services := result.services:
         rows = [
             (s["name"], s["rows"], s["booked_total"], s["total"], s["currency"]) for s in services[:_SERVICES_LISTED]
@@ -78,6 +81,21 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
         yield f"{more}To book other services, use --include-service NAME or --exclude-service NAME."
 
 
+def _previewed(source: dict[str, Any]) -> Iterator[str]:
+    """What only a dry run gives."""
+    marked = source.get("lines", [])
+    yield from (printable(f"  Line {row['line']}, {row['mark']}: {row['why']}") for row in marked[:_LINES_LISTED])
+    if marked[_LINES_LISTED:]:
+        yield "  --json lists more marked lines."
+    if totals := source.get("totals"):
+        rows = [
+            (t["provider"], t["rows"], " + ".join(f"{n} {code}" for code, n in t["stated"].items()), t["posted_total"])
+            for t in totals
+        ]
+        headers = ["Provider", "Rows", "In the file", "Posted"]
+        yield "\n" + table(headers, rows, numbers=headers[1:])
+
+
 @click.command("import")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="[default: detected]")
@@ -86,28 +104,57 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles an amount such as 1,234.")
 @click.option("--date-order", type=click.Choice(ORDERS), help="Settles a date such as 01/02/2026.")
 @click.option("--encoding", help="For a file that is not UTF-8, such as cp1252 or utf-16.")
-@click.option("--sheet", metavar="NAME", help="For a workbook with several tables.")
-@click.option("--date", metavar="DAY", help="The day of raw API replies that carry none. [default: today]")
-@click.option("--map", "mapped", metavar="FIELD=COLUMN", multiple=True, help="For an unknown table. It is remembered.")
+@click.option("--sheet", metavar="NAME", help="For a workbook with several tables. * is all of them.")
+@click.option("--date", metavar="DAY", help="The day of rows that carry none. [default for raw API replies: today]")
+@click.option("--month", metavar="YYYY-MM", help="The month of a table that has no dates.")
+@click.option("--map", metavar="FIELD=COLUMN", multiple=True, help="For an unknown table. It is remembered.")
+@click.option("--set", metavar="FIELD=VALUE", multiple=True, help="For rows that give none, as in currency=EUR.")
+@click.option("--unit", metavar="WHAT=UNIT", multiple=True, help="Such as cost=cents or tokens=thousands.")
+@click.option("--month-columns", is_flag=True, help="Each month's spend is in a column of its own.")
+@click.option("--only", metavar="COLUMN=PATTERN", multiple=True, help="Book only such rows.")
+@click.option("--without", metavar="COLUMN=PATTERN", multiple=True, help="Leave such rows out.")
+@click.option("--skip-line", metavar="LINES", multiple=True, help="Leave these lines out, as in 7 or 12-14.")
 @click.option("--include-service", metavar="PATTERN", multiple=True, help="Also book this service of a cloud bill.")
 @click.option("--exclude-service", metavar="PATTERN", multiple=True, help="Leave this one out. Both are remembered.")
+@click.option("--total-rows", type=click.Choice(CHOICES["total_rows"]), help="For rows that may be totals.")
+@click.option("--ignore-total", is_flag=True, help="Book the rows though they miss the total that the file states.")
+@click.option("--currency-from", type=click.Choice(CHOICES["currency_from"]), help="Where the two disagree.")
+@click.option("--parts", type=click.Choice(CHOICES["parts"]), help="For bills that share some lines.")
+@click.option("--afresh", is_flag=True, help="Use nothing that is remembered for the file's header.")
+@click.option("--replaces", metavar="NUMBER", type=int, help="The file corrects this import, and takes its place.")
 @click.option("--dry-run", is_flag=True, help="Show what would be booked, and store nothing.")
+@click.option("--expect", metavar="PREVIEW", help="Book only if the result is that of the dry run with this code.")
 @command(writes=True)
-def import_(context: Context, files: tuple[Path, ...], dry_run: bool, **options: Any) -> None:
+def import_(context: Context, files: tuple[Path, ...], dry_run: bool, expect: str | None, **typed: Any) -> None:
     """Book usage or cost files, all of them or none."""
-    options["mapping"] = pairs(options.pop("mapped"))
-    options["services"] = service_choices(options.pop("include_service"), options.pop("exclude_service"))
-    with ProgressBars() as progress:
-        results = import_files(
-            context.tenant, context.actor, files=[(path.name, path) for path in files],
-            options=ImportOptions(**options), dry_run=dry_run, progress=progress,
-        )  # fmt: skip
-    body = combined(results).as_json() | {"dry_run": dry_run}
+    # What is left out wins over what is included, in whatever order they were typed.
+    options = ImportOptions().given(sorted(typed.items(), key=lambda item: item[0] == "exclude_service"))
+    results = _imported(context, files, options, dry_run=dry_run, expect=expect)
+    body = results_json(results, dry_run=dry_run)
     context.answer(
-        body | ({"files": [result.as_json() for result in results]} if len(results) > 1 else {}),
+        body,
         *(line for result in results for line in described(result, context.tenant.currency)),
-        *["This was a dry run: nothing was stored."] * dry_run,
+        *[f"This was a dry run: nothing was stored. To book just this, give --expect {body.get('preview')}"] * dry_run,
     )
+
+
+def _imported(context: Context, files: tuple[Path, ...], options: ImportOptions, **how: Any) -> list[ImportResult]:
+    """At a terminal, a question is answered on the spot. A script gets it as a refusal."""
+    answered: dict[str, ImportOptions] = {}
+    while True:
+        try:
+            with ProgressBars() as progress:
+                return import_files(
+                    context.tenant, context.actor, files=[(path.name, path) for path in files], options=options,
+                    own_options=answered, progress=progress, **how,
+                )  # fmt: skip
+        except InvalidInput as error:
+            if error.code != QUESTION or context.wants_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
+                raise
+            answers, part = error.details["answers"], error.details["part"]
+            click.echo("\n".join([printable(error.message), *answer_lines(error)]), err=True)
+            number = click.prompt("Your answer, or Ctrl+C", type=click.IntRange(1, len(answers)), err=True)
+            answered[part] = answered.get(part, options).given(answers[number - 1]["options"])
 
 
 @click.group()
@@ -137,7 +184,8 @@ def list_imports(context: Context) -> None:
 def undo(context: Context, number: int, reason: str) -> None:
     """Reverse an import with new entries, so that its file can be imported again."""
     result = undo_import(context.tenant, context.actor, seq=number, reason=reason)
-    context.answer(result.as_json(), f"Undid import {number}, posting {cents_text(result.posted_cents, grouped=True)}.")
+    posted = cents_text(result.posted_cents, grouped=True)
+    context.answer(result.as_json(), f"Undid import {number}, posting {posted}.", *map(worded, result.notes))
 
 
 COMMANDS = (import_, imports)

@@ -75,6 +75,11 @@ class Skipped(NamedTuple):
     day: str | None = None
     """The day that the row shows the source to cover."""
     rows: int = 1
+    nanos: int = 0
+    """The amount of a charge that the user chose to leave out. The file's own totals still include it."""
+
+
+LEFT_OUT = "a row that was left out"
 
 
 class Unreadable(NamedTuple):
@@ -94,6 +99,10 @@ class Service:
     nanos: int = 0
     booked_nanos: int = 0
 
+    def add(self, other: Self) -> None:
+        self.rows, self.booked_rows = self.rows + other.rows, self.booked_rows + other.booked_rows
+        self.nanos, self.booked_nanos = self.nanos + other.nanos, self.booked_nanos + other.booked_nanos
+
 
 @dataclass
 class Findings:
@@ -104,6 +113,8 @@ class Findings:
     """By name and currency."""
     proven: dict[tuple[str, object], set[str]] = field(default_factory=dict)
     """What a column's values prove about its date order or decimal mark."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """For each field of the generic table that is read, its column."""
 
     def note(self, code: str, text: str, option: str | None = None) -> None:
         if len(self.notes) < 50 and (note := Note(code, text, option)) not in self.notes:

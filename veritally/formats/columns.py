@@ -1,7 +1,7 @@
 """Typed readers for a table's columns, found by name whatever their case or spacing."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
 from functools import cache, lru_cache
@@ -19,6 +19,7 @@ Cells = Sequence[str]
 Reader = Callable[[Cells], T]
 
 _NO_ID = frozenset({"", "none", "null", "n/a", "#n/a", "nan", "-", "--"})
+_NO_VALUE = frozenset({"n/a", "n.a.", "na", "#n/a", "none", "null", "-", "--", "–", "—"})
 _TRUE = frozenset({"true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"})
 _PLAIN_AMOUNT = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)([0-9]{1,9})\.([0-9]{1,9})")
 # A valid time in UTC, as programs write it. The 29th of February takes the slow way.
@@ -50,7 +51,20 @@ class Conventions:
     services: Mapping[str, bool] = field(default_factory=dict)
     """Whether to book each of a cloud bill's services, by pattern. The last that matches decides."""
     mapping: Mapping[str, str] = field(default_factory=dict)
-    """For fields of the generic table, the column that holds each."""
+    """For fields of the generic table, the column that holds each. A field mapped to "" is not read."""
+    constants: Mapping[str, str] = field(default_factory=dict)
+    """For fields of the generic table, the value of rows that give none."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """What the generic table's `cost` and `tokens` are counted in."""
+    month_columns: bool = False
+    currency_from: str | None = None
+    """`column` or `format`, where the two disagree."""
+    only: Sequence[Sequence[str]] = ()
+    without: Sequence[Sequence[str]] = ()
+    """Each a column and a pattern. A row must match one of `only` for each column named, and none of `without`."""
+    skip_lines: Collection[int] = ()
+    total_rows: str | None = None
+    """`skip` or `book`, for rows that look like totals and read as charges."""
 
 
 class CellError(Exception):
@@ -80,6 +94,23 @@ class Nested(str):
         return cell
 
 
+class Formatted(str):
+    """A workbook's number whose format shows a currency."""
+
+    currency: str
+
+    @classmethod
+    def of(cls, text: str, currency: str) -> Self:
+        cell = cls(text)
+        cell.currency = currency
+        return cell
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or holds what people write for no value."""
+    return not (text := cell.strip().lower()) or text in _NO_VALUE
+
+
 def as_cell(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -90,6 +121,10 @@ def as_cell(value: Any) -> str:
 def column_key(title: str) -> str:
     """`Cost (USD)` and `cost_usd` are the same column."""
     return re.sub(r"[\W_]", "", title.casefold())
+
+
+def _parse_count(cell: str) -> int | None:
+    return None if not cell.isdigit() and is_blank(cell) else numbers.parse_count(cell)
 
 
 class Columns:
@@ -110,9 +145,11 @@ class Columns:
         self.header = [storable(title).strip() for title in header]
         self.conventions, self.findings = conventions, findings
         self.used: set[int] = set()
+        self.dated: set[int] = set()
+        """The columns that are read as dates."""
         self._keys = [column_key(title) for title in header]
         self.all_rows = all_rows
-        self._typed, self._has_options = typed, not live
+        self._typed, self.live = typed, live
         self._point_by_default = comma_separated or typed
 
     def find(self, *names: str) -> int | None:
@@ -174,7 +211,7 @@ class Columns:
         return self._reader(names, parse)
 
     def count(self, *names: str) -> Reader[int | None]:
-        return self._reader(names, numbers.parse_count)
+        return self._reader(names, _parse_count)
 
     def flag(self, *names: str) -> Reader[bool]:
         index = self.find(*names)
@@ -209,7 +246,7 @@ class Columns:
             proven = shown()
             if len(proven) == 1:
                 return next(iter(proven))
-            if not self._has_options:
+            if self.live:
                 raise ValueError("can be read in two ways. Write it like 1234.50")
             raise _Unsettled(
                 "can be read with a decimal point or a decimal comma, and the column's other values "
@@ -221,11 +258,13 @@ class Columns:
         def shown() -> set[str]:
             return self._survey(names, numbers.only_mark)
 
-        def parse(cell: str) -> tuple[int, str | None]:
+        def parse(cell: str) -> tuple[int, str | None] | None:
             if mark != "," and (plain := _PLAIN_AMOUNT.fullmatch(cell)):
                 return int(plain[1] + plain[2].ljust(9, "0")), None
             if cell.lower() in words:
                 return 0, None
+            if is_blank(cell):
+                return None
             # In JSON, or where commas separate the cells, a point is decimal unless the column shows otherwise.
             if self._point_by_default and "," not in cell:
                 return numbers.parse_amount(cell, mark, lambda: settle() if shown() else ".")
@@ -255,13 +294,10 @@ class Columns:
             if len(proven) == 1:
                 return next(iter(proven))
             cause = "can be read in more than one order, and no other date settles it. Write it like 2026-06-30"
-            raise (
-                _Unsettled(f"{cause} or choose the date order", "date_order")
-                if self._has_options
-                else ValueError(cause)
-            )
+            raise ValueError(cause) if self.live else _Unsettled(f"{cause} or choose the date order", "date_order")
 
-        order = self.conventions.date_order
+        order, index = self.conventions.date_order, self.find(*names)
+        self.dated.update(() if index is None else [index])
         return lambda cell: dates.parse_moment(cell, order, settle)
 
     def _reader(self, names: Sequence[str], parse: Callable[[str], T], strip: bool = True) -> Reader[T | None]:

@@ -28,6 +28,14 @@ def only_order(text: str) -> str | None:
     return DAY_FIRST if int(found[1]) > 12 else MONTH_FIRST
 
 
+def is_date(text: str) -> bool:
+    """Whether the text is a date in some order. A bare number is taken for one only if it is Unix time."""
+    try:
+        return not _SERIAL.fullmatch(text := text.strip()) and bool(parse_moment(text, None, lambda: MONTH_FIRST))
+    except ValueError:
+        return False
+
+
 def _may_be_year_first(found: re.Match[str]) -> bool:
     """`26-06-01` may be the first of June 2026."""
     return found[2] == "-" and len(found[4]) == 2 and int(found[1]) >= 20 and int(found[3]) <= 12

@@ -1,9 +1,8 @@
 """Telling a source's format from its header or its first records."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Set
 
 from veritally.core.errors import InvalidInput
-from veritally.core.text import quoted, storable
 from veritally.formats import generic
 from veritally.formats.columns import column_key
 from veritally.formats.format import Format, Record, TableFormat
@@ -29,8 +28,6 @@ from veritally.formats.vendors import (
     otel,
     replies,
 )
-
-MAX_COLUMNS_OFFERED = 200
 
 _VENDORS = tuple(
     module.FORMAT
@@ -61,15 +58,3 @@ def detect_record(record: Record) -> Format | None:
     if table := detect(set(map(column_key, record))):
         return table
     return next((format for format in (otel.FORMAT, replies.FORMAT) if format.claims(record)), None)
-
-
-def unknown_table(line: int, header: Sequence[str]) -> InvalidInput:
-    titles = [storable(title).strip()[:100] for title in header[:MAX_COLUMNS_OFFERED] if title.strip()]
-    listed = ", ".join(map(quoted, titles[:8])) + ", …" * (len(titles) > 8)
-    return InvalidInput(
-        f"Line {line}: no header was recognised: its columns are {listed}. Say which hold the date and the cost.",
-        option="map",
-        code="unknown_format",
-        line=line,
-        columns=titles,
-    )

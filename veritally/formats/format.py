@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 from veritally.core.days import instant_text
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, Reader
 from veritally.formats.dates import day_and_instant
-from veritally.formats.numbers import DOLLAR, DOLLARS
+from veritally.formats.numbers import DOLLAR, DOLLARS, currency_named
 
 RowReader = Callable[[int, Cells], Charge | Skipped | list[Charge | Skipped]]
 """It gives a list for a row that holds several amounts, as where services or months are columns."""
@@ -68,14 +69,27 @@ def bucket_period(start: datetime, end: datetime | None) -> tuple[str, str | Non
 
 def priced(amount: tuple[int, str | None] | None, stated: str | None, default: str) -> tuple[str, int | None]:
     """A row's currency and nanos, from the amount's own symbol and the currency that the row states."""
-    currency = stated.upper() if stated else default
-    if stated and not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
-        raise CellError("currency", "it must be a three-letter code such as USD")
+    currency = _currency_stated(stated, default) if stated else default
     if amount is None:
         return currency, None
     nanos, written = amount
-    if written == DOLLAR:
-        written = currency if currency in DOLLARS else "USD"
+    written = written and currency_meant(written, currency)
     if written and stated and written != currency:
         raise CellError("currency", f"it says {currency}, but the amount is written in {written}")
     return written or currency, nanos
+
+
+def currency_meant(named: str, expected: str) -> str:
+    """`$` is the dollar that is expected, or else the US dollar."""
+    if named == DOLLAR:
+        return expected if expected in DOLLARS else "USD"
+    return named
+
+
+@lru_cache(maxsize=256)
+def _currency_stated(text: str, default: str) -> str:
+    if named := currency_named(text):
+        return currency_meant(named, default)
+    if not (len(text) == 3 and text.isascii() and text.isalpha()):
+        raise CellError("currency", "it must be a three-letter code such as USD, or a symbol such as €")
+    return text.upper()

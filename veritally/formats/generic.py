@@ -1,32 +1,19 @@
-"""The generic table, whose fields are also those of POST /v1/usage."""
+"""The generic table, whose fields are also those of POST /v1/usage. A mapping reads anyone's sheet as one."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Sequence, Set
+from datetime import date
+from typing import Any
 
-from veritally.formats import tokens
-from veritally.formats.charges import Charge, make_charge
-from veritally.formats.columns import CellError, Cells, Columns, column_key
+from veritally.core.days import month_of
+from veritally.formats import titles, tokens
+from veritally.formats.charges import THROUGH, Charge, Skipped, make_charge
+from veritally.formats.columns import CellError, Cells, Columns, Conventions, Formatted, column_key
 from veritally.formats.format import RowReader, TableFormat, priced
-from veritally.formats.numbers import currency_named
+from veritally.formats.mapping import MappedTable, cost_titles
 from veritally.formats.providers import canonical_provider
+from veritally.formats.services import ServiceChoice
 
-# Each field that a column can be mapped to, and its other names.
-FIELDS: Mapping[str, tuple[str, ...]] = {
-    "date": (),
-    "cost": (),
-    "id": (),
-    "provider": (),
-    "model": (),
-    "agent": (),
-    "principal": (),
-    "gl": (),
-    "currency": ("currency_code", "ccy"),
-    "input_tokens": ("prompt_tokens",),
-    "output_tokens": ("completion_tokens",),
-    "cached_tokens": ("cache_read_tokens", "cached_input_tokens", "input_cached_tokens"),
-    "cache_write_tokens": (),
-    "service_tier": (),
-}
 RESERVATION = "reservation"
 """The gate's reservation that a call settles: a field that is never mapped, and its key in the charge's detail."""
 
@@ -35,63 +22,65 @@ _BESIDE_INPUT = {"cache_read": "cache_read_input_tokens", "cache_write": "cache_
 _MAY_BE_COST = re.compile("amount|spend|billed(?!.*token)|charge|cost(?!cent)|usd$|eur$")
 
 
-def _is_cost(key: str) -> bool:
-    """`cost`, or a title such as `Cost (EUR)`."""
-    return key == "cost" or (key.startswith("cost") and currency_named(key[4:]) is not None)
-
-
 def _claims(keys: Set[str]) -> bool:
     """Tokens are not priced beside a column that may be the cost: the user is asked to map the columns."""
     has_tokens = keys & {"inputtokens", "outputtokens", "prompttokens", "completiontokens"}
-    return bool(keys & {"timestamp", "date"}) and (
-        any(map(_is_cost, keys)) or (bool(has_tokens) and not any(map(_MAY_BE_COST.search, keys)))
+    return bool(keys & {"timestamp", "date"}) and bool(
+        cost_titles(list(keys)) or (has_tokens and not any(map(_MAY_BE_COST.search, keys)))
     )
 
 
-def _cost_title(columns: Columns) -> str:
-    titles = [title for title in columns.header if _is_cost(column_key(title))]
-    if len(titles) > 1:
-        raise CellError(titles[1], f'"{titles[0]}" is a cost column too. Keep one of them, or choose', "map")
-    return titles[0] if titles else "cost"
-
-
-def _currency_in(title: str) -> str | None:
-    """As in `Cost (EUR)`, `Amount €` or `costUSD`."""
-    words = "".join(char if char.isalnum() else f" {char} " for char in title).split()
-    return next(filter(None, map(currency_named, [column_key(title)[4:], *reversed(words)])), None)
+def is_described(header: Sequence[str], conventions: Conventions) -> bool:
+    """Whether the user's mapping is of this header, or gives it the date that it lacks."""
+    keys, mapped = set(map(column_key, header)), set(map(column_key, filter(None, conventions.mapping.values())))
+    if conventions.month_columns:
+        return mapped <= keys and any(map(titles.month_named, header))
+    if mapped:
+        return mapped <= keys
+    return bool(conventions.month or conventions.day) and not _claims(keys) and _claims(keys | {"date"})
 
 
 def _reader(columns: Columns) -> RowReader:
-    mapping = columns.conventions.mapping
+    table = MappedTable(columns)
+    read = _month_columns_reader(table) if columns.conventions.month_columns else _row_reader(table)
+    if "service" not in table.fields:
+        return read
+    service, choice = columns.text(table.fields["service"]), ServiceChoice(columns)
 
-    def named(field: str) -> tuple[str, ...]:
-        """A field mapped to "" is not read."""
-        return (mapping[field] or "(not read)",) if field in mapping else (field, *FIELDS[field])
+    def chosen(row: Charge | Skipped, name: str) -> Charge | Skipped:
+        if isinstance(row, Charge) and (why := choice.why_skipped(name, row.currency, row.nanos or 0, by_default=True)):
+            return Skipped(why, row.day, nanos=row.nanos or 0)
+        return row
 
-    dates = (*named("date"), *named("date")) if "date" in mapping else ("timestamp", "date")
-    cost_title = named("cost")[0] if "cost" in mapping else _cost_title(columns)
-    columns.require(*dates)
-    columns.require(cost_title, *named("input_tokens"), *named("output_tokens"))
-    default_currency, _ = priced((0, _currency_in(cost_title)), None, columns.conventions.currency)
+    def read_chosen(line: int, cells: Cells) -> Charge | Skipped | list[Charge | Skipped]:
+        row, name = read(line, cells), service(cells) or "(no service)"
+        return [chosen(each, name) for each in row] if isinstance(row, list) else chosen(row, name)
 
-    read_id, read_cost = columns.id(*named("id")), columns.amount(cost_title)
-    read_timestamp, read_date = map(columns.instant, dates)
-    read_input, read_output, read_cached, read_written = (
-        columns.count(*named(field))
-        for field in ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+    return read_chosen
+
+
+def _row_reader(table: MappedTable) -> RowReader:
+    columns, read_moment, (cost_title, read_cost) = table.columns, table.moment(), table.cost()
+    columns.require(cost_title, *table.named("input_tokens"), *table.named("output_tokens"))
+    default_currency = table.default_currency(cost_title)
+    money_at = (columns.find(cost_title) or 0) if {"cost", "price"} & table.fields.keys() else 0
+    read_input, read_output, read_cached, read_written = map(
+        table.count, ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
     )
-    read_texts = columns.texts(*map(named, ("provider", "model", "agent", "principal", "gl", "currency")))
-    tier = columns.text(*named("service_tier"))
+    read_id, read_texts, tier = (
+        columns.id(*table.named("id")),
+        table.texts(),
+        columns.text(*table.named("service_tier")),
+    )
     beside_input = {
         kind: columns.count(title) for kind, title in _BESIDE_INPUT.items() if columns.find(title) is not None
     }
     batch, read_reservation = columns.flag("batch"), columns.id(RESERVATION)
 
     def read(line: int, cells: Cells) -> Charge:
-        moment = read_timestamp(cells) or read_date(cells)
-        if moment is None:
-            raise columns.empty(*dates)
-        cost, input_tokens, output_tokens, detail = read_cost(cells), read_input(cells), read_output(cells), None
+        day, at, through = read_moment(cells)
+        cost, input_tokens, output_tokens = read_cost(cells), read_input(cells), read_output(cells)
+        detail: dict[str, Any] | None = None
         extra = {kind: count(cells) or 0 for kind, count in beside_input.items()} if beside_input else None
         if extra:
             input_tokens = (input_tokens or 0) + sum(extra.values()) or input_tokens
@@ -103,12 +92,39 @@ def _reader(columns: Columns) -> RowReader:
             detail = tokens.detail(served, cache_read=cached["cache_read"], cache_write=cached["cache_write"])
         if reservation := read_reservation(cells):
             detail = (detail or {}) | {RESERVATION: reservation}
+        if through:
+            detail = (detail or {}) | {THROUGH: through}
         provider, model, agent, principal, gl, currency = read_texts(cells)
+        if currency or type(cells[money_at]) is Formatted:
+            currency = table.currency(currency, cells[money_at], default_currency)
         code, nanos = priced(cost, currency, default_currency)
         return make_charge((
-            line, *moment, read_id(cells), False, canonical_provider(provider), model, agent, principal, gl, code,
+            line, day, at, read_id(cells), False, canonical_provider(provider), model, agent, principal, gl, code,
             nanos, input_tokens, output_tokens, None, 1, detail,
         ))  # fmt: skip
+
+    return read
+
+
+def _month_columns_reader(table: MappedTable) -> RowReader:
+    columns, read_id, read_texts = table.columns, table.columns.id(*table.named("id")), table.texts()
+    amounts = [(*period, table.amount(title), columns.find(title) or 0) for title, period in table.periods().items()]
+    default_currency, this_month = table.default_currency(""), month_of(table.conventions.today or date.max)
+
+    def read(line: int, cells: Cells) -> Skipped | list[Charge | Skipped]:
+        (provider, *caller, stated), id = read_texts(cells), read_id(cells)
+        rows: list[Charge | Skipped] = []
+        for day, through, read_amount, index in amounts:
+            if (amount := read_amount(cells)) is None:
+                continue
+            code, nanos = priced(amount, table.currency(stated, cells[index], default_currency), default_currency)
+            if day[:7] > this_month:
+                rows.append(Skipped("a month that is still to come", nanos=amount[0]))
+            else:
+                identity, detail = id and f"{id} ({day})", {THROUGH: through} if through else None
+                fields = (line, day, None, identity, False, canonical_provider(provider), *caller, code, nanos)
+                rows.append(make_charge((*fields, None, None, None, 1, detail)))
+        return rows or Skipped("a row without amounts")
 
     return read
 

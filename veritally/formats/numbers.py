@@ -4,16 +4,22 @@ import re
 import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 
-from veritally.core.money import to_nanos
+from veritally.core.money import NANOS_PER_UNIT, to_nanos
 
 DOLLAR = "$"
 DOLLARS = frozenset({"USD", "AUD", "CAD", "HKD", "MXN", "NZD", "SGD", "TWD"})
 MAX_COUNT = 10**15
 
-_SYMBOLS = {"$": DOLLAR, "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "¥": "JPY"}
+_SYMBOLS = {
+    "US$": "USD", "CA$": "CAD", "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "MX$": "MXN", "NT$": "TWD", "A$": "AUD",
+    "C$": "CAD", "R$": "BRL", "S$": "SGD", "$": DOLLAR, "€": "EUR", "£": "GBP", "₹": "INR", "¥": "JPY", "₩": "KRW",
+    "₪": "ILS", "₺": "TRY", "ZŁ": "PLN", "KČ": "CZK",
+}  # fmt: skip
+_NAMES = {"EURO": "EUR", "DOLLAR": DOLLAR, "US DOLLAR": "USD", "STERLING": "GBP", "POUND": "GBP", "YEN": "JPY"}
 _CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR", "JPY", "NOK", "PLN", "SEK"}
-_CURRENCY = re.compile("|".join(map(re.escape, ["US$", *_SYMBOLS, *sorted(_CODES)])))
+_CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), "[A-Z]{3}"]))
 _EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)
 _SHAPES = {
     mark: re.compile(rf"(?=.*[0-9])([0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+)(?:[{mark}]([0-9]*))?")
@@ -22,9 +28,25 @@ _SHAPES = {
 
 
 def currency_named(text: str) -> str | None:
-    """The currency that a symbol or a common code stands for."""
+    """The currency that a symbol, a name or a common code stands for."""
     text = text.upper()
-    return _SYMBOLS.get(text) or (text if text in _CODES else None)
+    return _SYMBOLS.get(text) or _NAMES.get(text.removesuffix("S")) or (text if text in _CODES else None)
+
+
+def is_iso_code(text: str) -> bool:
+    return text in _CODES or (len(text) == 3 and text.isalpha() and text.isupper() and text in _iso_codes())
+
+
+@cache
+def _iso_codes() -> frozenset[str]:
+    from iso4217 import Currency  # It takes a tenth of a second, and the common codes need none of it.
+
+    return frozenset(currency.code for currency in Currency)
+
+
+def is_figure(text: str) -> bool:
+    """Whether the text can be read as an amount."""
+    return bool(readings(text.strip())[0])
 
 
 def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
@@ -37,6 +59,8 @@ def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
     )
     text = text.replace("−", "-").upper()
     named = _CURRENCY.search(text)
+    if named and not (named[0] in _SYMBOLS or is_iso_code(named[0])):
+        return {}, None
     text = _CURRENCY.sub("", text, count=1).strip() if not named or _at_edge(text, named) else text
     negative = True
     if named and re.fullmatch("- *[?]*", text):  # Zero in Excel's accounting format.
@@ -57,7 +81,13 @@ def readings(text: str) -> tuple[dict[str, Decimal], str | None]:
             if split[2] and digits != found[1]:
                 continue
             values[mark] = Decimal(f"{'-' * negative}{digits or 0}.{found[2] or 0}{split[2] or ''}")
-    return values, named and currency_named(named[0])
+    return values, named and _SYMBOLS.get(named[0], named[0])
+
+
+def plainest_nanos(text: str) -> int:
+    """Its value under the first decimal mark that fits, or 0. Only for checking a sum, never for booking."""
+    value = next(iter(readings(text.strip())[0].values()), Decimal(0))
+    return int(value * NANOS_PER_UNIT) if abs(value) < 10**12 else 0
 
 
 def _at_edge(text: str, found: re.Match[str]) -> bool:

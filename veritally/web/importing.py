@@ -1,21 +1,24 @@
 """The import page, an upload's preview and progress, and the history."""
 
+from collections import Counter
+from dataclasses import asdict, dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
 
 from veritally.background import run_soon
-from veritally.core.errors import NotFound, VeritallyError
-from veritally.core.money import cents_from_text, round_to_cents
-from veritally.core.patterns import literal
+from veritally.core.errors import InvalidInput, NotFound, VeritallyError
+from veritally.core.money import cents_from_text, nanos_text, round_to_cents
 from veritally.decisions.models import Decision
-from veritally.formats.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from veritally.formats.detect import FORMATS
 from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
 from veritally.ingest.files import uploads
 from veritally.ingest.files.options import ImportOptions
+from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
+from veritally.ingest.files.services import preview_digest
 from veritally.ingest.history import open_held_rows, undone_decisions
 from veritally.ingest.models import Import, Upload
 from veritally.ingest.undo import undo_import
@@ -23,25 +26,11 @@ from veritally.reports.filters import Filters
 from veritally.tasks import work_on_upload
 from veritally.tenants.roles import Power
 from veritally.web.failures import render_page
+from veritally.web.reading_form import CORRECTS, FIELD_LABELS, ReadingForm
 from veritally.web.visit import Visit, page
 
 PAGE_ROWS = 50
-# Each option of an import, its label, and its choices.
-OPTIONS = {
-    "format": ("Format", {name: format.title for name, format in FORMATS.items()}),
-    "date_order": (
-        "Dates such as 01/02/2026",
-        {DAY_FIRST: "Day first", MONTH_FIRST: "Month first", YEAR_FIRST: "Year first"},
-    ),
-    "decimal_mark": ("Amounts such as 1,234", {".": "Decimal point: 1,234.50", ",": "Decimal comma: 1.234,50"}),
-    "encoding": ("Text encoding, if not UTF-8", {"cp1252": "Windows (Western)", "utf-16": "Unicode text (UTF-16)"}),
-}
-MAPPED = {
-    "date": "Date", "cost": "Cost", "currency": "Currency", "id": "Unique id", "provider": "Provider",
-    "model": "Model", "agent": "Agent", "principal": "Principal", "gl": "Account", "input_tokens": "Input tokens",
-    "output_tokens": "Output tokens", "cached_tokens": "Cached tokens, within input",
-    "cache_write_tokens": "Cache writes, within input", "service_tier": "Tier, such as batch",
-}  # fmt: skip
+_ROWS_OF_ALL_FILES = 400
 
 
 def _shown(counts: dict[str, Any]) -> dict[str, Any]:
@@ -49,6 +38,13 @@ def _shown(counts: dict[str, Any]) -> dict[str, Any]:
     format = FORMATS.get(counts.get("format") or "")
     cents = cents_from_text(counts["posted_total"])
     rounded_apart = cents != round_to_cents(int(Decimal(counts["exact_total"]).scaleb(9)))
+    totals, by_currency = counts.get("totals", []), Counter[str]()
+    for row in totals:
+        by_currency.update({code: int(Decimal(amount).scaleb(9)) for code, amount in row["stated"].items()})
+    counts = counts | {
+        "totals": [row | {"posted_cents": cents_from_text(row["posted_total"])} for row in totals],
+        "by_currency": [(code, nanos_text(nanos)) for code, nanos in sorted(by_currency.items())],
+    }
     return counts | {"title": format and format.title, "posted_cents": cents, "rounded_apart": rounded_apart}
 
 
@@ -58,7 +54,12 @@ def import_page(visit: Visit) -> HttpResponse:
     if visit.posted:
         files = [(file.name or "file", file.chunks()) for file in visit.request.FILES.getlist("files")]
         try:
-            return _working(visit, uploads.start_upload(tenant, visit.actor, user=visit.user, files=files))
+            return _working(
+                visit,
+                uploads.start_upload(
+                    tenant, visit.actor, user=visit.user, files=files, replaces=visit.number("replaces")
+                ),
+            )
         except VeritallyError as refusal:
             error = refusal
     records = Import.of(tenant).filter(**{"seq__lt": before} if before else {}).order_by("-seq")[: PAGE_ROWS + 1]
@@ -86,8 +87,12 @@ def upload_page(visit: Visit, id: UUID) -> HttpResponse:
     upload = Upload.of(visit.tenant).filter(pk=id).first()
     if upload is None:
         raise NotFound("There is no such upload.")
-    if visit.posted:
-        return _act(visit, upload)
+    files, error = _files(upload) if upload.state in Upload.WAITING else [], None
+    try:
+        if visit.posted:
+            return _act(visit, upload, files)
+    except InvalidInput as refusal:
+        error = refusal
     context: dict[str, Any] = {
         "upload": upload,
         "progress": upload.state in Upload.WORKING and uploads.progress_of(upload),
@@ -95,64 +100,120 @@ def upload_page(visit: Visit, id: UUID) -> HttpResponse:
     if "HX-Request" in visit.request.headers:
         response = render_page(visit.request, "parts/progress.html", context)
         return response if context["progress"] else HttpResponse(headers={"HX-Refresh": "true"})
-    results = list(map(_shown, upload.results))
+    results, is_ready = list(map(_shown, upload.results)), upload.state == Upload.State.READY
     return visit.render(
         "pages/upload.html",
         "import",
+        error=error,
         results=results,
         total=sum(result["posted_cents"] for result in results),
         only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
         any_held=any(result["held"] for result in results),
-        problem=upload.error,
-        options=[(name, label, choices, upload.options.get(name)) for name, (label, choices) in OPTIONS.items()],
-        **_questions(upload),
+        problem=None if is_ready else upload.error,
+        changed=is_ready and upload.error,
+        digest=preview_digest(upload.results),
+        files=files,
         **context,
     )
 
 
-def _act(visit: Visit, upload: Upload) -> HttpResponse:
-    match visit.field("action"):
-        case "discard":
-            uploads.discard(upload, visit.actor)
-            return visit.redirect("import")
-        case "confirm":
-            uploads.confirm(upload, visit.actor, user=visit.user)
-        case _:
-            chosen = {name: visit.field(name) for name, (_, choices) in OPTIONS.items() if visit.field(name) in choices}
-            chosen |= {name: text for name in ("feed", "sheet", "date") if (text := visit.field(name).strip())}
-            mapping = {field: title for field in MAPPED if (title := visit.field(f"map-{field}"))}
-            options = ImportOptions(overlap=visit.overlap, mapping=mapping, services=_services(visit, upload), **chosen)
-            uploads.preview_again(upload, visit.actor, user=visit.user, options=options)
+def _act(visit: Visit, upload: Upload, files: list["_File"]) -> HttpResponse:
+    action = visit.field("action")
+    file = next((file for file in files if visit.field("part") in ("", file.preview.key)), None)
+    if action == "discard":
+        uploads.discard(upload, visit.actor)
+        return visit.redirect("import")
+    if action == "confirm":
+        uploads.confirm(upload, visit.actor, user=visit.user, shown=visit.field("preview"))
+    elif file:
+        file.form = form = ReadingForm(visit.request.POST, preview=file.preview, found=file.found, number=file.number)
+        if action == "afresh":
+            options = ImportOptions(sheet=form.given.sheet, replaces=form.given.replaces, afresh=True)
+        elif form.is_valid():
+            options = form.options()
+        else:
+            raise InvalidInput("A choice cannot be used. Check the form below.")
+        uploads.preview_again(upload, visit.actor, user=visit.user, part=file.preview.key, options=options)
     return _working(visit, upload)
 
 
-def _services(visit: Visit, upload: Upload) -> dict[str, bool]:
-    """The choices so far, and each service whose tick was changed."""
-    ticked, choices = set(visit.request.POST.getlist("service")), dict(upload.options.get("services", {}))
-    for name, booked in _listed_services(upload).items() if visit.field("services") else ():
-        if (name in ticked) != booked:
-            choices[literal(name)] = name in ticked
-    return choices
+def _files(upload: Upload) -> list["_File"]:
+    """Each file that has a result, or else the one that was refused."""
+    previews = {preview.key: preview for preview in uploads.previews_of(upload)}
+
+    def preview_of(found: dict[str, Any]) -> FilePreview:
+        key = found.get("part", "0")
+        given = asdict(uploads.options_of(upload, key))
+        return previews.get(key) or FilePreview(
+            key, found.get("file", ""), given, given, sheets=found.get("sheets", [])
+        )
+
+    if upload.state != Upload.State.READY:
+        error = upload.error or {}
+        return [_File(preview_of(details := error.get("details", {})), details, problem=error)]
+    files = [_File(preview_of(result), result, number) for number, result in enumerate(upload.results)]
+    for file in files if len(files) > 1 else ():
+        file.preview.cut_to(_ROWS_OF_ALL_FILES // len(files))
+    return files
 
 
-def _listed_services(upload: Upload) -> dict[str, bool]:
-    found = (service for result in upload.results for service in result.get("services", ()))
-    return {service["name"]: service["booked_rows"] > 0 for service in found}
+@dataclass
+class _File:
+    """What the page shows and asks about one file."""
 
+    preview: FilePreview
+    found: dict[str, Any]
+    """Its result, or the details of its refusal."""
+    number: int = 0
+    problem: dict[str, Any] | None = None
 
-def _questions(upload: Upload) -> dict[str, Any]:
-    """What the preview lets the user settle for these files in particular."""
-    details, options = (upload.error or {}).get("details", {}), upload.options
-    table: dict[str, Any] = next((result for result in upload.results if "columns" in result), {})
-    mapping = options.get("mapping") or table.get("mapping", {})
-    columns = details.get("columns") or table.get("columns") or upload.columns
-    notes = (note for result in upload.results for note in result.get("note_details", ()))
-    return {
-        "columns": list(filter(None, columns)),
-        "mapping": [(field, label, mapping.get(field)) for field, label in MAPPED.items()],
-        "sheets": details.get("sheets") or list(filter(None, [options.get("sheet")])),
-        "undated": options.get("date") or any(note["option"] == "date" for note in notes),
-    }
+    @cached_property
+    def form(self) -> ReadingForm:
+        return ReadingForm(preview=self.preview, found=self.found, number=self.number)
+
+    @cached_property
+    def asks(self) -> set[str]:
+        """The options that its refusal or its notes point to."""
+        return {each.get("option") or "" for each in (self.found, *self.found.get("note_details", ()))}
+
+    @property
+    def asks_columns(self) -> bool:
+        return bool(self.problem and self.asks & {"map", "month", "month_columns", "set", "unit", "only", "without"})
+
+    @property
+    def asks_reading(self) -> bool:
+        return bool(self.problem and self.asks & {"format", "date_order", "decimal_mark", "encoding"})
+
+    @property
+    def has_more_columns(self) -> bool:
+        return any(field.value() for field in self.form.groups["more_columns"])
+
+    @property
+    def overlap(self) -> str | None:
+        """The choice that stands."""
+        return CORRECTS if self.form.given.replaces else self.form.given.overlap or self.found.get("overlap")
+
+    @property
+    def overlaps(self) -> bool:
+        return "overlap" in self.asks or self.overlap not in (None, CORRECTS)
+
+    @property
+    def corrects(self) -> dict[str, Any] | None:
+        replaces, found = self.form.given.replaces, self.found.get("corrects")
+        return {"import": replaces} if replaces and (not found or found["import"] != replaces) else found
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """Each title, and what is read from it."""
+        fields = self.preview.fields.items() if self.preview.is_known else ()
+        return [
+            (title, ", ".join(FIELD_LABELS[field] for field, its in fields if its == title))
+            for title in self.preview.columns[:MAX_COLUMNS]
+        ]
+
+    @property
+    def is_read(self) -> bool:
+        return any(row.day or row.mark for row in self.preview.rows)
 
 
 @page(post=Power.PREPARE)
@@ -160,8 +221,8 @@ def import_record(visit: Visit, seq: int) -> HttpResponse:
     tenant, error = visit.tenant, None
     if visit.posted:
         try:
-            undo_import(tenant, visit.actor, seq=seq, reason=visit.field("reason"))
-            return visit.redirect("import", saying=f"Import {seq} is undone. Its file can be imported again.")
+            notes = undo_import(tenant, visit.actor, seq=seq, reason=visit.field("reason")).notes_text
+            return visit.redirect("import", saying=f"Import {seq} is undone. Its file can be imported again. {notes}")
         except VeritallyError as refusal:
             error = refusal
     record = Import.of(tenant).filter(seq=seq).first()

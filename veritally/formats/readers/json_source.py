@@ -5,16 +5,20 @@ from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
+from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted
 from veritally.formats import generic, tree
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, as_cell, column_key
-from veritally.formats.detect import detect_record, unknown_table
+from veritally.formats.detect import detect_record
 from veritally.formats.format import Format, OnError, Record, RowReader, TableFormat, TreeFormat, bucket_period
 from veritally.formats.readers.json_records import IDLE, JsonRecords
+from veritally.formats.readers.source import SAMPLE_ROWS, Source
+from veritally.formats.readers.unknown import unknown_table
 from veritally.formats.vendors import anthropic_cost_report, openai_cost
 
 _RECORDS_TO_DETECT_FROM = 400
+_MAX_TITLES = 200
 
 
 def read_records(
@@ -63,39 +67,86 @@ def read_records(
             findings.note("not_used", f"Fields not used: {', '.join(map(quoted, sorted(unused)[:20]))}.")
 
 
-class JsonSource:
+class JsonSource(Source):
     def __init__(self, open: Callable[[], IO[bytes]], file: IO[bytes], conventions: Conventions, chosen: Format | None):
         """`file` is read once for the charges. `open` gives the same bytes again, to survey a column."""
-        self.findings, self._conventions, self._open = Findings(), conventions, open
-        self._records = JsonRecords(file, self.findings)
-        self.header: list[str] = []
-        self.format = self._detected(chosen)
+        super().__init__(conventions)
+        self._open, self._records, self.header = open, JsonRecords(file, self.findings), []
+        self._record: Record = {}
+        detected = self._detected(chosen)
+        self.format, self.known = detected or generic.FORMAT, detected is not None
 
-    def _detected(self, chosen: Format | None) -> Format:
+    def _detected(self, chosen: Format | None) -> Format | None:
         fallback: Format = generic.FORMAT
-        mapped = {column_key(title) for title in self._conventions.mapping.values() if title}
+        mapped = {column_key(title) for title in self.conventions.mapping.values() if title}
         for _, record in islice(self._records, _RECORDS_TO_DETECT_FROM):
             if isinstance(record, dict) and IDLE in record:
                 fallback = openai_cost.FORMAT if "start_time" in record else anthropic_cost_report.FORMAT
             elif isinstance(record, dict):
                 self.header = self.header or list(record)
-                if not mapped.isdisjoint(map(column_key, record)) and detect_record(record) in (None, generic.FORMAT):
+                described = generic.is_described(list(record), self.conventions)
+                if (described or mapped & set(map(column_key, record))) and detect_record(record) in (
+                    None,
+                    generic.FORMAT,
+                ):
                     return generic.FORMAT
                 if format := chosen or detect_record(record):
                     return format
-        if self.header:
-            raise unknown_table(1, self.header)
-        return chosen or fallback
+        return None if self.header else chosen or fallback
 
-    def rows(self) -> Iterator[Charge | Skipped]:
-        def refuse(number: int, error: CellError) -> None:
-            raise error.refusal(number, "Line" if self._records.by_line else "Item", "field") from None
-
-        return read_records(self.format, self._records, self._conventions, self.findings, refuse, self._all_rows)
-
-    def _all_rows(self, titles: Sequence[str]) -> Iterator[Cells]:
+    def columns(self, titles: Sequence[str]) -> Iterator[Cells]:
         with self._open() as file:
             for _, record in JsonRecords(file, Findings()):
                 if isinstance(record, dict):
                     by_key = {column_key(name): value for name, value in record.items()}
                     yield [as_cell(by_key.get(column_key(title))) for title in titles]
+
+    def _rows(self) -> Iterator[Charge | Skipped]:
+        if not self.known:
+            raise self._unknown()
+        left_out: list[Skipped] = []
+        number, is_table = 0, isinstance(self.format, TableFormat)
+        why_unwanted = self._why_unwanted(self.header)
+
+        def wanted() -> Iterator[tuple[int, Any]]:
+            nonlocal number
+            for number, record in self._records:
+                self._record = record
+                if why_unwanted and (reason := why_unwanted(number, self._cells(self.header))):
+                    left_out.append(Skipped(reason))
+                    self._keep(number, self._cells() if is_table else (), left_out[-1:])
+                else:
+                    yield number, record
+
+        def set_aside(number: int, error: CellError) -> None:
+            refusal = error.refusal(number, "Line" if self._records.by_line else "Item", "field")
+            self._set_aside(number, self._cells() if is_table else (), refusal)
+
+        for row in read_records(self.format, wanted(), self.conventions, self.findings, set_aside, self.columns):
+            if len(self.sample) < SAMPLE_ROWS and (isinstance(row, Charge) or (is_table and row.rows)):
+                self._keep(row.line if isinstance(row, Charge) else number, self._cells() if is_table else (), [row])
+            if self.on_charge and isinstance(row, Charge):
+                self.on_charge(row, self._cells())
+            if left_out:
+                yield from left_out
+                left_out.clear()
+            yield row
+        yield from left_out
+        for title in filter(None, self.conventions.mapping.values() if self.format is generic.FORMAT else ()):
+            if self.sample and column_key(title) not in map(column_key, self.findings.fields.values()):
+                raise InvalidInput(f"No record has the field {quoted(title)}.", option="map", columns=self.titles)
+
+    def _unknown(self) -> InvalidInput:
+        first: Record = {}
+        for number, record in islice(self._records, SAMPLE_ROWS):
+            self._record, first = record, first or (record if isinstance(record, dict) else {})
+            self._keep(number, self._cells(), ())
+        return unknown_table(1, self.titles, [row.cells for row in self.sample], self.conventions, first)
+
+    def _cells(self, titles: Sequence[str] | None = None) -> Cells:
+        """The record being read, under these titles or under all that the sample has met."""
+        record = self._record if isinstance(self._record, dict) else {}
+        if titles is None:
+            titles = self.titles
+            titles += [name for name in record if name not in titles][: _MAX_TITLES - len(titles)]
+        return [as_cell(record.get(title)) for title in titles]

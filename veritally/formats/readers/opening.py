@@ -14,17 +14,17 @@ from veritally.formats.columns import Conventions
 from veritally.formats.format import Format, TableFormat
 from veritally.formats.readers.csv_grid import SEPARATORS, CsvGrid
 from veritally.formats.readers.json_source import JsonSource
+from veritally.formats.readers.parquet_grid import parquet_grid
 from veritally.formats.readers.sheet_grid import SheetGrid, sheets
 from veritally.formats.readers.source import Source
-from veritally.formats.readers.table_source import Header, TableSource, find_header
+from veritally.formats.readers.table_source import Grid, TableSource, find_header
 
 MAX_UNPACKED_BYTES = 8 << 30
 
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1"
 _UNREADABLE = {
     b"%PDF": "This is a PDF. Export the usage as CSV instead.",
     b"\xd0\xcf\x11\xe0": "This is an old or password-protected Excel file. Save it as xlsx or CSV, without a password.",
-    b"PAR1": "This is a Parquet file. Export it as CSV instead.",
 }
 
 
@@ -79,12 +79,12 @@ def open_source(
                 f"{chosen.title} come as JSON, and this file is not JSON. Choose another format.", option="format"
             )
         if start[:4] == _ZIP:
-            header = _sheet_header(stack.enter_context(sheets(open())), conventions, chosen)
-        else:
-            header = find_header(
-                [CsvGrid(open, conventions.encoding, mark) for mark in SEPARATORS], conventions, chosen
-            )
-        yield TableSource(header, conventions, chosen)
+            yield _sheet_source(stack.enter_context(sheets(open())), conventions, chosen)
+            return
+        grids: list[Grid] = [CsvGrid(open, conventions.encoding, mark) for mark in SEPARATORS]
+        if start[:4] == _PARQUET:
+            grids = [stack.enter_context(parquet_grid(open()))]
+        yield TableSource(find_header(grids, conventions, chosen), conventions, chosen)
 
 
 def _is_json(start: bytes) -> bool:
@@ -93,18 +93,17 @@ def _is_json(start: bytes) -> bool:
     return text[:2] in (b'{"', b"{}", b"[{", b"[]", b"[[", b"{'") or text in (b"{", b"[")
 
 
-def _sheet_header(grids: dict[str, SheetGrid], conventions: Conventions, chosen: TableFormat | None) -> Header:
+def _sheet_source(grids: dict[str, SheetGrid], conventions: Conventions, chosen: TableFormat | None) -> Source:
+    """The sheet that was asked for, or else the first that is known, or else the first that holds any table."""
+    found = {
+        name: TableSource(find_header([grid], conventions, chosen), conventions, chosen) for name, grid in grids.items()
+    }
     wanted = (conventions.sheet or "").strip().casefold()
-    named = {name: grid for name, grid in grids.items() if wanted in ("", name.strip().casefold())}
+    named = [name for name in found if wanted in ("", name.strip().casefold())]
     if not named:
         listed = ", ".join(map(quoted, grids))
         raise InvalidInput(f"It has no such sheet. Choose one of {listed}.", option="sheet", sheets=list(grids))
-    headers = {name: find_header([grid], conventions, chosen) for name, grid in named.items()}
-    tables = [name for name, header in headers.items() if header.format]
-    tables = tables or [name for name, header in headers.items() if len(header.titles) > 1]
-    if len(tables) > 1:
-        listed = " and ".join(map(quoted, tables))
-        raise InvalidInput(
-            f"The sheets {listed} each hold a table. Import one at a time.", option="sheet", sheets=tables
-        )
-    return headers[next(iter(tables or headers))]
+    tables: dict[str, Source] = {name: source for name, source in found.items() if len(source.header) > 1}
+    for name, source in found.items():
+        source.sheet, source.sheets = name, tables
+    return found[min(named, key=lambda name: (not found[name].known, name not in tables))]

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
@@ -16,6 +17,8 @@ import openpyxl
 from openpyxl.utils.exceptions import InvalidFileException
 
 from veritally.core.errors import InvalidInput, TooLarge
+from veritally.formats.columns import Formatted
+from veritally.formats.numbers import currency_named, is_iso_code
 from veritally.formats.size_limits import check_sheet
 
 MAX_SHEET_BYTES = 2 << 30
@@ -23,6 +26,13 @@ MAX_OTHER_BYTES = 256 << 20
 """Everything but the sheets, chiefly the shared text, is held in memory."""
 MAX_ROWS = 1 << 20
 _MAX_COLUMNS = 1000
+# Whose dollar a format such as [$$-1009] shows, by Windows' number for the locale or by its country.
+_DOLLARS = {
+    "409": "USD", "US": "USD", "1009": "CAD", "C0C": "CAD", "CA": "CAD", "C09": "AUD", "AU": "AUD", "1409": "NZD",
+    "NZ": "NZD", "4809": "SGD", "1004": "SGD", "SG": "SGD", "80A": "MXN", "MX": "MXN", "3C09": "HKD", "HK": "HKD",
+}  # fmt: skip
+_CROWNS = {"406": "DKK", "DK": "DKK", "414": "NOK", "814": "NOK", "NO": "NOK", "41D": "SEK", "SE": "SEK"}
+_BY_LOCALE = {"$": _DOLLARS, "kr": _CROWNS, "kr.": _CROWNS, "¥": {"804": "CNY", "CN": "CNY"}, "Fr.": {"807": "CHF"}}
 _DAMAGED = (
     zipfile.BadZipFile, zlib.error, InvalidFileException, EOFError, LookupError, OSError, RuntimeError, SyntaxError,
     TypeError, ValueError,
@@ -90,6 +100,22 @@ def _text(cell: Any) -> str:
     text = format(Decimal(repr(value)), "f").removesuffix(".0")
     if abs(value) >= 10**15:  # Excel has rounded it.
         return f"{Decimal(text):E}"
-    symbol = re.search("[€£¥₹]", cell.number_format or "")
     # The extra zero keeps 1.234 from looking like thousands.
-    return text + "0" * bool(re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text)) + (symbol[0] if symbol else "")
+    text += "0" * bool(re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text))
+    currency = _currency_shown(cell.number_format or "")
+    return Formatted.of(text, currency) if currency else text
+
+
+@lru_cache(maxsize=1024)
+def _currency_shown(number_format: str) -> str | None:
+    """As in `[$EUR]`, `[$€-407]`, `"CHF"` or `£#,##0`. `[$-409]` names only a locale."""
+    for symbol, locale in re.findall(r"\[\$([^-\]]+)(?:[^\]]*-([^-\]]*))?\]", number_format):
+        if found := _BY_LOCALE.get(symbol, {}).get(locale.upper()) or _currency_written(symbol):
+            return found
+    # Outside brackets, and apart from the characters that only leave room for another.
+    shown = re.sub(r'\[[^\]]*\]|[_*].|["\\]', "", number_format)
+    return next(filter(None, map(_currency_written, re.split(r"[-#0?.,;()@\s]+", shown))), None)
+
+
+def _currency_written(text: str) -> str | None:
+    return currency_named(text := text.strip()) or (text if is_iso_code(text) else None)

@@ -3,24 +3,31 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, cast
 
 from veritally.core.errors import InvalidInput
-from veritally.core.text import counted, quoted
-from veritally.formats import generic
-from veritally.formats.charges import Charge, Findings, Skipped
+from veritally.core.money import rounded_text
+from veritally.core.text import counted, quoted, storable
+from veritally.formats import dates, generic, numbers
+from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, column_key
-from veritally.formats.detect import detect, unknown_table
-from veritally.formats.format import Format, TableFormat
+from veritally.formats.detect import detect
+from veritally.formats.format import RowReader, TableFormat
 from veritally.formats.readers.csv_grid import CsvGrid
+from veritally.formats.readers.parquet_grid import ParquetGrid
 from veritally.formats.readers.sheet_grid import SheetGrid
-from veritally.formats.readers.totals import Totals
+from veritally.formats.readers.source import SAMPLE_ROWS, Source
+from veritally.formats.readers.unknown import is_a_charge, unknown_table
+from veritally.formats.titles import month_named
 
 MAX_LINES_ABOVE_HEADER = 50
 
-Grid = CsvGrid | SheetGrid
+Grid = CsvGrid | SheetGrid | ParquetGrid
 
 _TOTALS_ROW = "a totals row"
+_TEXTS_KEPT = 200
+_FIGURE_AT_END = re.compile(r"(.{1,100}?)[:=] *(\S{1,30}(?: \S{1,3})?)")
 
 
 class Header(NamedTuple):
@@ -33,88 +40,208 @@ class Header(NamedTuple):
 
 def find_header(grids: Sequence[Grid], conventions: Conventions, chosen: TableFormat | None) -> Header:
     """The first line that a format claims, in any of these readings of one table."""
-    mapped = {column_key(title) for title in conventions.mapping.values() if title}
     best, most = Header(grids[0], 0, [], None), 0
     for line, readings in enumerate(zip(*(grid.top(MAX_LINES_ABOVE_HEADER + 1) for grid in grids), strict=True), 1):
         for grid, cells in zip(grids, readings, strict=True):
-            keys = {column_key(cell[:200]) for cell in cells[:1000]} - {""}
+            titles = [cell[:200] for cell in cells[:1000]]
+            keys = set(map(column_key, titles)) - {""}
             format: TableFormat | None
-            if mapped and mapped <= keys:
-                format = generic.FORMAT
+            if conventions.month_columns:  # A title above the table may name a month too, so the likeliest line wins.
+                format = None
+            elif generic.is_described(titles, conventions) and (conventions.mapping or not detect(keys)):
+                format = None if is_a_charge(titles) else generic.FORMAT
             else:
                 format = (chosen if chosen.claims(keys) else None) if chosen else detect(keys)
             if format and "\x00" not in "".join(cells):
                 return Header(grid, line, cells, format)
             # Rows of data are as wide as their header, but begin some cells with a digit.
-            if (words := sum(not key[0].isdigit() for key in keys) + (len(keys) > 1)) > most:
+            months = 0 if is_a_charge(titles) else sum(map(bool, map(month_named, titles)))
+            if (
+                words := sum(not key[0].isdigit() for key in keys) + (len(keys) > 1) + 2 * months * (months > 1)
+            ) > most:
                 best, most = Header(grid, line, cells, None), words
-    return best
+    described = conventions.month_columns and generic.is_described(best.titles, conventions)
+    return best._replace(format=generic.FORMAT) if described else best
 
 
-class TableSource:
+class TableSource(Source):
     def __init__(self, header: Header, conventions: Conventions, chosen: TableFormat | None) -> None:
+        super().__init__(conventions)
         self._grid, self._header_line, self.header = header.grid, header.line, list(header.titles)
-        if not self.header:
-            raise InvalidInput("The file is empty, or has no header.")
-        table = header.format or chosen  # A chosen format's reader will name the column that is missing.
-        if table is None:
-            if all(cell.replace("\t", "").isprintable() for cell in self.header):
-                raise unknown_table(header.line, self.header)
-            raise InvalidInput(
-                f'Line {header.line}: this is not CSV text in UTF-8. Save it as "CSV UTF-8" or xlsx, '
-                "or choose its encoding.",
-                option="encoding",
-            )
-        while not self.header[-1].strip():
+        while self.header and not self.header[-1].strip():
             self.header.pop()
-        self.format: Format = table
-        self.findings = Findings()
+        self.titles = [storable(title).strip() for title in self.header]
+        self.is_text = isinstance(self._grid, CsvGrid)
+        # A chosen format's reader will name the column that is missing.
+        self._table = self.format = header.format or chosen or generic.FORMAT
+        self.known = bool(header.format or (chosen and chosen is not generic.FORMAT))
         self._columns = Columns(
-            self.header, conventions, self.findings, self._all_rows, comma_separated=self._grid.point_by_default
+            self.header, conventions, self.findings, self.columns, comma_separated=self._grid.point_by_default
         )
-        if header.line > 1:
-            self.findings.note("title_lines", f"{counted(header.line - 1, 'line')} above the header passed over.")
-        try:
-            for title in filter(None, conventions.mapping.values() if table is generic.FORMAT else ()):
-                self._columns.require(title)
-            self._read = table.reader(self._columns)
-        except CellError as error:
-            raise error.refusal(header.line) from None
-        if table is generic.FORMAT and (unused := self._columns.unused()):
-            self.findings.note("not_used", f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
 
-    def rows(self) -> Iterator[Charge | Skipped]:
+    def columns(self, titles: Sequence[str]) -> Iterator[Cells]:
+        indexes = [self.titles.index(title) for title in titles]
+        for _, cells in self._grid.rows(self._header_line):
+            if isinstance(self._grid, SheetGrid):
+                self._fit(cells)
+            if len(cells) > max(indexes):
+                yield [cells[index] for index in indexes]
+
+    def _rows(self) -> Iterator[Charge | Skipped]:
         """Every row below the header, except those with nothing in them."""
-        read, grid, width, totals = self._read, self._grid, len(self.header), Totals(self.findings)
+        read, why_unwanted = self._reader(), self._why_unwanted(self.titles)
+        grid, width, totals, sums = self._grid, len(self.header), self.totals, self.totals.sums
+        sample, above = self.sample, cast(Cells, ())
         for line, cells in grid.rows(self._header_line):
             try:
                 if len(cells) != width:
                     self._fit(cells)
                 if grid.last_line:
-                    self._check_quotes(line, cells, grid.last_line)
+                    self._check_quotes(read, line, cells, grid.last_line)
                 row = read(line, cells)
             except CellError as error:
-                if not "".join(cells).strip():
+                if "".join(cells).strip():
+                    yield from self._unread(line, cells, error, why_unwanted and why_unwanted(line, cells))
+                continue
+            # Most rows are a plain charge far down a long file, and can be told to be no total without a call.
+            if len(sample) >= SAMPLE_ROWS and type(row) is Charge and not (why_unwanted or self.on_charge):
+                text, nanos = "".join(cells).lower(), row.nanos or 0
+                if not ("tota" in text or "sum" in text or "gesamt" in text or nanos == sums[row.currency]):
+                    sums[row.currency] += nanos
+                    totals.rows += 1
+                    above = cells
+                    yield row
                     continue
-                if not (reason := self._why_not_usage(line, cells, totals)):
-                    raise error.refusal(line) from None
-                row = Skipped(reason)
-            if type(row) is Charge and (nanos := row.nanos):
-                text = "".join(cells).lower()
-                if ("total" in text or "sum" in text or "gesamt" in text) and totals.sums_others(line, cells, nanos):
-                    row = Skipped(_TOTALS_ROW)
-                else:
-                    totals.nanos += nanos
-            yield from row if isinstance(row, list) else [row]
+            if "".join(cells).strip():
+                rows = row if isinstance(row, list) else [row]
+                kept = self._sorted_out(line, cells, above, rows, why_unwanted and why_unwanted(line, cells))
+                if len(sample) < SAMPLE_ROWS or kept is not rows:
+                    self._keep(line, cells, kept)
+                above = cells if isinstance(kept[0], Charge) else above
+                yield from kept
+        self._note_totals()
 
-    def _all_rows(self, titles: Sequence[str]) -> Iterator[Cells]:
-        indexes = [self._columns.header.index(title) for title in titles]
-        for _, cells in self._grid.rows(self._header_line):
-            if len(cells) > max(indexes):
-                yield [cells[index] for index in indexes]
+    def _reader(self) -> RowReader:
+        if not self.header:
+            raise InvalidInput("The file is empty, or has no header.")
+        if not self.known:
+            raise self._unknown()
+        if self._header_line > 1:
+            self.findings.note("title_lines", f"{counted(self._header_line - 1, 'line')} above the header passed over.")
+        try:
+            for title in filter(None, self.conventions.mapping.values() if self.format is generic.FORMAT else ()):
+                if self._columns.find(title) is None:
+                    raise CellError(title, "this column is missing", "map")
+            read = self._table.reader(self._columns)
+        except CellError as error:
+            self._sample_unread()
+            raise error.refusal(self._header_line) from None
+        if self.format is generic.FORMAT and (unused := self._columns.unused()):
+            self.findings.note("not_used", f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
+        for line, cells in enumerate(self._grid.top(self._header_line - 1), 1):
+            self._read_text(line, cells)
+        return read
+
+    def _unknown(self) -> InvalidInput:
+        if not all(cell.replace("\t", "").replace("\n", "").isprintable() for cell in self.header):
+            self.titles = []
+            return InvalidInput(
+                f'Line {self._header_line}: this is not CSV text in UTF-8. Save it as "CSV UTF-8" or xlsx, '
+                "or choose its encoding.",
+                option="encoding",
+            )
+        self._sample_unread()
+        return unknown_table(self._header_line, self.titles, [row.cells for row in self.sample], self.conventions)
+
+    def _sample_unread(self) -> None:
+        with suppress(InvalidInput):
+            for line, cells in islice(self._grid.rows(self._header_line), SAMPLE_ROWS):
+                if "".join(cells).strip():
+                    self._keep(line, cells, ())
+
+    def _sorted_out(
+        self, line: int, cells: Cells, above: Cells, rows: list[Charge | Skipped], unwanted: str | None
+    ) -> list[Charge | Skipped]:
+        """These very rows, unless they are a total or the user has left them out."""
+        charges, totals = [row for row in rows if isinstance(row, Charge)], self.totals
+        nanos = sum(row.nanos or 0 for row in rows)
+        is_total = totals.is_total(line, cells, above, nanos) if nanos else False
+        if is_total is None and (unwanted or not charges):
+            totals.doubtful[-1:] = [total for total in totals.doubtful[-1:] if total.line != line]
+        if is_total or (is_total is None and self.conventions.total_rows == "skip"):
+            return [Skipped(_TOTALS_ROW)]
+        if is_total is False or self.conventions.total_rows == "book":
+            booked = [] if unwanted else charges
+            for charge in booked:
+                totals.sums[charge.currency] += charge.nanos or 0
+            totals.left_out += nanos - sum(charge.nanos or 0 for charge in booked)
+            totals.rows += bool(nanos or charges)
+        if unwanted:
+            return [Skipped(unwanted)]
+        for charge in charges if self.on_charge else ():
+            self.on_charge(charge, cells)  # type: ignore[misc]
+        if not (charges or nanos) and len(self.texts) < _TEXTS_KEPT and sum(map(bool, cells)) == 1:
+            self.texts.append("".join(cells))
+        return rows or [Skipped("a row without amounts")]
+
+    def _unread(self, line: int, cells: Cells, error: CellError, unwanted: str | None) -> Iterator[Skipped]:
+        """A row that cannot be read is no loss if it is a header, a total or a note."""
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if list(map(column_key, filled)) == [column_key(title) for title in self.titles if title]:
+            reason: str | None = "a repeated header"
+        elif unwanted:
+            reason = unwanted
+            self.totals.left_out += sum(map(numbers.plainest_nanos, self._costs_in(cells)[:1]))
+        elif self.totals.is_stated_total(line, cells, self._costs_in(cells)):
+            reason = _TOTALS_ROW
+        else:
+            reason = "a note or a heading" if self._is_a_note(cells, filled) else None
+            self._read_text(line, filled if reason else ())
+        if reason:
+            self._keep(line, cells, [Skipped(reason)])
+            yield Skipped(reason)
+        else:
+            self._set_aside(line, cells, error.refusal(line))
+
+    def _costs_in(self, cells: Cells) -> Cells:
+        """Where the cost has a column of its own, the totals of other columns say nothing about it."""
+        title = self.findings.fields.get("cost")
+        if title and len(cells) >= len(self.header):
+            return [cells[self.titles.index(title)]]
+        return cells[::-1]
+
+    def _is_a_note(self, cells: Cells, filled: list[str]) -> bool:
+        """It has no figure and no date where one belongs, and is not the stump of a row that was cut short."""
+        dated = [cells[index].strip() for index in self._columns.dated if index < len(cells)]
+        in_words = len(filled[0].split()) > 1 or filled[0].endswith(":")
+        if any(map(numbers.is_figure, filled)) or any(
+            re.match(r"[0-9]+[-/.][0-9]", cell) for cell in (*dated, filled[0])
+        ):
+            return False
+        if any(map(dates.is_date, dated)) or any(len(re.findall("[,;\t|][-0-9]", cell)) > 1 for cell in filled):
+            return False
+        return in_words or (len(filled) == 1 and len(cells) >= len(self.header))
+
+    def _read_text(self, line: int, cells: Cells) -> None:
+        """A line around the table may name its currency or its unit, or state its total."""
+        filled = [cell.strip()[:500] for cell in cells if cell.strip()]
+        if filled and len(self.texts) < _TEXTS_KEPT:
+            self.texts.append(" ".join(filled))
+            parts = stated.groups() if (stated := _FIGURE_AT_END.fullmatch(",".join(filled))) else filled
+            if len(parts) == 2 and not re.fullmatch("20[0-9]{2}", parts[1]) and not _counts_other(parts[0]):
+                self.totals.is_stated_total(line, parts, parts[1:])
+
+    def _note_totals(self) -> None:
+        self.totals.finish()
+        for total in self.totals.missed[:5]:
+            cause = f"this total is not the sum of its rows, which is {rounded_text(total.sum_above)}"
+            self.findings.note("total_differs", f"Line {total.line}: {cause}.")
+        for total in self.totals.doubtful[:5] if self.conventions.total_rows else ():
+            outcome = "left out" if self.conventions.total_rows == "skip" else "booked as a charge"
+            self.findings.note("total_row", f"Line {total.line} may be a total, and is {outcome}.", "total_rows")
 
     def _fit(self, cells: list[str]) -> None:
-        header = self._columns.header
+        header = self.titles
         shape = f"the row has {counted(len(cells), 'cell')} where the header has {len(header)}"
         if isinstance(self._grid, SheetGrid):  # A sheet stores no empty cells, and a note beside it shifts nothing.
             cells += [""] * (len(header) - len(cells))
@@ -123,19 +250,17 @@ class TableSource:
         elif "".join(cells[len(header) :]).strip():
             raise CellError(header[-1], f"{shape}. A value that holds the separator needs quotes around it")
 
-    def _check_quotes(self, line: int, cells: Cells, last_line: list[str]) -> None:
+    def _check_quotes(self, read: RowReader, line: int, cells: Cells, last_line: list[str]) -> None:
         """Two stray quotation marks make one cell of the rows between them, and the last of those still reads."""
         swallowed = None
         if len(last_line) == len(cells) and self.format is generic.FORMAT:
             with suppress(CellError):
-                swallowed = self._read(line, last_line)
+                swallowed = read(line, last_line)
         if swallowed:
             title = next(title for title, cell in zip(self.header, cells, strict=False) if re.search("[\r\n]", cell))
-            raise CellError(title, "a stray quotation mark makes one cell of it and the rows below")
+            cause = "a stray quotation mark makes one cell of it and the rows below"
+            raise CellError(title, cause).refusal(line)
 
-    def _why_not_usage(self, line: int, cells: Cells, totals: Totals) -> str | None:
-        """Why a row that could not be read is no loss, if it is not."""
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        if list(map(column_key, filled)) == [column_key(title) for title in self._columns.header if title]:
-            return "a repeated header"
-        return _TOTALS_ROW if totals.is_bare_total(line, filled) else None
+
+def _counts_other(label: str) -> bool:
+    return bool(re.search("rows|records|lines|count|calls|requests|tokens|users|seats|budget", label, re.IGNORECASE))

@@ -1,70 +1,167 @@
-"""Telling a spreadsheet's totals and subtotals from its charges."""
+"""Telling a spreadsheet's totals and subtotals from its charges, and checking the one against the other."""
 
 import re
-from collections.abc import Sequence
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT, rounded_text
-from veritally.core.text import quoted
+from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT
 from veritally.formats import numbers
-from veritally.formats.charges import Findings
-from veritally.formats.columns import CellError
+from veritally.formats.titles import month_named
 
-_WORD = r"(?P<sure>grand |sub ?-?)?(totals?|sum|summe|gesamt):?( \(?[A-Z$€£]{1,3}\)?)?"
-_LABEL = re.compile(_WORD, re.IGNORECASE)
+_WORD = r"(tota(l[es]?|al)|sum(me|a)?|somme|gesamt(summe|betrag)?|合計|合计|总计|итого)"
+_SURE = re.compile(
+    r"((grand|sub|sous) ?-?tota(ls?|al)|zwischensumme|小計|小计)\b.{0,200}|.{1,200} sub ?-?total:?", re.I
+)
+_PLAIN = re.compile(rf"{_WORD}:?( \(?[A-Z$€£]{{1,3}}\)?)?:?", re.I)
 # As Excel's subtotals and pivot tables write it, or "Total for openai".
-_NAMED_LABEL = re.compile(r".{1,200} (sub ?-?)?total|(sub ?-?)?total (for )?.{1,200}", re.IGNORECASE)
-_FIGURE = re.compile(r"[-+($€£ ]*[0-9][0-9.,\s]*(E.\d+)?[) €]*")
+_NAMED = re.compile(rf"(?P<before>.{{1,200}}) \(?{_WORD}\)?:?|{_WORD}:? (?P<after>.{{1,200}})", re.I)
+_OF_A_WHOLE = re.compile(
+    r"\b(for|of|all|q[1-4]|20[0-9]{2}|month\w*|week\w*|year\w*|spend|costs?|amount|due|net)\b", re.I
+)
 _LEVELS_BACK = 1000
+_KEPT = 1000
+
+_Sums = dict[str, int]
+_ALL, _BOOKED = "", " "
+
+
+class Total(NamedTuple):
+    line: int
+    label: str
+    nanos: int
+    """Its own figure."""
+    sum_above: int
+    leads: bool = False
+    """Whether only the rows below it showed it to be one."""
 
 
 class Totals:
-    def __init__(self, findings: Findings) -> None:
-        self.nanos = 0
-        """The sum of the charges so far."""
-        self._findings = findings
-        self._marks: list[int] = []
-        """That sum at each totals row."""
+    """The source adds each charge to `sums` and `rows`, and asks about any row that may be a total."""
 
-    def sums_others(self, line: int, cells: Sequence[str], nanos: int) -> bool:
-        """Whether a row that reads as a charge is labelled as a total, and is one. An agent may be called Total."""
-        label = next((cell.strip() for cell in cells if _is_label(cell.strip())), None)
-        if label is None:
-            return False
-        if self._closes_a_run(nanos):
+    def __init__(self) -> None:
+        self.sums = defaultdict[str, int](int)
+        """By currency."""
+        self.left_out = self.rows = 0
+        self.doubtful: list[Total] = []
+        """Rows that read as charges and look like totals, but are not sure to be."""
+        self.missed: list[Total] = []
+        """Stated totals that the rows do not come to. Both lists are whole after `finish`."""
+        self.stated: list[Total] = []
+        self._marks: list[tuple[_Sums, int]] = [({}, 0)]
+        """The sums and the number of rows at each totals row."""
+        self._names: set[str] = set()
+        self._open: list[tuple[Total, list[int] | None, _Sums, int]] = []
+        """What may yet be the total of the rows below it: its figures, unless it was booked, and the sums then."""
+
+    def is_total(self, line: int, cells: Sequence[str], above: Sequence[str], nanos: int) -> bool | None:
+        """For a row that reads as a charge. None if it cannot be told: an agent may be called Total."""
+        label, emptier = label_in(cells), _is_emptier(cells, above)
+        adds_up = self._closes_a_run(nanos, NANOS_PER_CENT, least_rows=1 if label else 2)
+        if label and adds_up:
+            self._mark()
             return True
-        if plain := _LABEL.fullmatch(label):
-            cause = f"{quoted(label)} is not the sum of the rows above it"
-            if plain["sure"]:
-                raise CellError("", f"{cause}. Correct the row or remove it").refusal(line)
-            self._findings.note("total_booked", f"Line {line}: {cause}, so it is booked as a charge.")
+        run, rows = self._now()[_BOOKED] - self._marks[-1][0].get(_BOOKED, 0), self.rows - self._marks[-1][1]
+        total = Total(line, label or "", nanos, run)
+        if label is None:
+            doubtful = adds_up and (emptier or any(cell.strip().lower().split()[:1] == ["all"] for cell in cells))
+        else:
+            doubtful = label not in self._names and _looks_like_one(total, emptier, rows)
+        if doubtful:
+            self.doubtful += [total] * (len(self.doubtful) < _KEPT)
+            self._mark()
+            return None
+        if label and len(self._open) < _KEPT:
+            self._names.add(label)
+            self._open.append((total, None, self._now(), self.rows))
         return False
 
-    def is_bare_total(self, line: int, filled: Sequence[str]) -> bool:
-        """Whether a row that cannot be read is just figures, labelled Total or with the sum among them."""
-        labels = [cell for cell in filled if not _FIGURE.fullmatch(cell)]
-        if labels and not (len(labels) == 1 and _is_label(labels[0])):
+    def is_stated_total(self, line: int, cells: Sequence[str], costs: Iterable[str]) -> bool:
+        """For a row that cannot be read. `costs` are those of its cells that may hold the total of the costs."""
+        label = label_in(cells)
+        figures = [nanos for cell in costs for nanos in _figures(cell)]
+        if label is None and not all(map(_may_be_beside_a_total, cells)):
             return False
-        figures = [value for cell in filled for value in numbers.readings(cell)[0].values() if abs(value) < 10**12]
-        if any(self._closes_a_run(value * NANOS_PER_UNIT) for value in figures):
-            return True
-        if not (labels and _LABEL.fullmatch(labels[0])):
-            return False
-        if figures and self.nanos:
-            above = rounded_text(self.nanos)
-            self._findings.note(
-                "total_differs", f"Line {line}: this total is not the sum of the rows above it, which is {above}."
-            )
-        self._marks.append(self.nanos)
+        adds_up = any(self._closes_a_run(nanos, self._slack(nanos) if label else NANOS_PER_CENT) for nanos in figures)
+        if label and figures:
+            total = Total(line, label, figures[0], self._now()[_ALL])
+            self.stated[-_KEPT:] = [*self.stated[-_KEPT:], total]
+            if not adds_up and len(self._open) < _KEPT:
+                self._open.append((total, figures, self._now(), self.rows))
+        if label or adds_up:
+            self._mark()
+        return bool(label or adds_up)
+
+    def finish(self) -> None:
+        """Some sheets put a total above its rows."""
+        end = (self._now(), self.rows)
+        for place, (total, figures, then, rows) in enumerate(self._open):
+            if figures is None:
+                later = [(sums, count) for _, _, sums, count in self._open[place + 1 : place + 2]]
+                runs = [
+                    sums[_BOOKED] - then[_BOOKED] - total.nanos for sums, count in (*later, end) if count > rows + 2
+                ]
+                self.doubtful += [total._replace(leads=True)] * any(
+                    abs(run - total.nanos) < NANOS_PER_CENT for run in runs
+                )
+                continue
+            runs = [run for sums, count in (*self._marks, end) if count > rows for run in _runs(then, sums)]
+            if not any(abs(run - nanos) < self._slack(nanos) for run in runs for nanos in figures):
+                self.missed.append(total._replace(sum_above=total.sum_above or end[0][_ALL]))
+        self.doubtful.sort()
+
+    def _now(self) -> _Sums:
+        booked = sum(self.sums.values())
+        return self.sums | {_BOOKED: booked, _ALL: booked + self.left_out}
+
+    def _mark(self) -> None:
+        self._marks[1:] = [*self._marks[1:][-_LEVELS_BACK:], (self._now(), self.rows)]
+
+    def _slack(self, nanos: int) -> int:
+        """How far rounding, of each row as it was saved or of the total itself, can explain a difference."""
+        whole = NANOS_PER_UNIT // 2 * (nanos % NANOS_PER_UNIT == 0)
+        return NANOS_PER_CENT + min(max(whole, self.rows * NANOS_PER_CENT // 2), abs(nanos) // 200)
+
+    def _closes_a_run(self, nanos: int, slack: int, least_rows: int = 1) -> bool:
+        """Whether it is the sum of the charges since the start or since an earlier total, in one currency or all."""
+        now = self._now()
+        runs = (run for then, rows in self._marks if self.rows - rows >= least_rows for run in _runs(then, now))
+        return any(abs(nanos - run) < slack and abs(run) >= NANOS_PER_CENT for run in runs)
+
+
+def _runs(then: _Sums, now: _Sums) -> list[int]:
+    return [nanos - then.get(key, 0) for key, nanos in now.items()]
+
+
+def label_in(cells: Iterable[str]) -> str | None:
+    """The cell that calls its row a total."""
+    texts = (cell.strip() for cell in cells if len(cell) < 220)
+    return next(
+        (text for text in texts if _SURE.fullmatch(text) or _PLAIN.fullmatch(text) or _NAMED.fullmatch(text)), None
+    )
+
+
+def _looks_like_one(total: Total, emptier: bool, rows_above: int) -> bool:
+    if _SURE.fullmatch(total.label):
         return True
+    large = 2 * abs(total.nanos) >= abs(total.sum_above)
+    named = _NAMED.fullmatch(total.label)
+    rest = (named["before"] or named["after"]) if named and not _PLAIN.fullmatch(total.label) else None
+    if rest is None or _OF_A_WHOLE.search(rest) or any(map(month_named, rest.split())):
+        return emptier or (large and (rows_above > 1 or rest is not None))
+    return large and (emptier or (rows_above > 1 and abs(total.nanos) <= 2 * abs(total.sum_above)))
 
-    def _closes_a_run(self, nanos: int | Decimal) -> bool:
-        """Whether it is the sum of the charges since the start, or since an earlier totals row."""
-        runs = (self.nanos - mark for mark in (0, *self._marks[-_LEVELS_BACK:]))
-        if found := any(abs(Decimal(nanos) - run) < NANOS_PER_CENT <= abs(run) for run in runs):
-            self._marks.append(self.nanos)
-        return found
+
+def _is_emptier(cells: Sequence[str], above: Sequence[str]) -> bool:
+    """Whether it leaves empty at least half of the names that the charge above it has."""
+    under_names = [cell for cell, other in zip(cells, above, strict=False) if other.strip()[:1].isalpha()]
+    return bool(under_names) and 2 * sum(not cell.strip() for cell in under_names) >= len(under_names)
 
 
-def _is_label(text: str) -> bool:
-    return bool(_LABEL.fullmatch(text) or _NAMED_LABEL.fullmatch(text))
+def _figures(cell: str) -> list[int]:
+    values = numbers.readings(cell.strip())[0].values()
+    return [int(value * NANOS_PER_UNIT) for value in values if abs(value) < 10**12]
+
+
+def _may_be_beside_a_total(cell: str) -> bool:
+    return not (text := cell.strip()) or numbers.is_figure(text) or bool(numbers.currency_named(text))

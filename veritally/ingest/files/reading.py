@@ -1,10 +1,11 @@
-"""Reading a file into staged charges, before the tenant lock is taken."""
+"""Reading one file into staged charges, before the tenant lock is taken. What is in doubt is asked, not guessed."""
 
 import hashlib
 import json
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,20 @@ from django.db.models import QuerySet
 
 from veritally.core.errors import InvalidInput
 from veritally.core.money import nanos_text
-from veritally.core.patterns import matches
-from veritally.core.text import quoted, storable
+from veritally.core.text import storable
 from veritally.formats import generic
-from veritally.formats.charges import Findings
-from veritally.formats.columns import Conventions
-from veritally.formats.format import Format, TableFormat
+from veritally.formats.charges import Charge, Findings
+from veritally.formats.columns import Cells
+from veritally.formats.format import Format
 from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
 from veritally.ingest.feeds import feed_name
-from veritally.ingest.files.options import ImportOptions, header_mark, remembered
+from veritally.ingest.files.doubts import Doubts
+from veritally.ingest.files.memory import Kept, Memory, is_bill, recalled, recalled_text, select_the_same, to_keep
+from veritally.ingest.files.options import EVERY_SHEET, ImportOptions
+from veritally.ingest.files.preview import FilePreview, preview_of
+from veritally.ingest.files.questions import Answer, FileTotal, Question, asking, total_of
+from veritally.ingest.files.relevance import options_used
 from veritally.ingest.history import standing_imports
 from veritally.ingest.models import Import
 from veritally.ingest.staging import Staged
@@ -29,17 +34,21 @@ from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadFile:
     name: str
     sha256: str
     format: Format
     feed: str
-    options: dict[str, Any]
+    options: Kept
     """What to remember for later files."""
     header: list[str]
     findings: Findings
     staged: Staged
+    given: ImportOptions
+    preview: FilePreview
+    used: set[str] = field(default_factory=set)
+    """The options that bore on it."""
 
     @property
     def description(self) -> dict[str, Any]:
@@ -54,9 +63,12 @@ class ReadFile:
     def earlier_imports(self, tenant: Tenant) -> QuerySet[Import]:
         """The standing imports of these same rows."""
         earlier = standing_imports(tenant).filter(sha256=self.sha256)
-        if "services" in self.options or self.options.get("sheet"):  # Another part of the same file.
-            return earlier.filter(options=json.dumps(self.options))
-        return earlier
+        same = [
+            seq
+            for seq, kept in earlier.values_list("seq", "options")
+            if select_the_same(json.loads(kept), self.options)
+        ]
+        return earlier.filter(seq__in=same)
 
     @property
     def services(self) -> list[dict[str, Any]]:
@@ -71,58 +83,91 @@ class ReadFile:
         ]  # fmt: skip
 
 
-def read_file(
-    tenant: Tenant, name: str, path: Path, options: ImportOptions, staged: Staged, on_progress: Callable[[int], None]
-) -> ReadFile:
-    if not path.is_file():
-        raise InvalidInput("This is not a regular file." if path.exists() else "There is no such file.")
-    conventions, feed = replace(options.conventions(tenant), file_name=name), options.feed
-    kept: dict[str, Any] = {}
-    with ExitStack() as stack:
+@dataclass
+class FileReader:
+    tenant: Tenant
+    memory: Memory
+    key: str
+    """Which file of the import this is, and which member or sheet of it."""
+    name: str
+    path: Path
+    on_progress: Callable[[int], None]
+    on_preview: Callable[[FilePreview], None]
+    """It is called also when the file is refused."""
 
-        def open(conventions: Conventions) -> Source:
-            return stack.enter_context(open_source(path, conventions, options.chosen_format(), on_progress))
+    @cached_property
+    def sha256(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
-        source, earlier = _with_remembered_mapping(tenant, conventions, open)
-        if earlier:
-            source.findings.note(
-                "mapping_remembered", "Its columns are mapped as they were for an earlier file with the same header."
-            )
-        feed = feed_name(feed or earlier.get("feed") or source.format.feed)
-        if source.format is generic.FORMAT and (mapping := earlier.get("mapping") or conventions.mapping):
-            kept = {"header": header_mark(source.header), "mapping": dict(mapping), "feed": feed}
-        is_bill = isinstance(source.format, TableFormat) and source.format.is_bill
-        if is_bill:
-            before = remembered(tenant, bill=feed).get("services", [])
-            services = {pattern: wanted for pattern, wanted in before if pattern not in options.services}
-            if services := services | dict(options.services):
-                source, kept = open(replace(conventions, services=services)), {"bill": feed}
-                kept["services"] = list(map(list, services.items()))
-        if options.sheet:
-            kept["sheet"] = storable(options.sheet).strip().casefold()
-        staged.take(source.rows())
-    for pattern in options.services if is_bill else ():
-        if not any(matches(pattern, service) for service, _ in source.findings.services):
-            raise InvalidInput(f"It has no service {quoted(pattern)}. A dry run lists those it has.", option="dry_run")
-    if staged.has_unpriced:
-        list_prices.load()
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return ReadFile(name, sha256, source.format, feed, kept, source.header, source.findings, staged)
+    def read(
+        self, given: ImportOptions, staged: Staged, on_bill_line: Callable[[Charge, Cells], None] | None
+    ) -> ReadFile:
+        with self.opened(given) as (source, options, kept):
+            source.on_charge = on_bill_line if is_bill(source) else None
+            doubts = Doubts(self.tenant, source, given, options, kept)
+            if text := recalled_text(given, options):
+                source.findings.note("mapping_remembered", text)
+            try:
+                self._ask(doubts.before_reading(), given)
+                staged.take(source.rows())
+            finally:
+                self.on_preview(preview := preview_of(self.key, self.name, source, given, options))
+            feed = feed_name(options.feed or source.format.feed)
+            file = ReadFile(
+                self.name, self.sha256, source.format, feed, to_keep(source, options, feed), source.header,
+                source.findings, staged, given, preview, options_used(source, given),
+            )  # fmt: skip
+            # The same file again books nothing, so there is nothing to ask.
+            if given.overlap or given.replaces or not file.earlier_imports(self.tenant).exists():
+                self._ask(doubts.after_reading(), given)
+        self.memory.add(file.options)
+        if staged.has_unpriced:
+            list_prices.load()
+        return file
 
+    @contextmanager
+    def opened(self, given: ImportOptions) -> Iterator[tuple[Source, ImportOptions, Kept]]:
+        """The source, the options that it is read with, and what was remembered for it."""
+        with ExitStack() as stack:
 
-def _with_remembered_mapping(
-    tenant: Tenant, conventions: Conventions, open: Callable[[Conventions], Source]
-) -> tuple[Source, dict[str, Any]]:
-    """The source, and the options of the earlier import whose mapping it takes."""
-    try:
-        source = open(conventions)
-    except InvalidInput as error:
-        header = error.details.get("columns")
-        if conventions.mapping or not header or not (earlier := remembered(tenant, header=header_mark(header))):
-            raise
-    else:
-        unmapped = source.format is generic.FORMAT and not conventions.mapping
-        if not (earlier := remembered(tenant, header=header_mark(source.header)) if unmapped else {}):
-            return source, {}
-    return open(replace(conventions, mapping=earlier["mapping"])), earlier
+            def open(options: ImportOptions) -> Source:
+                conventions = options.conventions(self.tenant, self.name)
+                return stack.enter_context(
+                    open_source(self.path, conventions, options.chosen_format(), self.on_progress)
+                )
+
+            source = open(given)
+            kept = self.memory.of_header(source, given)
+            if not kept and is_bill(source):
+                kept = {
+                    "services": self.memory.of_bill(feed_name(given.feed or source.format.feed)).get("services", ())
+                }
+            options = recalled(given, kept)
+            yield source if replace(options, feed=given.feed) == given else open(options), options, kept
+
+    def _ask(self, questions: Iterable[Question], given: ImportOptions) -> None:
+        def total_under(answer: Answer) -> FileTotal | None:
+            try:
+                return total_of(
+                    self.tenant,
+                    (row for source in self.sheets(given.given(answer.parameters)) for row in source.rows()),
+                )
+            except InvalidInput:
+                return None
+
+        for question in questions:
+            if refusal := asking(question, total_under):
+                raise refusal
+
+    def sheets(self, given: ImportOptions) -> Iterator[Source]:
+        for name in self.sheet_names(given):
+            with self.opened(replace(given, sheet=name)) as (source, _, _):
+                yield source
+
+    def sheet_names(self, given: ImportOptions) -> list[str | None]:
+        """The sheets to read. None stands for whichever the file has."""
+        if given.sheet != EVERY_SHEET:
+            return [given.sheet]
+        with self.opened(replace(given, sheet=None)) as (source, _, _):
+            return [name for name, sheet in source.sheets.items() if sheet.known] or [source.sheet]

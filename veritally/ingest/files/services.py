@@ -1,23 +1,44 @@
 """Importing files. They are read before the tenant lock is taken, and then commit whole or not at all."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from django.conf import settings
 from django.db import transaction
+from django.db.models import Max, Sum
 
+from ledger.models import INVOICE_SOURCE, Entry
 from veritally.chains.writer import tenant_lock
-from veritally.core.errors import Refused, VeritallyError
-from veritally.core.text import printable, storable
+from veritally.core.errors import InvalidInput, Refused, VeritallyError
+from veritally.core.hashing import fingerprint
+from veritally.core.text import printable, quoted, storable
+from veritally.formats.format import TableFormat
+from veritally.formats.readers.archive import is_archive, unzipped
 from veritally.ingest.files.booking import Progress, book_file
-from veritally.ingest.files.options import AS_DETECTED, ImportOptions
-from veritally.ingest.files.reading import read_file
-from veritally.ingest.models import Import
-from veritally.ingest.result import ImportResult
+from veritally.ingest.files.memory import Memory
+from veritally.ingest.files.options import AS_DETECTED, EVERY_SHEET, ImportOptions
+from veritally.ingest.files.parts import Bill, Lines, note_a_lone_part
+from veritally.ingest.files.preview import FilePreview, totals_of
+from veritally.ingest.files.reading import FileReader, ReadFile
+from veritally.ingest.files.relevance import check_used
+from veritally.ingest.models import HeldRow, Import
+from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
+
+CHANGED = "preview_changed"
+"""The code of the refusal to book something else than a preview showed."""
+
+_PREVIEWED = (
+    "rows", "accepted", "duplicates", "restated", "exact_total", "posted_total", "estimated_total", "held_reasons",
+    "skipped_reasons", "format", "feed", "first_day", "last_day", "overlap",
+)  # fmt: skip
 
 
 def import_files(
@@ -26,31 +47,33 @@ def import_files(
     *,
     files: Sequence[tuple[str, Path]],
     options: ImportOptions = AS_DETECTED,
+    own_options: Mapping[str, ImportOptions] | None = None,
     dry_run: bool = False,
+    expect: str | None = None,
     kind: Import.Kind = Import.Kind.FILE,
     progress: Progress = lambda step, done, total: None,
+    on_preview: Callable[[FilePreview], None] = lambda preview: None,
     before_commit: Callable[[list[ImportResult]], None] = lambda results: None,
 ) -> list[ImportResult]:
-    """Import files, each given as its name and its path. A dry run does all the work and rolls it back."""
+    """Import files, each given as its name and its path. A dry run does all the work and rolls it back.
+
+    `own_options` stand in for `options` for some files, each by the `part` that its result or its refusal names.
+    With `expect`, the `preview_digest` of a dry run, nothing is booked unless the results are the same.
+    """
     actor.require(Power.PREPARE)
     read_as = (tenant.currency, tenant.time_zone)
     with ExitStack() as stack:
-        read = []
-        for name, path in files:
-            with _naming(name):
-                staged = stack.enter_context(Staged())
-                size = path.stat().st_size if path.is_file() else 0
-                report = partial(progress, f"Reading {storable(name)}", total=size)
-                read.append(read_file(tenant, storable(name), path, options, staged, report))
+        reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, several=len(files) > 1)
+        read = reading.read_all(files, options)
         results = []
         with transaction.atomic(), tenant_lock(tenant):
             if read_as != (tenant.currency, tenant.time_zone):
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             for file in read:
-                with _naming(file.name):
-                    results.append(
-                        book_file(tenant, actor, file, kind, progress, given=options.overlap, replaces=options.replaces)
-                    )
+                with _naming(file.name, file.preview.key):
+                    results.append(_book(tenant, actor, file, kind, progress, dry_run))
+            if expect not in (None, preview_digest(map(ImportResult.as_json, results))):
+                raise changed_since_preview()
             before_commit(results)
             # Pulls repeat all day, so one that finds nothing new leaves no record.
             idle = kind == Import.Kind.PULL and not options.overlap and not any(result.news for result in results)
@@ -60,9 +83,121 @@ def import_files(
     return results
 
 
+def changed_since_preview() -> Refused:
+    return Refused("Nothing was booked, because the result is no longer what the preview showed.", code=CHANGED)
+
+
+def results_json(results: Sequence[ImportResult], *, dry_run: bool) -> dict[str, Any]:
+    each = [result.as_json() for result in results]
+    body = combined(results).as_json() | {"dry_run": dry_run} | ({"files": each} if len(each) > 1 else {})
+    return body | ({"preview": preview_digest(each)} if dry_run else {})
+
+
+def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
+    """It stands for the figures that a preview shows. It takes each result as JSON."""
+    shown = ([body.get(name) for name in _PREVIEWED] for body in results)
+    return fingerprint(*(json.dumps(figures, sort_keys=True) for figures in shown))[:16]
+
+
+def _book(
+    tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, progress: Progress, dry_run: bool
+) -> ImportResult:
+    entries, held = (model.of(tenant).aggregate(last=Max("seq"))["last"] or 0 for model in (Entry, HeldRow))
+    result = book_file(tenant, actor, file, kind, progress, given=file.given.overlap, replaces=file.given.replaces)
+    if dry_run:
+        posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
+        by_provider = dict(posted.values_list("provider").annotate(Sum("amount_cents")))
+        lines = [row.line for row in file.preview.rows]
+        file.preview.mark_held(
+            dict(HeldRow.of(tenant).filter(seq__gt=held, line__in=lines).values_list("line", "message"))
+        )
+        result.source |= {
+            "part": file.preview.key,
+            "totals": totals_of(file.staged, by_provider),
+            "lines": file.preview.marks,
+        }
+    return result
+
+
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _naming(name: str, key: str) -> Iterator[None]:
     try:
         yield
     except VeritallyError as error:
-        raise error.within(printable(name), file=storable(name)) from None
+        raise (
+            error if "part" in error.details else error.within(printable(name), file=storable(name), part=key)
+        ) from None
+
+
+@dataclass
+class _Reading:
+    """Reads each file, each member of a ZIP and each sheet that is asked for, and joins the parts of a bill."""
+
+    tenant: Tenant
+    own_options: Mapping[str, ImportOptions]
+    progress: Progress
+    on_preview: Callable[[FilePreview], None]
+    stack: ExitStack
+    several: bool
+    files: list[ReadFile] = field(default_factory=list)
+    bills: list[Bill] = field(default_factory=list)
+
+    def read_all(self, files: Sequence[tuple[str, Path]], options: ImportOptions) -> list[ReadFile]:
+        self._memory = Memory(self.tenant)
+        for number, (name, path) in enumerate(files):
+            with _naming(name, str(number)):
+                self._read(str(number), storable(name), path, options)
+        for bill in self.bills:
+            note_a_lone_part(bill)
+        # Options that are given for several files need to bear on only one.
+        for given in {id(file.given): file.given for file in self.files}.values():
+            sharing = [file for file in self.files if replace(file.given, sheet=None) == replace(given, sheet=None)]
+            with _naming(sharing[0].name, sharing[0].preview.key):
+                if (given.skip_lines or given.replaces) and len(sharing) > 1:
+                    raise InvalidInput(
+                        "Lines to leave out, and an import to replace, are for one file. Import it alone."
+                    )
+                sharing[0].findings.notes += check_used(given, (name for file in sharing for name in file.used))
+        return self.files
+
+    def _read(self, key: str, name: str, path: Path, options: ImportOptions) -> None:
+        if not path.is_file():
+            raise InvalidInput("This is not a regular file." if path.exists() else "There is no such file.")
+        options = self.own_options.get(key, options)
+        if is_archive(path):
+            self._read_archive(key, name, path, options)
+            return
+        report = partial(self.progress, f"Reading {name}", total=path.stat().st_size)
+        reader = FileReader(self.tenant, self._memory, key, name, path, report, self.on_preview)
+        if options.sheet != EVERY_SHEET:
+            self._read_table(reader, options)
+            return
+        for sheet in reader.sheet_names(options):
+            its_key, its_name = f"{key}#{sheet}", f"{name}, sheet {quoted(sheet)}" if sheet else name
+            with _naming(its_name, its_key):
+                its_options = replace(self.own_options.get(its_key, options), sheet=sheet or EVERY_SHEET)
+                self._read_table(replace(reader, key=its_key, name=its_name), its_options)
+
+    def _read_archive(self, key: str, name: str, path: Path, options: ImportOptions) -> None:
+        with unzipped(path, Path(settings.DATA_FOLDER)) as archive:
+            self.several |= len(archive.members) > 1
+            for number, member in enumerate(archive.members):
+                its_key, its_name = f"{key}/{number}", f"{name}/{member.name}"[-255:]
+                with _naming(its_name, its_key), member.extracted() as extracted:
+                    self._read(its_key, its_name, extracted, options)
+            if archive.passed_over:
+                listed = ", ".join(map(quoted, archive.passed_over[:20]))
+                self.files[-1].findings.note(
+                    "not_used", f"Files of the ZIP that hold no usage were not read: {listed}."
+                )
+
+    def _read_table(self, reader: FileReader, options: ImportOptions) -> None:
+        with ExitStack() as stack:
+            lines = Lines()
+            file = reader.read(options, stack.enter_context(Staged()), lines.add if self.several else None)
+            if isinstance(file.format, TableFormat) and file.format.is_bill:
+                if any(bill.takes(file, lines) for bill in reversed(self.bills)):
+                    return
+                self.bills.append(Bill(file, lines))
+            self.files.append(file)
+            self.stack.enter_context(stack.pop_all())

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -21,9 +21,10 @@ from veritally.chains.outages import DISCONNECTED, OUTAGES, explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
 from veritally.core.text import storable
 from veritally.ingest.files.options import ImportOptions
-from veritally.ingest.files.services import import_files
+from veritally.ingest.files.preview import FilePreview
+from veritally.ingest.files.questions import QUESTION
+from veritally.ingest.files.services import CHANGED, changed_since_preview, import_files, preview_digest
 from veritally.ingest.models import Upload
-from veritally.ingest.overlap.finding import Choice
 from veritally.ingest.result import ImportResult
 from veritally.membership.members import actor_in
 from veritally.tenants.models import Tenant, User
@@ -34,10 +35,21 @@ MAX_UPLOAD_BYTES = 2 << 30
 MAX_OPEN_UPLOADS = 50
 KEPT_FOR = timedelta(hours=24)
 
+_OWN = "files"
+"""The key in an upload's options under which each file has its own."""
+_PREVIEWS = "previews.json"
+
 logger = logging.getLogger(__name__)
 
 
-def start_upload(tenant: Tenant, actor: Actor, *, user: User, files: Sequence[tuple[str, Iterable[bytes]]]) -> Upload:
+def start_upload(
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    user: User,
+    files: Sequence[tuple[str, Iterable[bytes]]],
+    replaces: int | None = None,
+) -> Upload:
     """Keep the files, each given as its name and its chunks, for `work_on` to preview."""
     actor.require(Power.PREPARE)
     if not files:
@@ -47,6 +59,7 @@ def start_upload(tenant: Tenant, actor: Actor, *, user: User, files: Sequence[tu
     if Upload.of(tenant).filter(state__in=Upload.WORKING + Upload.WAITING).count() >= MAX_OPEN_UPLOADS:
         raise Refused(f"{MAX_OPEN_UPLOADS} uploads are unfinished. Book or discard some first.")
     upload = Upload(tenant=tenant, user=user, names=[storable(name) for name, _ in files])
+    upload.options = {"replaces": replaces} if replaces else {}
     upload.folder.parent.mkdir(mode=0o700, exist_ok=True)
     upload.folder.mkdir(mode=0o700)
     try:
@@ -67,15 +80,33 @@ def _keep(folder: Path, files: Sequence[Iterable[bytes]]) -> None:
         home.sync(path)
 
 
-def preview_again(upload: Upload, actor: Actor, *, user: User, options: ImportOptions) -> None:
+def preview_again(upload: Upload, actor: Actor, *, user: User, part: str, options: ImportOptions) -> None:
+    """Read one of its files, or one member or sheet of that, with other options."""
     actor.require(Power.PREPARE)
-    _move(upload, Upload.WAITING, state=Upload.State.PREVIEWING, user=user, options=asdict(options), error=None)
+    others = {key: each for key, each in upload.options.get(_OWN, {}).items() if not key.startswith(f"{part}#")}
+    stored = upload.options | {_OWN: others | {part: asdict(options)}}
+    _move(upload, Upload.WAITING, state=Upload.State.PREVIEWING, user=user, options=stored, error=None)
 
 
-def confirm(upload: Upload, actor: Actor, *, user: User) -> None:
-    """A second click finds the upload no longer ready, and does nothing."""
+def confirm(upload: Upload, actor: Actor, *, user: User, shown: str | None = None) -> None:
+    """`shown` is the digest of the preview that was read. A second click finds the upload no longer ready."""
     actor.require(Power.PREPARE)
-    _move(upload, [Upload.State.READY], state=Upload.State.BOOKING, user=user)
+    if shown and shown != preview_digest(upload.results):
+        _move(upload, [Upload.State.READY], error=changed_since_preview().as_json()["error"])
+    else:
+        _move(upload, [Upload.State.READY], since=upload.changed_at, state=Upload.State.BOOKING, user=user, error=None)
+
+
+def options_of(upload: Upload, part: str = "") -> ImportOptions:
+    shared = {name: value for name, value in upload.options.items() if name != _OWN}
+    return ImportOptions.stored(upload.options.get(_OWN, {}).get(part, shared))
+
+
+def previews_of(upload: Upload) -> list[FilePreview]:
+    try:
+        return list(map(FilePreview.stored, json.loads((upload.folder / _PREVIEWS).read_bytes())))
+    except (OSError, ValueError):  # It has ended, or is being previewed again.
+        return []
 
 
 def discard(upload: Upload, actor: Actor) -> None:
@@ -98,39 +129,56 @@ def work_on(upload_id: str) -> None:
 
 
 def _work(upload: Upload) -> None:
-    working, dry_run = [upload.state], upload.state == Upload.State.PREVIEWING
-
-    def finish(results: list[ImportResult], state: Upload.State) -> None:
-        _move(upload, working, state=state, results=[result.as_json() for result in results])
-
+    working = [upload.state]
     try:
-        actor = actor_in(upload.tenant, upload.user)
-        if actor is None:
-            raise Forbidden(f"{upload.user.email} is no longer a member.")
-        overlap = upload.options.get("overlap")
-        results = import_files(
-            upload.tenant,
-            actor,
-            files=[(name, upload.folder / str(number)) for number, name in enumerate(upload.names)],
-            options=ImportOptions(**upload.options | {"overlap": overlap and Choice(overlap)}),
-            dry_run=dry_run,
-            progress=_ProgressFile(upload.folder / "progress"),
-            # In the import's own transaction, so that it is booked and done, or neither.
-            before_commit=lambda results: finish(results, Upload.State.DONE),
-        )
-        if dry_run:
-            finish(results, Upload.State.READY)
+        _import(upload)
     except Exception as error:
         failure = _explained(error)
         if failure.code == DISCONNECTED:  # It stays as it is, and is resumed once the database is back.
             raise
+        if failure.code == CHANGED:
+            _move(upload, working, state=Upload.State.PREVIEWING, error=failure.as_json()["error"])
+            upload.refresh_from_db()
+            _work(upload)
+            return
         # A file may hold prompts, so it is kept only while another choice could get it booked.
-        hopeless = isinstance(failure, InvalidInput) and not (failure.option or upload.options)
-        state = Upload.State.FAILED if hopeless else Upload.State.NEEDS_ATTENTION
-        columns = failure.details.get("columns", upload.columns)
-        _move(upload, working, state=state, error=failure.as_json()["error"], columns=columns)
+        mendable = failure.option or failure.code == QUESTION or upload.options
+        state = (
+            Upload.State.FAILED if isinstance(failure, InvalidInput) and not mendable else Upload.State.NEEDS_ATTENTION
+        )
+        _move(upload, working, state=state, error=failure.as_json()["error"], results=[])
     finally:
         (upload.folder / "progress").unlink(missing_ok=True)
+
+
+def _import(upload: Upload) -> None:
+    working, dry_run, previews = [upload.state], upload.state == Upload.State.PREVIEWING, list[FilePreview]()
+
+    def finish(results: list[ImportResult], state: Upload.State) -> None:
+        _move(upload, working, state=state, results=[result.as_json() for result in results])
+
+    actor = actor_in(upload.tenant, upload.user)
+    if actor is None:
+        raise Forbidden(f"{upload.user.email} is no longer a member.")
+    try:
+        results = import_files(
+            upload.tenant,
+            actor,
+            files=[(name, upload.folder / str(number)) for number, name in enumerate(upload.names)],
+            options=options_of(upload),
+            own_options={part: options_of(upload, part) for part in upload.options.get(_OWN, ())},
+            dry_run=dry_run,
+            expect=preview_digest(upload.results) if upload.results and not dry_run else None,
+            progress=_ProgressFile(upload.folder / "progress"),
+            on_preview=previews.append,
+            # In the import's own transaction, so that it is booked and done, or neither.
+            before_commit=lambda results: finish(results, Upload.State.DONE),
+        )
+    finally:
+        with suppress(OSError):  # The page does without the rows.
+            (upload.folder / _PREVIEWS).write_text(json.dumps(list(map(asdict, previews))), "ascii")
+    if dry_run:
+        finish(results, Upload.State.READY)
 
 
 def _explained(error: Exception) -> VeritallyError:
@@ -142,8 +190,10 @@ def _explained(error: Exception) -> VeritallyError:
     return Unavailable("The import failed, and nothing was booked. The server's log says why.")
 
 
-def _move(upload: Upload, states: Iterable[str], **changes: Any) -> bool:
-    return bool(Upload.all_tenants.filter(pk=upload.pk, state__in=states).update(changed_at=timezone.now(), **changes))
+def _move(upload: Upload, states: Iterable[str], since: datetime | None = None, **changes: Any) -> bool:
+    """With `since`, only if nothing else has changed it since then."""
+    this = Upload.all_tenants.filter(pk=upload.pk, state__in=states, **{"changed_at": since} if since else {})
+    return bool(this.update(changed_at=timezone.now(), **changes))
 
 
 @dataclass

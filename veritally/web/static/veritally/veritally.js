@@ -61,7 +61,7 @@ on("[data-reclassify]", "input", (form) => {
 
 // What is booked is what was previewed, so a changed choice needs a new preview first.
 addEventListener("change", ({ target }) => {
-  if (target.form?.id !== "reading") return;
+  if (!target.form?.matches("[data-reading]")) return;
   all("[data-previewed]").forEach((button) => (button.disabled = true));
   all("[data-outdated]").forEach((note) => (note.hidden = false));
 });
