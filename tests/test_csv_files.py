@@ -97,7 +97,7 @@ def test_a_bad_row_refuses_the_file_by_line_column_and_cause(books, content, lin
     [
         ("", "empty"),
         ("when,how much\n2026-06-01,1\n", 'Line 1: no header .*"when", "how much"'),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "workbook is damaged"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "ZIP is damaged"),
         (CLEAN.encode("utf-16"), "encoding"),
         (CLEAN + 'c,2026-06-03,"open,1\nd,2026-06-03,bot,1\n', "Line 4: a quotation mark"),
         (b"%PDF-1.7", "This is a PDF"),

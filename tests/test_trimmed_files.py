@@ -36,14 +36,6 @@ def test_a_date_that_lost_its_format_is_read_as_excels_day_number(books):
     assert [row.at for row in books.usage()] == ["2026-06-01T00:00:00.000Z", "2026-06-30T18:00:00.000Z"]
 
 
-def test_a_total_that_is_not_the_sum_is_pointed_out(books):
-    rows = HEADER + "2026-06-01,openai,a,10\n2026-06-02,openai,a,10\n"
-    assert "which is 20.00" in books.load(rows + "Total,,,35", dry_run=True)["notes"][0]
-    assert "booked as a charge" in books.load(rows + "2026-06-03,Total,,35", dry_run=True)["notes"][0]
-    with pytest.raises(InvalidInput, match='Line 4: "Subtotal" is not the sum'):
-        books.load(rows + "2026-06-03,Subtotal,,35")
-
-
 @pytest.mark.parametrize("column", ["ChargePeriodStart", "BillingPeriodStart"])
 def test_a_cloud_bill_that_cannot_be_matched_without_a_column_is_refused(books, column):
     books.load(SAMPLES / "focus_1.0.csv")

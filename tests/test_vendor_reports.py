@@ -84,9 +84,9 @@ def test_a_sheet_of_ones_own_is_not_taken_for_a_vendors(header, name):
     ids=["azure", "aws", "google"],
 )
 def test_a_bill_that_does_not_show_services_is_booked_only_when_all_of_it_is_said_to_be_ai(books, report):
-    with pytest.raises(InvalidInput, match=r"12\.50 USD") as refusal:
+    with pytest.raises(InvalidInput, match="does not show which services") as refusal:
         books.load(report)
-    assert (refusal.value.code, refusal.value.option) == ("services_unknown", "include_service")
+    assert [answer["total"] for answer in refusal.value.details["answers"]] == ["12.50 USD"]
     result = books.load(report, **EVERYTHING)
     assert result["exact_total"] == "12.50" and noted(result, "all of it is booked as AI")
 

@@ -32,6 +32,7 @@ MAX_CALLBACK_BYTES = 512 << 20
 MAX_TRACES_BYTES = 64 << 20
 
 _PROTOBUF = "application/x-protobuf"
+_FOR_THE_SENDER = ("unreadable", "usage_not_read", "more_usage_not_read", "total_not_explained")
 
 
 class ImportsView(TenantView):
@@ -105,11 +106,12 @@ class TracesView(TenantView):
         feed = inputs.FeedQuery.read(request.query_params).get("feed")
         with body_of(request, MAX_TRACES_BYTES) as body:
             result = record_spans(self.tenant, self.actor, body=body, protobuf=self.protobuf, feed=feed)
-        rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], result.notes_text
+        warnings = [note.text for note in result.notes if note.code in _FOR_THE_SENDER]
+        rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], " ".join(warnings)
         if self.protobuf:
             return HttpResponse(otlp.response(rejected, message), content_type=_PROTOBUF)
         return Response(
-            {"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": message}} if rejected else {}
+            {"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": message}} if rejected or message else {}
         )
 
     def handle_exception(self, exc: Exception) -> Any:

@@ -145,6 +145,8 @@ class Columns:
         self.header = [storable(title).strip() for title in header]
         self.conventions, self.findings = conventions, findings
         self.used: set[int] = set()
+        self.above: Sequence[Cells] = ()
+        """The lines above the header."""
         self.dated: set[int] = set()
         """The columns that are read as dates."""
         self._keys = [column_key(title) for title in header]

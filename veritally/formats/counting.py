@@ -11,7 +11,7 @@ from veritally.core.money import divide
 from veritally.core.text import quoted, storable
 from veritally.formats import tokens, tree
 from veritally.formats.charges import UNDATED, Findings
-from veritally.formats.columns import Cells, Columns
+from veritally.formats.columns import Cells, Columns, Reader
 from veritally.formats.tokens import HARMLESS, INPUT, KINDS, OUTPUT, SEARCHES, Meaning, meaning
 
 CACHE = frozenset({"cache_read", "cache_write"})
@@ -118,11 +118,19 @@ def style_of(titles: Iterable[str]) -> Style:
     return Style(frozenset("cache_write" if kind.startswith("cache_write") else kind for kind in kinds))
 
 
-def row_counter(columns: Columns, style: Style, titles: Iterable[str] | None = None) -> Callable[[Cells], Counts]:
-    """For a table's token columns, and others that count something: those among `titles`, or else all."""
+def row_counter(
+    columns: Columns,
+    style: Style,
+    titles: Iterable[str] | None = None,
+    mapped: Iterable[tuple[str, Reader[int | None]]] = (),
+) -> Callable[[Cells], Counts]:
+    """For a table's token columns, and others that count something: those among `titles`, or else all.
+
+    `mapped` are further kinds, each with the reader of a column whose title need not name it.
+    """
     titles = list(columns.header if titles is None else titles)
     meanings = tokens.token_columns(titles)
-    known = [(its.kind, columns.count(title)) for title, its in meanings.items() if its.kind]
+    known = [(its.kind, columns.count(title)) for title, its in meanings.items() if its.kind] + list(mapped)
     unknown = [
         (title, meaning(title).unknown_kind, columns.header.index(title))
         for title in titles

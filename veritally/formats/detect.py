@@ -1,6 +1,6 @@
 """Telling a source's format from its header or its first records."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 from veritally.core.errors import InvalidInput
 from veritally.formats import generic
@@ -34,8 +34,7 @@ _VENDORS = tuple(
     for module in (
         openai_cost, openai_usage, anthropic_cost, anthropic_cost_report, anthropic_usage, openrouter, litellm_logs,
         litellm_daily, cursor, langfuse, focus, azure, aws_cost_explorer, google_cloud, github, claude_spend,
-        openai_cost_2024,
-        cloudflare,
+        openai_cost_2024, cloudflare,
     )
 )  # fmt: skip
 FORMATS: dict[str, Format] = {

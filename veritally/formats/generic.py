@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -9,16 +10,15 @@ from veritally.core.days import month_of
 from veritally.formats import titles, tokens
 from veritally.formats.charges import THROUGH, Charge, Skipped, make_charge
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, Formatted, column_key
+from veritally.formats.counting import note_unread
 from veritally.formats.format import RowReader, TableFormat, priced
 from veritally.formats.mapping import MappedTable, cost_titles
-from veritally.formats.providers import canonical_provider
+from veritally.formats.providers import canonical_provider, is_vertex
 from veritally.formats.services import ServiceChoice
 
 RESERVATION = "reservation"
 """The gate's reservation that a call settles: a field that is never mapped, and its key in the charge's detail."""
 
-# Anthropic's own names, whose tokens come on top of `input_tokens`.
-_BESIDE_INPUT = {"cache_read": "cache_read_input_tokens", "cache_write": "cache_creation_input_tokens"}
 _MAY_BE_COST = re.compile("amount|spend|billed(?!.*token)|charge|cost(?!cent)|usd$|eur$")
 
 
@@ -64,37 +64,30 @@ def _row_reader(table: MappedTable) -> RowReader:
     columns.require(cost_title, *table.named("input_tokens"), *table.named("output_tokens"))
     default_currency = table.default_currency(cost_title)
     money_at = (columns.find(cost_title) or 0) if {"cost", "price"} & table.fields.keys() else 0
-    read_input, read_output, read_cached, read_written = map(
-        table.count, ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
-    )
-    read_id, read_texts, tier = (
-        columns.id(*table.named("id")),
-        table.texts(),
-        columns.text(*table.named("service_tier")),
-    )
-    beside_input = {
-        kind: columns.count(title) for kind, title in _BESIDE_INPUT.items() if columns.find(title) is not None
-    }
+    read_input, read_output, (count, style) = table.count("input_tokens"), table.count("output_tokens"), table.counter()
+    read_id, read_texts = columns.id(*table.named("id")), table.texts()
+    tier = columns.text(*table.named("service_tier"))
     batch, read_reservation = columns.flag("batch"), columns.id(RESERVATION)
 
     def read(line: int, cells: Cells) -> Charge:
         day, at, through = read_moment(cells)
         cost, input_tokens, output_tokens = read_cost(cells), read_input(cells), read_output(cells)
+        provider, model, agent, principal, gl, currency = read_texts(cells)
         detail: dict[str, Any] | None = None
-        extra = {kind: count(cells) or 0 for kind, count in beside_input.items()} if beside_input else None
-        if extra:
-            input_tokens = (input_tokens or 0) + sum(extra.values()) or input_tokens
         if cost is None:
+            counts, served = count(cells), "batch" if batch(cells) else tokens.tier_named(tier(cells))
+            input_tokens, output_tokens = counts.input or input_tokens, counts.output or output_tokens
             if input_tokens is None and output_tokens is None:
                 raise CellError(cost_title, "it is empty, and the row has no token counts")
-            served = "batch" if batch(cells) else tokens.tier_named(tier(cells))
-            cached = {"cache_read": read_cached(cells), "cache_write": read_written(cells)} | (extra or {})
-            detail = tokens.detail(served, cache_read=cached["cache_read"], cache_write=cached["cache_write"])
+            note_unread(columns.findings, counts, style)
+            detail = counts.detail(served, on_vertex=is_vertex(provider))
+        elif style.on_top:
+            with suppress(CellError):  # Beside a cost, they only complete the count.
+                input_tokens = count(cells).input or input_tokens
         if reservation := read_reservation(cells):
             detail = (detail or {}) | {RESERVATION: reservation}
         if through:
             detail = (detail or {}) | {THROUGH: through}
-        provider, model, agent, principal, gl, currency = read_texts(cells)
         if currency or type(cells[money_at]) is Formatted:
             currency = table.currency(currency, cells[money_at], default_currency)
         code, nanos = priced(cost, currency, default_currency)

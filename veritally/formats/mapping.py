@@ -1,15 +1,16 @@
 """Which column of a generic table holds each field, and in what unit, currency and period."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
 
 from veritally.core.days import add_months, last_day
 from veritally.core.money import MAX_ROW_UNITS, NANOS_PER_UNIT, divide
 from veritally.core.text import quoted
-from veritally.formats import titles
+from veritally.formats import titles, tokens
 from veritally.formats.columns import CellError, Cells, Columns, Formatted, Reader, column_key, is_blank
+from veritally.formats.counting import Counts, Style, row_counter, style_of
 from veritally.formats.format import currency_meant
 from veritally.formats.numbers import DOLLAR, currency_named, is_iso_code
 
@@ -33,6 +34,12 @@ FIELDS: Mapping[str, tuple[str, ...]] = {
     "cached_tokens": ("cached_tokens", "cache_read_tokens", "cached_input_tokens", "input_cached_tokens"),
     "cache_write_tokens": ("cache_write_tokens",),
     "service_tier": ("service_tier",),
+}
+TOKEN_FIELDS = {
+    "input_tokens": tokens.INPUT,
+    "output_tokens": tokens.OUTPUT,
+    "cached_tokens": "cache_read",
+    "cache_write_tokens": "cache_write",
 }
 CONSTANTS = ("provider", "model", "agent", "principal", "gl", "currency")
 """The fields that can be given one value for a whole table."""
@@ -132,6 +139,24 @@ class MappedTable:
             return found and divide(found[0] * int(scale), NANOS_PER_UNIT)
 
         return read_scaled
+
+    def counter(self) -> tuple[Callable[[Cells], Counts], Style]:
+        """Counts every kind of token: the fields, and any other column that the shared table knows or suspects."""
+        columns, mapping, header = self.columns, self.conventions.mapping, self.columns.header
+        settled = {kind for field, kind in TOKEN_FIELDS.items() if field in self.fields or field in mapping}
+        others = [title for title in header if title not in self.fields.values() and header.count(title) == 1]
+        meanings = {
+            title: its for title, its in tokens.token_columns(others).items() if its.on_top or its.kind not in settled
+        }
+        columns.findings.fields |= {
+            field: title
+            for field, kind in TOKEN_FIELDS.items()
+            for title, its in meanings.items()
+            if its.kind == kind and not its.on_top
+        }
+        mapped = [(kind, self.count(field)) for field, kind in TOKEN_FIELDS.items() if field in self.fields]
+        style = style_of(meanings)
+        return row_counter(columns, style, meanings, mapped), style
 
     def default_currency(self, title: str) -> str:
         named = self.conventions.constants.get("currency") or titles.currency_in(title)

@@ -17,7 +17,7 @@ _SYMBOLS = {
     "C$": "CAD", "R$": "BRL", "S$": "SGD", "$": DOLLAR, "€": "EUR", "£": "GBP", "₹": "INR", "¥": "JPY", "₩": "KRW",
     "₪": "ILS", "₺": "TRY", "ZŁ": "PLN", "KČ": "CZK",
 }  # fmt: skip
-_NAMES = {"EURO": "EUR", "DOLLAR": DOLLAR, "US DOLLAR": "USD", "STERLING": "GBP", "POUND": "GBP", "YEN": "JPY"}
+_NAMES = {"EURO": "EUR", "US DOLLAR": "USD", "STERLING": "GBP", "POUND": "GBP", "YEN": "JPY"}
 _CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR", "JPY", "NOK", "PLN", "SEK"}
 _CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), "[A-Z]{3}"]))
 _EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)

@@ -82,9 +82,10 @@ def spaced(title: str) -> str:
 
 def currency_in(text: str) -> str | None:
     """The one currency that a title or a sentence names, as in `Cost (EUR)`, `Amount €` or `All in euros`."""
-    words = re.findall(r"[A-Za-z]{0,2}\$|[^\W\d_]+|[^\w\s]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:500]))
+    text = re.sub(r"(?i)\b(us )?dollars\b", lambda found: "USD" if found[1] else "$", text[:500])
+    words = re.findall(r"[A-Za-z]{0,2}\$|[^\W\d_]+|[^\w\s]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
     # A rarer code may be a word too, as ALL and TRY are.
-    rare = re.findall(r"(?:\(|\bin )([A-Z]{3})\b", text[:500])
+    rare = re.findall(r"(?:\(|\bin )([A-Z]{3})\b", text)
     named = {*filter(None, map(currency_named, words)), *filter(is_iso_code, rare)}
     named = named - {"$"} or named
     return named.pop() if len(named) == 1 else None

@@ -83,9 +83,10 @@ class ReadingForm(forms.Form):
             "month": _text("Month, if it has no dates", given.month, placeholder="2026-06"),
             "set-provider": _text("Provider, if it names none", options.constants.get("provider")),
             "set-currency": _text("Currency, if it names none", options.constants.get("currency"), 20),
-            "month_columns": forms.BooleanField(label="Each month has a column", initial=options.month_columns, required=False),
+            "month_columns": forms.BooleanField(
+                label="Each month has a column of its own", initial=options.month_columns, required=False
+            ),
             "skip_line": _text("Other lines to leave out", self._lines_not_shown(), 20_000, placeholder="120, 134-136"),
-            "all_services": forms.BooleanField(required=False),
             "overlap": _choice("", "", dict.fromkeys([*Choice, CORRECTS], ""), None),
             "answer": forms.IntegerField(required=False, min_value=0, max_value=len(found.get("answers", ())) - 1),
         }  # fmt: skip
@@ -118,7 +119,8 @@ class ReadingForm(forms.Form):
         """Call it once the form is valid."""
         posted = {name: value for name, value in self.cleaned_data.items() if name in self.data}
         answer = [] if posted.get("answer") is None else self.found["answers"][posted["answer"]]["options"]
-        options = replace(self.given, **{name: posted[name] or None for name in _AS_TYPED if name in posted})
+        typed: dict[str, Any] = {name: posted[name] or None for name in _AS_TYPED if name in posted}
+        options = replace(self.given, **typed)
         sheet = dict(answer).get("sheet") or posted.get("sheet")
         if sheet and (sheet != self.preview.sheet or "sheet" in dict(answer)):  # The rest was about another sheet.
             kept = {name: getattr(options, name) for name in (*_READING, "feed", "replaces")}
@@ -133,8 +135,6 @@ class ReadingForm(forms.Form):
         if "rows" in self.data:
             ticked = lines_in(" ".join([*self.data.getlist("skip"), posted.get("skip_line", "")]))  # type: ignore[attr-defined]
             options = replace(options, skip_lines=sorted(set(ticked)))
-        if posted.get("all_services"):
-            options = options.given([("include_service", "*")])
         return self._with_services(self._with_table(options, posted)).given(answer)
 
     def _with_table(self, options: ImportOptions, posted: dict[str, Any]) -> ImportOptions:

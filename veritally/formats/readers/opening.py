@@ -2,18 +2,18 @@
 
 import gzip
 import io
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from veritally.core.errors import InvalidInput, TooLarge
+from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted
 from veritally.formats.columns import Conventions
 from veritally.formats.format import Format, TableFormat
 from veritally.formats.readers.csv_grid import SEPARATORS, CsvGrid
 from veritally.formats.readers.json_source import JsonSource
+from veritally.formats.readers.packing import unpack
 from veritally.formats.readers.parquet_grid import parquet_grid
 from veritally.formats.readers.sheet_grid import SheetGrid, sheets
 from veritally.formats.readers.source import Source
@@ -37,18 +37,6 @@ class _Watched(io.FileIO):
         count = super().readinto(buffer)
         self.on_progress(self.tell())
         return count
-
-
-def unpack(packed: IO[bytes], max_bytes: int, keep: Callable[[bytes], object] = len) -> None:
-    """Read gzip data to its end, giving each piece to `keep`."""
-    try:
-        with gzip.open(packed) as file:
-            while piece := file.read(1 << 20):
-                if file.tell() > max_bytes:
-                    raise TooLarge(f"It is more than {max_bytes >> 20:,} MB once unpacked.")
-                keep(piece)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InvalidInput("The gzip data is damaged or cut short.") from None
 
 
 @contextmanager

@@ -92,7 +92,7 @@ def _attributes(pairs: Iterable[KeyValue]) -> list[Record]:
 
 def response(rejected: int, message: str) -> bytes:
     answer = ExportTraceServiceResponse()
-    if rejected:
+    if rejected or message:
         answer.partial_success.rejected_spans, answer.partial_success.error_message = rejected, message
     return bytes(answer.SerializeToString())
 

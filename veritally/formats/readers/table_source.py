@@ -48,10 +48,10 @@ def find_header(grids: Sequence[Grid], conventions: Conventions, chosen: TableFo
             format: TableFormat | None
             if conventions.month_columns:  # A title above the table may name a month too, so the likeliest line wins.
                 format = None
-            elif generic.is_described(titles, conventions) and (conventions.mapping or not detect(keys)):
+            elif generic.is_described(titles, conventions) and (conventions.mapping or not detect(keys, titles)):
                 format = None if is_a_charge(titles) else generic.FORMAT
             else:
-                format = (chosen if chosen.claims(keys) else None) if chosen else detect(keys)
+                format = (chosen if chosen.claims(keys) else None) if chosen else detect(keys, titles)
             if format and "\x00" not in "".join(cells):
                 return Header(grid, line, cells, format)
             # Rows of data are as wide as their header, but begin some cells with a digit.
@@ -128,6 +128,7 @@ class TableSource(Source):
             raise self._unknown()
         if self._header_line > 1:
             self.findings.note("title_lines", f"{counted(self._header_line - 1, 'line')} above the header passed over.")
+        self._columns.above = list(self._grid.top(self._header_line - 1))
         try:
             for title in filter(None, self.conventions.mapping.values() if self.format is generic.FORMAT else ()):
                 if self._columns.find(title) is None:
@@ -138,7 +139,7 @@ class TableSource(Source):
             raise error.refusal(self._header_line) from None
         if self.format is generic.FORMAT and (unused := self._columns.unused()):
             self.findings.note("not_used", f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
-        for line, cells in enumerate(self._grid.top(self._header_line - 1), 1):
+        for line, cells in enumerate(self._columns.above, 1):
             self._read_text(line, cells)
         return read
 

@@ -72,7 +72,7 @@ class _Report:
         self._by_service = column_key(header[self._date_at]) in _BY_SERVICE and bool(self._groups)
         self._accrued = cache(self._find_accrued)
         self._period = periods.day_or_month_reader(columns, header[self._date_at], self._accrued)
-        self._bill = Bill(columns, self._accrued, lambda cells: self._line("", self._total(cells) or 0))
+        self._bill = Bill(columns)
         self._dated_rows = 0
 
     def read(self, number: int, cells: Cells) -> Skipped | list[Charge | Skipped]:

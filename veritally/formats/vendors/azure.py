@@ -4,7 +4,6 @@ import re
 from collections.abc import Set
 from contextlib import suppress
 from functools import lru_cache
-from itertools import filterfalse
 from typing import Any
 
 from veritally.core.errors import InvalidInput
@@ -67,8 +66,7 @@ def _reader(columns: Columns) -> RowReader:
         ("SubscriptionId", "SubscriptionGuid"), ("CostCenter", "DepartmentName"), ("TagKey",), ("TagValue",),
     )  # fmt: skip
     tags_at = columns.find("Tags")
-    titles = [columns.header[index] for index in columns.used]
-    bill = Bill(columns, lambda: filterfalse(_is_total, periods.rows_with(columns, *titles)), line_of)
+    bill = Bill(columns)
     dated_at = columns.find("UsageDate", "UsageDateTime", "Date", "BillingMonth", "Month")
 
     def read(number: int, cells: Cells) -> Charge | Skipped:

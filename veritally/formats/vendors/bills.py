@@ -1,9 +1,7 @@
 """What the clouds' own reports share: booking only AI services, asking where those do not show, and checking totals."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from veritally.core.errors import InvalidInput
@@ -11,7 +9,7 @@ from veritally.core.money import NANOS_PER_CENT, rounded_text
 from veritally.core.text import quoted
 from veritally.formats import tree
 from veritally.formats.charges import Skipped
-from veritally.formats.columns import CellError, Cells, Columns
+from veritally.formats.columns import Columns
 from veritally.formats.services import ServiceChoice
 
 ALL_SERVICES = "(all services)"
@@ -32,19 +30,19 @@ class Line(NamedTuple):
     """None if the report does not show enough to tell."""
 
 
+class ServiceUnknown(InvalidInput):
+    """The report does not show whether this service, which `details` names, is AI."""
+
+
 class Bill:
-    def __init__(
-        self, columns: Columns, rows: Callable[[], Iterable[Cells]], line_of: Callable[[Cells], Line | None]
-    ) -> None:
-        """`rows` and `line_of` give the lines once more, to total those that a question is about."""
+    def __init__(self, columns: Columns) -> None:
         self._findings, self._choice = columns.findings, ServiceChoice(columns)
-        self._rows, self._line_of = rows, line_of
         self.nanos = 0
         """The sum of the lines so far, booked or not."""
 
     def why_skipped(self, line: Line) -> str | None:
         if line.is_ai is None and line.nanos and not self._choice.is_chosen(line.service):
-            raise self._question(line.service)
+            raise _unknown(line.service)
         self.nanos += line.nanos
         reason = self._choice.why_skipped(line.service, line.currency, line.nanos, by_default=bool(line.is_ai))
         # A choice is remembered, and may have been made for a report that held less than this one.
@@ -64,21 +62,15 @@ class Bill:
                 f"{rounded_text(sums[0])}. Rows or columns may have been removed.",
             )
 
-    def _question(self, service: str) -> InvalidInput:
-        totals: Counter[str] = Counter()
-        for cells in self._rows():
-            with suppress(CellError):
-                if (line := self._line_of(cells)) and line.service == service:
-                    totals[line.currency] += line.nanos
-        total = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in totals.items())
-        message = (
-            f"It does not show which services its {total} is for, and only AI services are booked. "
-            "Export it grouped by service, or include every service (*) if all of it is AI."
-            if service == ALL_SERVICES
-            else f"It does not show how much of the {total} for {quoted(service)} is generative AI. "
-            "Export it grouped by meter, or say whether to include or exclude that service."
-        )
-        return InvalidInput(message, code="services_unknown", option="include_service", service=service, total=total)
+
+def _unknown(service: str) -> ServiceUnknown:
+    message = (
+        "It does not show which services it is for, and only AI services are booked. Export it grouped by service, "
+        "unless all of it is AI."
+        if service == ALL_SERVICES
+        else f"It does not show how much of {quoted(service)} is generative AI. Export it grouped by meter, or choose."
+    )
+    return ServiceUnknown(message, option="include_service", service=service)
 
 
 def bedrock_model(service: str) -> str | None:

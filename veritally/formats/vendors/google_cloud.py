@@ -10,7 +10,7 @@ from veritally.core.hashing import fingerprint
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Reader, column_key
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
-from veritally.formats.numbers import currency_named
+from veritally.formats.numbers import currency_named, is_iso_code
 from veritally.formats.services import is_generative, names_a_model
 from veritally.formats.vendors import bills, periods
 from veritally.formats.vendors.bills import Bill, Line
@@ -20,10 +20,7 @@ from veritally.formats.vendors.periods import Period
 _AMOUNTS = ("unroundedsubtotal", "subtotal", "unroundedcost", "cost", "listcost")
 _SAVINGS = re.compile("(negotiated|other)savings|savingsprogram|discounts|promotions")
 _WITH_UNIT = re.compile(r"(.*?) *(?:\((.*)\))?", re.DOTALL)
-_SYMBOLS = {
-    "A$": "AUD", "CA$": "CAD", "HK$": "HKD", "MX$": "MXN", "NT$": "TWD", "NZ$": "NZD", "R$": "BRL", "Kč": "CZK",
-    "RM": "MYR", "Rp": "IDR", "zł": "PLN", "฿": "THB", "₩": "KRW", "₪": "ILS", "₫": "VND", "₺": "TRY", "￥": "JPY",
-}  # fmt: skip
+_SYMBOLS = {"RM": "MYR", "Rp": "IDR", "฿": "THB", "₫": "VND", "￥": "JPY"}
 _FOOTER = re.compile(r"(?P<total>(sub|filtered |invoice |grand )?total)|tax(es)?|rounding error|adjustments?", re.I)
 _WORD = re.compile(r"(?!n/a$)[^\W\d]{2}", re.I)
 _GEMINI = re.compile(r"gemini[ -][0-9.]+(?:[ -](?:pro|flash|lite))*", re.I)
@@ -62,8 +59,7 @@ def _reader(columns: Columns) -> RowReader:
         is_ai = is_generative(service) if service else is_generative(sku or "") or names_a_model(sku or "")
         return Line(service or sku or bills.NO_SERVICE, *amount(cells), is_ai)
 
-    titles = list(filter(None, columns.header))
-    bill = Bill(columns, lambda: (row for row in periods.rows_with(columns, *titles) if not footer(row)), line_of)
+    bill = Bill(columns)
 
     def read(number: int, cells: Cells) -> Charge | Skipped:
         nonlocal beside
@@ -95,9 +91,6 @@ def _amount_reader(columns: Columns) -> Reader[tuple[str, int]]:
     title, currency = split[name][0], _currency(columns, split[name][0], split[name][2])
     cost = columns.amount(title)
     savings = [columns.amount(found[0]) for key, found in split.items() if _SAVINGS.match(key) and "cost" in name]
-    if columns.find("Cost type") is not None and split[name][2] == "$":
-        text = f"Its $ is read as {currency}. Check that against the currency stated above its header."
-        columns.findings.note("currency_assumed", text)
 
     def read(cells: Cells) -> tuple[str, int]:
         code, nanos = priced(cost(cells), currency, currency)
@@ -110,6 +103,9 @@ def _amount_reader(columns: Columns) -> Reader[tuple[str, int]]:
 
 def _currency(columns: Columns, title: str, unit: str | None) -> str:
     books = columns.conventions.currency
+    for label, stated, *_ in (cells for cells in columns.above if len(cells) > 1):
+        if column_key(label) == "currency" and is_iso_code(stated.strip().upper()):  # Its titles say $ for any dollar.
+            return stated.strip().upper()
     if not unit:
         columns.findings.note("currency_assumed", f"It names no currency, and was read as {books}.")
         return books

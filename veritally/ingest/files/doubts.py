@@ -23,6 +23,7 @@ from veritally.formats.mapping import cost_titles, is_currency
 from veritally.formats.numbers import DOLLAR, DOLLARS, currency_named, is_figure, plainest_nanos
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
 from veritally.formats.services import is_generative
+from veritally.formats.vendors.bills import ALL_SERVICES, ServiceUnknown
 from veritally.ingest.files.memory import Kept, currency_said
 from veritally.ingest.files.options import EVERY_SHEET, ImportOptions, Parameter
 from veritally.ingest.files.questions import Answer, Question
@@ -321,6 +322,14 @@ class Doubts:
             text = f"Line {line} states a total of {rounded_text(stated)}, but its rows come to {rounded_text(found)}."
             advice = "If rows are missing or wrong, correct the file. Or are the rows right?"
             yield Question("stated_total", f"{text} {advice}", [Answer("The rows are right", [("ignore_total", True)])])
+
+
+def about_a_service(unknown: ServiceUnknown) -> Question:
+    """For a cloud's report that is grouped too coarsely to tell."""
+    service = unknown.details["service"]
+    answers = [Answer("All of it is AI: book it", [("include_service", literal(service))])]
+    answers += [Answer("Leave it out", [("exclude_service", literal(service))])] * (service != ALL_SERVICES)
+    return Question("services", unknown.message, answers)
 
 
 def _which_column(found: list[str]) -> Question:

@@ -12,6 +12,7 @@ from veritally.formats.columns import column_key
 from veritally.formats.format import TableFormat
 from veritally.formats.readers.source import Source
 from veritally.formats.titles import currency_in, month_named
+from veritally.formats.vendors.bills import ALL_SERVICES
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.history import standing_imports
 from veritally.tenants.models import Tenant
@@ -109,7 +110,12 @@ def to_keep(source: Source, options: ImportOptions, feed: str) -> Kept:
         if kept or options.services or options.afresh:
             kept |= {"header": header_mark(source.header), "mapping": dict(options.mapping), "feed": feed}
     if options.services and (is_bill(source) or "service" in source.findings.fields):
-        kept |= {"services": list(map(list, options.services.items()))} | ({"bill": feed} if is_bill(source) else {})
+        # "All of this is AI" must not book the whole of a later bill that does show its services.
+        ungrouped = {name for name, _ in source.findings.services} == {ALL_SERVICES}
+        choices = [
+            [ALL_SERVICES if ungrouped and each == "*" else each, wanted] for each, wanted in options.services.items()
+        ]
+        kept |= {"services": choices} | ({"bill": feed} if is_bill(source) else {})
     if len(source.sheets) > 1:
         kept["sheet"] = storable(source.sheet or "").strip().casefold()
     return kept | {name: getattr(options, name) for name in _SELECTING if getattr(options, name)}

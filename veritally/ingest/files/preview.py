@@ -56,7 +56,9 @@ class FilePreview:
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"rows": list(map(PreviewRow._make, fields["rows"]))})
+        preview = cls(**fields)
+        preview.rows = list(map(PreviewRow._make, preview.rows))
+        return preview
 
     def cut_to(self, count: int) -> None:
         kept = self.rows[:count] + [row for row in self.rows[count:] if row.mark][:count]

@@ -63,7 +63,7 @@ def total_of(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> FileTotal:
 def asking(question: Question, total_under: Callable[[Answer], FileTotal | None]) -> InvalidInput | None:
     """The refusal that asks it, or None if every answer gives the same total and the first is the plain reading."""
     totals = list(map(total_under, question.answers))
-    if len(totals) > 1 and question.code != "sheet" and all(total == totals[0] for total in totals):
+    if len(totals) > 1 and question.code != "sheet" and all(total and total == totals[0] for total in totals):
         return None
     answers: list[dict[str, Any]] = [
         {

@@ -20,8 +20,9 @@ from veritally.formats.columns import Cells
 from veritally.formats.format import Format
 from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
+from veritally.formats.vendors.bills import ServiceUnknown
 from veritally.ingest.feeds import feed_name
-from veritally.ingest.files.doubts import Doubts
+from veritally.ingest.files.doubts import Doubts, about_a_service
 from veritally.ingest.files.memory import Kept, Memory, is_bill, recalled, recalled_text, select_the_same, to_keep
 from veritally.ingest.files.options import EVERY_SHEET, ImportOptions
 from veritally.ingest.files.preview import FilePreview, preview_of
@@ -29,6 +30,7 @@ from veritally.ingest.files.questions import Answer, FileTotal, Question, asking
 from veritally.ingest.files.relevance import options_used
 from veritally.ingest.history import standing_imports
 from veritally.ingest.models import Import
+from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
@@ -87,6 +89,7 @@ class ReadFile:
 class FileReader:
     tenant: Tenant
     memory: Memory
+    spellings: Spellings
     key: str
     """Which file of the import this is, and which member or sheet of it."""
     name: str
@@ -110,7 +113,10 @@ class FileReader:
                 source.findings.note("mapping_remembered", text)
             try:
                 self._ask(doubts.before_reading(), given)
-                staged.take(source.rows())
+                staged.take(self.spellings.applied(source.rows()))
+            except ServiceUnknown as unknown:
+                self._ask([about_a_service(unknown)], given)
+                raise
             finally:
                 self.on_preview(preview := preview_of(self.key, self.name, source, given, options))
             feed = feed_name(options.feed or source.format.feed)

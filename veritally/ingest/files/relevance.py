@@ -6,7 +6,7 @@ from veritally.core.errors import InvalidInput, Note
 from veritally.core.patterns import matches
 from veritally.core.text import quoted
 from veritally.formats import generic
-from veritally.formats.charges import THROUGH, UNDATED, Charge
+from veritally.formats.charges import UNDATED, Charge
 from veritally.formats.readers.source import Source
 from veritally.ingest.files.options import ImportOptions
 
@@ -33,13 +33,13 @@ def options_used(source: Source, given: ImportOptions) -> set[str]:
     services = {name for name, _ in source.findings.services}
     used = {f"service {pattern}" for pattern in given.services if any(matches(pattern, name) for name in services)}
     details = [row.detail or {} for each in source.sample for row in each.read if isinstance(row, Charge)]
-    is_generic, undated = source.format is generic.FORMAT, any(note.code == "undated" for note in source.findings.notes)
+    is_generic, noted = source.format is generic.FORMAT, {note.code for note in source.findings.notes}
     dateless = is_generic and not source.findings.fields.keys() & {"date", "month"}
     bore = {
         "sheet": source.sheet is not None,
         "services": bool(services) or not details,
-        "month": dateless or (not is_generic and (not details or any(THROUGH in detail for detail in details))),
-        "date": dateless or undated or any(UNDATED in detail for detail in details) or not source.titles,
+        "month": dateless or "period_from_month" in noted,
+        "date": dateless or any(UNDATED in detail for detail in details) or not source.titles,
         "encoding": source.is_text,
     }
     return used | {name for name in (*_REFUSED, *_NOTED) if bore.get(name, is_generic)}

@@ -28,6 +28,7 @@ from veritally.ingest.files.reading import FileReader, ReadFile
 from veritally.ingest.files.relevance import check_used
 from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.result import ImportResult, combined
+from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
@@ -143,7 +144,7 @@ class _Reading:
     bills: list[Bill] = field(default_factory=list)
 
     def read_all(self, files: Sequence[tuple[str, Path]], options: ImportOptions) -> list[ReadFile]:
-        self._memory = Memory(self.tenant)
+        self._memory, self._spellings = Memory(self.tenant), Spellings(self.tenant)
         for number, (name, path) in enumerate(files):
             with _naming(name, str(number)):
                 self._read(str(number), storable(name), path, options)
@@ -168,7 +169,7 @@ class _Reading:
             self._read_archive(key, name, path, options)
             return
         report = partial(self.progress, f"Reading {name}", total=path.stat().st_size)
-        reader = FileReader(self.tenant, self._memory, key, name, path, report, self.on_preview)
+        reader = FileReader(self.tenant, self._memory, self._spellings, key, name, path, report, self.on_preview)
         if options.sheet != EVERY_SHEET:
             self._read_table(reader, options)
             return
