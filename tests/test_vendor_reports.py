@@ -145,7 +145,7 @@ def test_azure_by_resource_asks_about_what_may_be_ai(books):
         "/subscriptions/s/providers/Microsoft.CognitiveServices/accounts/a,4,4,USD",
         "/subscriptions/s/providers/Microsoft.Web/sites/openai-chat,30,30,USD",
     )
-    with pytest.raises(InvalidInput, match=r'4\.00 USD for "microsoft.cognitiveservices/accounts"'):
+    with pytest.raises(InvalidInput, match=r'how much of "microsoft.cognitiveservices/accounts"'):
         books.load(report, month="2026-06")
     assert books.load(report, month="2026-06", services={"*cognitive*": True})["exact_total"] == "4.00"
 
