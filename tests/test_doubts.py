@@ -168,7 +168,8 @@ def test_a_dollar_format_in_other_books_is_asked_about(database):
     ("shown", "currency"),
     [
         ("#,##0.00\\ [$EUR]", "EUR"), ('0.00" CHF"', "CHF"), ("[$£-809]#,##0.00", "GBP"), ("[$$-1009]#,##0.00", "CAD"),
-        ("[$KRW]\\ #,##0", "KRW"), ("#,##0.00\\ [$kr-41D]", "SEK"), ('_-* #,##0.00\\ "€"_-;\\-* #,##0.00\\ "€"_-', "EUR"),
+        ("[$KRW]\\ #,##0", "KRW"), ("#,##0.00\\ [$kr-41D]", "SEK"),
+        ('_-* #,##0.00\\ "€"_-;\\-* #,##0.00\\ "€"_-', "EUR"),
     ],
 )  # fmt: skip
 def test_a_cells_format_gives_its_currency(books, shown, currency):

@@ -22,10 +22,11 @@ PER_SEAT = {"map": ["date=Day", "provider=Vendor", "price=Rate", "quantity=Seats
         (SEATS + "soon,Cursor,,1,1\n", PER_SEAT | {"skip_line": ["2,4"]}, {("cursor", "2026-06"): "100.00"}),
         (
             "Item,Amount\nChat,1250\nTotal,1250\n",
-            {"map": ["cost=Amount"], "set": ["provider=Mistral", "currency=€"], "month": "2026-05", "unit": ["cost=cents"]},
+            {"map": ["cost=Amount"], "set": ["provider=Mistral", "currency=€"], "month": "2026-05",
+             "unit": ["cost=cents"]},
             {("mistral", "2026-05"): "25.00"},
         ),
-        ("Day,Cost (cents)\n2026-06-01,1250\n", {"map": ["date=Day", "cost=Cost (cents)"]}, {("unknown", "2026-06"): "12.50"}),
+        ("date,Cost (cents)\n2026-06-01,1250\n", {"map": ["cost=Cost (cents)"]}, {("unknown", "2026-06"): "12.50"}),
         (
             "date,provider,model,kIn\n2026-06-01,openai,gpt-4o,1500.5\n",
             {"map": ["input_tokens=kIn"], "unit": ["tokens=thousands"]},

@@ -47,7 +47,7 @@ def test_each_field_shows_the_column_that_it_uses_and_a_dash_is_not_read(page):
     page.drop("date,cost,agent,provider\n2026-06-01,1,bot,openai\n")
     shown = {name: value for name, [value] in page.form().items() if name.startswith("map-") and value}
     assert shown == {f"map-{field}": field for field in ("date", "cost", "agent", "provider")}
-    assert "unknown 1 1.00 USD" in page.preview(map_provider="")
+    assert "unknown1 1.00 USD" in page.preview(map_provider="")
     page.drop("Day,Amount,id,provider\n2026-06-01,100,A,openai\n2026-06-01,40,A,openai\n")
     assert [page.form()[f"map-{field}"] for field in ("date", "cost", "provider", "id")] == [
         ["Day"],
@@ -68,7 +68,7 @@ def test_the_rows_are_shown_as_read_with_marks_and_one_can_be_left_out(page, boo
     text = page.drop("date,provider,cost,currency,prompt\n" + rows)
     assert [mark for mark, _ in page.rows().values()] == [None, "odd", "held", "skipped"]
     assert "a refund" in page.rows()[3][1] and "secret" not in text
-    assert "b 2 5.00 EUR-2.00 USD (2.00)" in text and "Total5.00 EUR8.00 USD8.00" in text
+    assert "b2 5.00 EUR-2.00 USD (2.00)" in text and "Total5.00 EUR8.00 USD8.00" in text
     assert "Book 10.00 USD" in page.preview(skip=["3"])
     assert (page.rows()[3][0], page.form()["skip"]) == ("left-out", ["3"])
     assert "10.00 USD was added" in page.book()

@@ -206,10 +206,12 @@ class TableSource(Source):
 
     def _costs_in(self, cells: Cells) -> Cells:
         """Where the cost has a column of its own, the totals of other columns say nothing about it."""
-        title = self.findings.fields.get("cost")
-        if title and len(cells) >= len(self.header):
-            return [cells[self.titles.index(title)]]
-        return cells[::-1]
+        fields = self.findings.fields
+        if len(cells) < len(self.header):
+            return cells[::-1]
+        if "cost" in fields:
+            return [cells[self.titles.index(fields["cost"])]]
+        return [cell for title, cell in zip(self.titles, cells, strict=False) if title not in fields.values()][::-1]
 
     def _is_a_note(self, cells: Cells, filled: list[str]) -> bool:
         """It has no figure and no date where one belongs, and is not the stump of a row that was cut short."""

@@ -16,9 +16,7 @@ _SURE = re.compile(
 _PLAIN = re.compile(rf"{_WORD}:?( \(?[A-Z$€£]{{1,3}}\)?)?:?", re.I)
 # As Excel's subtotals and pivot tables write it, or "Total for openai".
 _NAMED = re.compile(rf"(?P<before>.{{1,200}}) \(?{_WORD}\)?:?|{_WORD}:? (?P<after>.{{1,200}})", re.I)
-_OF_A_WHOLE = re.compile(
-    r"\b(for|of|all|q[1-4]|20[0-9]{2}|month\w*|week\w*|year\w*|spend|costs?|amount|due|net)\b", re.I
-)
+_OF_A_PERIOD = re.compile(r"\b(q[1-4]|20[0-9]{2}|month\w*|week\w*|year\w*)\b", re.I)
 _LEVELS_BACK = 1000
 _KEPT = 1000
 
@@ -144,12 +142,16 @@ def label_in(cells: Iterable[str]) -> str | None:
 def _looks_like_one(total: Total, emptier: bool, rows_above: int) -> bool:
     if _SURE.fullmatch(total.label):
         return True
-    large = 2 * abs(total.nanos) >= abs(total.sum_above)
+    own, above = abs(total.nanos), abs(total.sum_above)
     named = _NAMED.fullmatch(total.label)
     rest = (named["before"] or named["after"]) if named and not _PLAIN.fullmatch(total.label) else None
-    if rest is None or _OF_A_WHOLE.search(rest) or any(map(month_named, rest.split())):
-        return emptier or (large and (rows_above > 1 or rest is not None))
-    return large and (emptier or (rows_above > 1 and abs(total.nanos) <= 2 * abs(total.sum_above)))
+    if rest is None:
+        return emptier or (2 * own >= above and rows_above > 1)
+    if _OF_A_PERIOD.search(rest) or any(map(month_named, rest.split())):
+        return emptier or 2 * own >= above
+    # A vendor may be called Total Energies, and a comment may begin with the word.
+    near = above <= 2 * own <= 4 * above if rows_above > 1 else 10 * abs(own - above) <= above
+    return near or (emptier and 2 * own >= above)
 
 
 def _is_emptier(cells: Sequence[str], above: Sequence[str]) -> bool:

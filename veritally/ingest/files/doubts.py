@@ -156,18 +156,23 @@ class Doubts:
                 is_copy or same or chosen or self._converts(title)
             ):
                 rivals.append(title)
-        if rivals:
-            question = _which_column([self._money_title, *rivals])
-            if self._money_title:
-                plain = question.answers[0]
-                plain = plain._replace(parameters=[*plain.parameters, ("unit", f"cost={self._unit}")])
-            else:
-                plain = Answer("None: price the tokens", [("map", "cost=")])
-            yield question._replace(answers=[plain, *question.answers[1:]])
+        if not rivals:
+            return
+        title, question = self._money_title, _which_column([self._money_title, *rivals])
+        plain = Answer("None: price the tokens", [("map", "cost=")])
+        answers = [question.answers[0]._replace(parameters=[("map", f"cost={title}"), self._unit]) if title else plain]
+        named = titles.currency_in(title) if "currency" not in self._fields else None
+        for rival, answer in zip(rivals, question.answers[1:], strict=False):
+            answers.append(answer)
+            if named and not titles.currency_in(rival) and named not in (DOLLAR, self.tenant.currency):
+                answers.append(
+                    Answer(f"{answer.label}, in {named}", [*answer.parameters, ("set", f"currency={named}")])
+                )
+        yield question._replace(answers=answers)
 
     @property
-    def _unit(self) -> str:
-        return self.options.units.get("cost") or titles.unit_in(self._money_title) or "ones"
+    def _unit(self) -> Parameter:
+        return "unit", f"cost={self.options.units.get('cost') or titles.unit_in(self._money_title) or 'ones'}"
 
     def _counts_tokens(self, cells: list[str]) -> bool:
         sums = (str((row.input_tokens or 0) + (row.output_tokens or 0)) for row, _ in self._rows)

@@ -53,10 +53,10 @@ class Bill:
     def takes(self, file: ReadFile, lines: Lines) -> bool:
         """Join the file to the bill, if it is another part of it."""
         own = self.file
-        if file.sha256 in self.parts and len(self.parts) > 1:
+        if file.sha256 in self.parts:
             own.findings.note("same_file", f"{quoted(file.name)} is the same file as another part, and counts once.")
             return True
-        if file.sha256 in self.parts or _kind(file) != _kind(own) or _months(file).isdisjoint(_months(own)):
+        if _kind(file) != _kind(own) or _months(file).isdisjoint(_months(own)):
             return False
         if not self._is_part(file, lines):
             return False
