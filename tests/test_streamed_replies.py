@@ -2,6 +2,8 @@ import pytest
 
 from tests.books import call, counts
 from tests.outside import SAMPLES
+from veritally.ingest.undo import undo_import
+from veritally.tenants.roles import COMMAND_LINE
 
 LINES = (SAMPLES / "misread" / "streamed_over_midnight.jsonl").read_text().splitlines(keepends=True)
 AT_MONTH_END = [line.replace("06-10", "06-30").replace("06-11", "07-01") for line in LINES]
@@ -37,3 +39,10 @@ def test_the_same_id_hours_later_or_for_another_model_is_still_a_conflict(books,
 def test_any_other_id_on_both_sides_of_midnight_is_still_a_conflict(books):
     books.send(call("1", id="a", timestamp="2026-06-10T23:59:50Z", input_tokens=5))
     assert counts(books.send(call("2", id="a", timestamp="2026-06-11T00:00:20Z", input_tokens=9))) == {"held": 1}
+
+
+def test_undoing_the_later_file_takes_back_what_it_added_to_the_earlier_day(books):
+    for line in AT_MONTH_END:
+        books.load(line)
+    undo_import(books.tenant, COMMAND_LINE, seq=2, reason="A mistake")
+    assert (books.provider_months(), books.verify()["valid"]) == ({("anthropic", "2026-06"): "0.03"}, True)

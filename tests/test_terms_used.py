@@ -4,6 +4,8 @@ from tests.books import call, run, run_json
 from tests.pages import parsed
 from veritally.ingest.models import Import
 from veritally.ingest.terms_used import still_standing
+from veritally.ingest.undo import undo_import
+from veritally.tenants.roles import COMMAND_LINE
 
 IN_EUROS = "id,date,provider,cost,currency\na1,2026-06-15,mistral,100,EUR\n"
 UNPRICED = "date,provider,model,input_tokens\n2026-06-15,openai,ours,1000000\n2026-06-15,openai,gpt-4o,1000000\n"
@@ -29,7 +31,7 @@ def test_the_rate_price_and_discount_behind_an_import_are_named_for_its_undo(boo
     assert [[note.command for note in some] for some in notes] == [
         [], ["rate remove 1"], ["price remove 2", "price remove 3"],
     ]  # fmt: skip
-    assert f"{MISTYPED}, which still stands" in notes[1][0].text
+    assert f"{MISTYPED}, which still stands" in undo_import(books.tenant, COMMAND_LINE, seq=2, reason="No").notes_text
 
 
 def test_the_command_says_where_a_later_rate_takes_over(books):

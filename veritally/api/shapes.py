@@ -53,13 +53,17 @@ class ImportResult(UsageResult):
     files = s.ListField(
         child=s.DictField(), required=False, help_text="For a ZIP of several exports, each one's result."
     )
-    preview = s.CharField(required=False, help_text="Of a dry run. Send it as `expect` to book just this.")
-    totals = s.ListField(child=s.DictField(), required=False, help_text="Of a dry run: by provider and currency.")
-    lines = s.ListField(child=s.DictField(), required=False, help_text="Of a dry run: the first skipped and odd lines.")
+    overlap = s.CharField(required=False, help_text="The choice that was applied.")
+    replaced = s.DictField(required=False, help_text="The `import` whose place it took, with its `name` and `total`.")
+    corrects = s.DictField(required=False, help_text="The same for an import that it seems to correct.")
+    preview = s.CharField(required=False, help_text="Send a dry run's as `expect` to book just this.")
+    totals = s.ListField(child=s.DictField(), required=False, help_text="By provider and currency.")
+    lines = s.ListField(child=s.DictField(), required=False, help_text="The first skipped and odd lines.")
 
 
 class ImportRow(UsageResult):
     seq, undone = s.IntegerField(), s.BooleanField()
+    replaced_by = s.IntegerField(allow_null=True)
     kind, name, feed, at, by = (s.CharField() for _ in range(5))
 
 

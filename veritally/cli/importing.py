@@ -45,7 +45,7 @@ class ProgressBars(ExitStack):
         self._bar.update((done if total else 1) - self._bar.pos)
 
 
-def described(result: ImportResult, currency: str) -> Iterator[str]:
+def described(result: ImportResult, currency: str, in_detail: bool = False) -> Iterator[str]:
     if source := result.source.get("file") and result.source:
         period = f", {source['first_day']} to {source['last_day']}" if source["first_day"] else ""
         yield printable(f"{source['file']}: {FORMATS[source['format']].title}{period}")
@@ -69,7 +69,7 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
         f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
     )
     yield from (f"  {worded(note)}" for note in result.notes)
-    yield from _previewed(result.source)
+    yield from _previewed(result.source) if in_detail else ()
     if services := result.services:
         rows = [
             (s["name"], s["rows"], s["booked_total"], s["total"], s["currency"]) for s in services[:_SERVICES_LISTED]
@@ -82,7 +82,6 @@ def described(result: ImportResult, currency: str) -> Iterator[str]:
 
 
 def _previewed(source: dict[str, Any]) -> Iterator[str]:
-    """What only a dry run gives."""
     marked = source.get("lines", [])
     yield from (printable(f"  Line {row['line']}, {row['mark']}: {row['why']}") for row in marked[:_LINES_LISTED])
     if marked[_LINES_LISTED:]:
@@ -133,8 +132,8 @@ def import_(context: Context, files: tuple[Path, ...], dry_run: bool, expect: st
     body = results_json(results, dry_run=dry_run)
     context.answer(
         body,
-        *(line for result in results for line in described(result, context.tenant.currency)),
-        *[f"This was a dry run: nothing was stored. To book just this, give --expect {body.get('preview')}"] * dry_run,
+        *(line for result in results for line in described(result, context.tenant.currency, dry_run)),
+        *[f"This was a dry run: nothing was stored. To book just this, give --expect {body['preview']}"] * dry_run,
     )
 
 
@@ -162,6 +161,10 @@ def imports() -> None:
     """List or undo earlier imports."""
 
 
+def _fate(record: dict[str, Any]) -> str:
+    return f"replaced by {record['replaced_by']}" if record["replaced_by"] else "undone" if record["undone"] else ""
+
+
 @imports.command("list")
 @command()
 def list_imports(context: Context) -> None:
@@ -169,10 +172,7 @@ def list_imports(context: Context) -> None:
     records = [
         {"import": row["seq"]} | row for row in history_json(context.tenant, Import.of(context.tenant).order_by("seq"))
     ]
-    rows = [
-        (r["import"], r["at"][:10], r["name"], r["feed"], r["rows"], r["posted_total"], "undone" * r["undone"])
-        for r in records
-    ]
+    rows = [(r["import"], r["at"][:10], r["name"], r["feed"], r["rows"], r["posted_total"], _fate(r)) for r in records]
     headers = ["Import", "Date", "Name", "Feed", "Rows", "Posted", ""]
     context.answer({"imports": records}, table(headers, rows, numbers=["Import", "Rows", "Posted"]))
 

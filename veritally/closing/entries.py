@@ -104,7 +104,7 @@ def _cleaned(tenant: Tenant, entry: NewEntry) -> _Asked:
         if account == UNALLOCATED:
             raise InvalidInput("Choose the account that bears it: only metered spend can wait as unallocated.")
     cents = parse_cents(entry.amount) if entry.amount.strip() else None
-    return _Asked(tenant, parse_provider(entry.provider), month, cents, day, account)
+    return _Asked(tenant, parse_provider(tenant, entry.provider), month, cents, day, account)
 
 
 def _settlement(asked: _Asked) -> list[PlannedMove]:

@@ -4,9 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from typing import IO, Any
 
-from adjustments.models import Request
+from adjustments.models import Move, Request
 from adjustments.requests import waiting_about
 from adjustments.splits import parse_cents
+from ledger.models import Position
 from ledger.true_ups import expect_usage
 from veritally.chains.models import Document
 from veritally.closing.models import Invoice
@@ -17,6 +18,7 @@ from veritally.core.money import cents_text
 from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.formats.providers import canonical_provider
+from veritally.ingest.spellings import Spellings
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Power
 
@@ -36,8 +38,11 @@ class NewInvoice:
     prepaid: str = ""
 
 
-def parse_provider(text: str) -> str:
-    return canonical_provider(required_text(text, "provider"))
+def parse_provider(tenant: Tenant, text: str) -> str:
+    """As the books spell it, unless a bill or an entry is already filed under this very spelling."""
+    name = canonical_provider(required_text(text, "provider"))
+    filed = (model.of(tenant).filter(provider=name).exists() for model in (Position, Move, Invoice))
+    return name if any(filed) else Spellings(tenant).of(name)
 
 
 def add_invoice(
@@ -103,7 +108,7 @@ def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
     if min(credits, prepaid) < 0:
         raise InvalidInput("Give credits and prepaid credits without a minus sign: they are deducted from the invoice.")
     return {
-        "provider": parse_provider(invoice.provider),
+        "provider": parse_provider(tenant, invoice.provider),
         "month": month,
         "number": required_text(invoice.number, "invoice number", 100),
         "total_cents": parse_cents(required_text(invoice.total, "invoice's total")),

@@ -33,7 +33,7 @@ def request_true_up(
     seen_cents: int | None = None,
 ) -> Standing:
     """With no `account`, it is spread in proportion to net spend. `seen_cents` is the amount that the user saw."""
-    provider, month = parse_provider(provider), parse_month(month)
+    provider, month = parse_provider(tenant, provider), parse_month(month)
     code = Chart(tenant).expense(account).code if account else None
     billed = reconciliation(tenant, provider, month).billed_usage
 

@@ -40,6 +40,8 @@ class Staged:
         """The first and last instant of its buckets. For whole days, they are before and after any instant."""
         self.stated: Counter[str] = Counter()
         """The nanos that the source itself gives, by currency."""
+        self.by_provider = defaultdict[tuple[str, str | None], list[int]](lambda: [0, 0])
+        """The rows and their nanos, by provider and currency. Rows without a cost have no currency."""
         self.step = NANOS_PER_CENT
         """The power of ten, a cent at most, that all those amounts are multiples of."""
         self.has_unpriced = self.has_spans = False
@@ -134,6 +136,12 @@ class Staged:
                 self.stated[currency] += sum(amounts)
                 while gcd(*amounts) % self.step:
                     self.step //= 10
+        for provider, currency, nanos, rows in zip(
+            columns.provider, columns.currency, columns.nanos, columns.rows, strict=True
+        ):
+            sums = self.by_provider[provider, None if nanos is None else currency]
+            sums[0] += rows
+            sums[1] += nanos or 0
         self.has_unpriced |= None in columns.nanos
         self.has_spans |= SPAN in (columns.detail[0] or ())
 

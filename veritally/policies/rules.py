@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from veritally.core.patterns import matches
+from veritally.core.spelling import matches_vendor
 from veritally.decisions.services import Recording
 from veritally.policies.models import PolicyVersion
 from veritally.policies.versions import Document, current_document, publish
@@ -30,7 +31,10 @@ class Rule:
         return f"spend with {' and '.join(parts)}" if parts else "all spend"
 
     def matches(self, values: Mapping[str, Any]) -> bool:
-        return all(matches(pattern, values[name]) for name, pattern in self.match.items())
+        return all(
+            (matches_vendor if name == "provider" else matches)(pattern, values[name])
+            for name, pattern in self.match.items()
+        )
 
 
 def first_match(rules: Sequence[Rule], values: Mapping[str, Any]) -> Rule | None:

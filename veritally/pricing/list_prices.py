@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from veritally.core.spelling import vendor_key
 from veritally.formats.providers import UNKNOWN
 from veritally.formats.tokens import INPUT, OUTPUT, WEB_SEARCHES
 from veritally.pricing.kinds import Prices, completed, scaled
@@ -58,6 +59,9 @@ def load() -> "DataSnapshot":
 @lru_cache(maxsize=4096)
 def _find(provider: str, model: str) -> "tuple[str, ModelInfo] | None":
     model = model.removeprefix("models/")
+    # The list knows some sellers under just one or two spellings.
+    alike = (each.id for each in load().providers if vendor_key(provider) in map(vendor_key, (each.id, each.name)))
+    provider = next(alike, provider)
     try:
         seller, found = load().find_provider_model(model, None, None if provider == UNKNOWN else provider, None)
     except LookupError:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from veritally.core.errors import Note
 from veritally.core.money import nanos_text, to_nanos
 from veritally.core.patterns import matches
+from veritally.core.spelling import vendor_key
 from veritally.core.text import quoted
 from veritally.formats.charges import Charge
 from veritally.formats.tokens import INPUT, KINDS, SEARCHES, UNREAD, VERTEX
@@ -173,7 +174,7 @@ class Valuer:
             for term in self._terms
             if (term.kind, term.tier) == (kind, tier)
             and term.starts <= until
-            and term.provider in (None, provider)
+            and vendor_key(term.provider or provider) == vendor_key(provider)
             and (term.model is None or any(matches(term.model, name) for name in names))
         ]
 

@@ -19,14 +19,14 @@ from veritally.ingest.files import uploads
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
 from veritally.ingest.files.services import preview_digest
-from veritally.ingest.history import open_held_rows, undone_decisions
+from veritally.ingest.history import open_held_rows, undone_decisions, voided_by
 from veritally.ingest.models import Import, Upload
 from veritally.ingest.undo import undo_import
 from veritally.reports.filters import Filters
 from veritally.tasks import work_on_upload
 from veritally.tenants.roles import Power
 from veritally.web.failures import render_page
-from veritally.web.reading_form import CORRECTS, FIELD_LABELS, ReadingForm
+from veritally.web.reading_form import FIELD_LABELS, ReadingForm
 from veritally.web.visit import Visit, page
 
 PAGE_ROWS = 50
@@ -191,16 +191,15 @@ class _File:
     @property
     def overlap(self) -> str | None:
         """The choice that stands."""
-        return CORRECTS if self.form.given.replaces else self.form.given.overlap or self.found.get("overlap")
+        return self.form.given.overlap or self.found.get("overlap")
 
     @property
     def overlaps(self) -> bool:
-        return "overlap" in self.asks or self.overlap not in (None, CORRECTS)
+        return "overlap" in self.asks or self.overlap is not None
 
     @property
     def corrects(self) -> dict[str, Any] | None:
-        replaces, found = self.form.given.replaces, self.found.get("corrects")
-        return {"import": replaces} if replaces and (not found or found["import"] != replaces) else found
+        return None if self.form.given.replaces else self.found.get("corrects")
 
     @property
     def columns(self) -> list[tuple[str, str]]:
@@ -228,7 +227,7 @@ def import_record(visit: Visit, seq: int) -> HttpResponse:
     record = Import.of(tenant).filter(seq=seq).first()
     if record is None:
         raise NotFound(f"There is no import {seq}.")
-    days = record.covered_days or [""]
+    days, is_undo = record.covered_days or [""], record.kind == Import.Kind.UNDO
     source = {"file": record.name, "feed": record.feed, "first_day": days[0], "last_day": days[-1]}
     return visit.render(
         "pages/import_record.html",
@@ -237,7 +236,7 @@ def import_record(visit: Visit, seq: int) -> HttpResponse:
         record=record,
         result=_shown(source | record.counts),
         entries_url=record.counts["entries"] and visit.url("journal", filters=Filters(imported=seq)),
-        reason=Decision.of(tenant).get(seq=record.decision).fields["decisionReason"] if record.undoes else None,
-        undo=Import.of(tenant).filter(undoes=record.decision).first(),
+        reason=Decision.of(tenant).get(seq=record.decision).fields["decisionReason"] if is_undo else None,
+        undo=voided_by(tenant, record),
         typed=visit.request.POST,
     )

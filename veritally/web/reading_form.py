@@ -87,6 +87,7 @@ class ReadingForm(forms.Form):
                 label="Each month has a column of its own", initial=options.month_columns, required=False
             ),
             "skip_line": _text("Other lines to leave out", self._lines_not_shown(), 20_000, placeholder="120, 134-136"),
+            "replaces": forms.BooleanField(initial=bool(given.replaces), required=False),
             "overlap": _choice("", "", dict.fromkeys([*Choice, CORRECTS], ""), None),
             "answer": forms.IntegerField(required=False, min_value=0, max_value=len(found.get("answers", ())) - 1),
         }  # fmt: skip
@@ -127,11 +128,12 @@ class ReadingForm(forms.Form):
             return ImportOptions(sheet=sheet, **kept).given(answer)
         if sheet and (self.found.get("question") == "sheet" or self.found.get("sheets")):
             options = replace(options, sheet=sheet)
+        if "part" in self.data:
+            corrects = posted.get("overlap") == CORRECTS or self.cleaned_data["replaces"]
+            replaces = options.replaces or self.found.get("corrects", {}).get("import")
+            options = replace(options, replaces=replaces if corrects else None)
         if "overlap" in posted:
-            corrects = posted["overlap"] == CORRECTS
-            replaces = (options.replaces or self.found.get("corrects", {}).get("import")) if corrects else None
-            chosen = None if corrects else posted["overlap"]
-            options = replace(options, replaces=replaces, overlap=Choice(chosen) if chosen else None)
+            options = replace(options, overlap=next((each for each in Choice if each == posted["overlap"]), None))
         if "rows" in self.data:
             ticked = lines_in(" ".join([*self.data.getlist("skip"), posted.get("skip_line", "")]))  # type: ignore[attr-defined]
             options = replace(options, skip_lines=sorted(set(ticked)))

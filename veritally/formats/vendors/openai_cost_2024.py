@@ -18,7 +18,7 @@ _OF_OTHER_TABLES = {"id", "provider", "model", "agent", "principal", "gl"}
 
 def _claims(keys: Set[str]) -> bool:
     if "costinmajor" in keys:
-        return bool(keys & {"timestamp", "date"})
+        return bool(keys & {"timestamp", "date"} and keys & {"name", "currency", *_IDS}) and "provider" not in keys
     return keys >= _ALWAYS and not keys & _OF_OTHER_TABLES and (keys == _ALWAYS or bool(keys & _IDS))
 
 

@@ -45,7 +45,7 @@ from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged
 from veritally.ingest.terms_used import TermsUsed
 from veritally.policies.rules import current_rules
-from veritally.pricing.valuing import PRICE, Valuer
+from veritally.pricing.valuing import PRICE, Valuer, price_notes
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
 _Row = tuple[Charge, str, OpenPosition]
@@ -230,6 +230,7 @@ class Booking:
         if charge.detail and PRICE in charge.detail:
             self._result.estimated += charge.rows
             self._result.estimated_nanos += nanos
+            self._result.notes += [note for note in price_notes(charge) if note not in self._result.notes]
         return charge
 
     def _store(

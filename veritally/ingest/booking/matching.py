@@ -15,7 +15,7 @@ from veritally.formats.charges import NO_CHARGE, UNDATED, Charge, Skipped
 from veritally.formats.vendors.litellm_calls import CALL, JOB
 from veritally.ingest.booking.times import MINUTE_MS, is_start, same_start, within
 from veritally.ingest.held.queue import ANOTHER_CALL, SMALLER, Hold, detail_text
-from veritally.ingest.history import standing_imports
+from veritally.ingest.history import imports_not_undone
 from veritally.ingest.models import HeldRow, Usage
 from veritally.pricing.valuing import PRICE, NoPrice, NoRate, Valuer
 from veritally.tenants.models import Tenant
@@ -84,7 +84,7 @@ def replaced_identities(tenant: Tenant, feed: str, identities: Iterable[str]) ->
     reversed_by = {(identity, decision) for *kind, identity, decision in rows if kind == [feed, Usage.Effect.REVERSAL]}
     if not reversed_by:
         return set()
-    replacing = set(standing_imports(tenant).filter(overlap="replace").values_list("decision", flat=True))
+    replacing = set(imports_not_undone(tenant).filter(overlap="replace").values_list("decision", flat=True))
     return {identity for identity, decision in reversed_by if decision in replacing}
 
 

@@ -170,12 +170,12 @@ class _Oddities:
 def totals_of(staged: Staged, posted_cents: Mapping[str, int]) -> list[dict[str, Any]]:
     """For each provider: its rows, what they state in each currency, and what the import posts."""
     rows, unpriced, stated = Counter[str](), Counter[str](), defaultdict[str, Counter[str]](Counter)
-    for charge in (charge for day in staged.days for batch in staged.batches(day) for charge in batch):
-        rows[charge.provider] += charge.rows
-        if charge.nanos is None:
-            unpriced[charge.provider] += charge.rows
+    for (provider, currency), (count, nanos) in staged.by_provider.items():
+        rows[provider] += count
+        if currency is None:
+            unpriced[provider] += count
         else:
-            stated[charge.provider][charge.currency] += charge.nanos
+            stated[provider][currency] += nanos
     return [
         {
             "provider": provider,

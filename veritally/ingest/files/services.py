@@ -72,7 +72,7 @@ def import_files(
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             for file in read:
                 with _naming(file.name, file.preview.key):
-                    results.append(_book(tenant, actor, file, kind, progress, dry_run))
+                    results.append(_book(tenant, actor, file, kind, progress))
             if expect not in (None, preview_digest(map(ImportResult.as_json, results))):
                 raise changed_since_preview()
             before_commit(results)
@@ -90,8 +90,8 @@ def changed_since_preview() -> Refused:
 
 def results_json(results: Sequence[ImportResult], *, dry_run: bool) -> dict[str, Any]:
     each = [result.as_json() for result in results]
-    body = combined(results).as_json() | {"dry_run": dry_run} | ({"files": each} if len(each) > 1 else {})
-    return body | ({"preview": preview_digest(each)} if dry_run else {})
+    body = combined(results).as_json() | {"dry_run": dry_run, "preview": preview_digest(each)}
+    return body | ({"files": each} if len(each) > 1 else {})
 
 
 def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
@@ -100,23 +100,14 @@ def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
     return fingerprint(*(json.dumps(figures, sort_keys=True) for figures in shown))[:16]
 
 
-def _book(
-    tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, progress: Progress, dry_run: bool
-) -> ImportResult:
+def _book(tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, progress: Progress) -> ImportResult:
     entries, held = (model.of(tenant).aggregate(last=Max("seq"))["last"] or 0 for model in (Entry, HeldRow))
     result = book_file(tenant, actor, file, kind, progress, given=file.given.overlap, replaces=file.given.replaces)
-    if dry_run:
-        posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
-        by_provider = dict(posted.values_list("provider").annotate(Sum("amount_cents")))
-        lines = [row.line for row in file.preview.rows]
-        file.preview.mark_held(
-            dict(HeldRow.of(tenant).filter(seq__gt=held, line__in=lines).values_list("line", "message"))
-        )
-        result.source |= {
-            "part": file.preview.key,
-            "totals": totals_of(file.staged, by_provider),
-            "lines": file.preview.marks,
-        }
+    posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
+    totals = totals_of(file.staged, dict(posted.values_list("provider").annotate(Sum("amount_cents"))))
+    shown = HeldRow.of(tenant).filter(seq__gt=held, line__in=[row.line for row in file.preview.rows])
+    file.preview.mark_held(dict(shown.values_list("line", "message")))
+    result.source |= {"part": file.preview.key, "totals": totals, "lines": file.preview.marks}
     return result
 
 
