@@ -24,6 +24,8 @@ from typing import Any
 from urllib.parse import urljoin
 
 import openpyxl
+import pyarrow
+from pyarrow import parquet
 
 from tests.stack import PASSWORD, Stack, signed_in, stack, submit
 
@@ -89,6 +91,21 @@ def cloud_bill(services: int) -> bytes:
     ).encode()
 
 
+def archive(files: int, megabytes: int) -> bytes:
+    with zipfile.ZipFile(body := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
+        for number in range(files):
+            with target.open(f"{number}.csv", "w", force_zip64=True) as file:
+                file.writelines(repeat(b" " * MB, megabytes))
+    return body.getvalue()
+
+
+def columnar(rows: int, width: int) -> bytes:
+    """One text, repeated in every row."""
+    column = pyarrow.DictionaryArray.from_arrays(pyarrow.repeat(0, rows), ["x" * width])
+    parquet.write_table(pyarrow.table({"date": column}), body := io.BytesIO(), dictionary_pagesize_limit=4 * MB)
+    return body.getvalue()
+
+
 def declared(megabytes: int) -> dict[str, str]:
     return {"Content-Length": str(megabytes * MB + 1)}
 
@@ -133,6 +150,10 @@ CASES = [
     Case("A JSON record of 10,000,000 objects", "imports", lambda: b'[{"a":[' + b"{}," * 10**7 + b"{}]}]", "values"),
     Case("A JSON line of 10,000,000 objects", "imports", lambda: b'{"a":[' + b"{}," * 10**7 + b"{}]}\n{}", "values"),
     Case("JSON nested 10,000,000 deep", "imports", lambda: b"[" * 10**7, "too deeply"),
+    Case("A ZIP of 1,001 files", "imports", partial(archive, 1001, 0), "1,000 files"),
+    Case("A ZIP that unpacks to 1 GB", "imports", partial(archive, 1, 1024), "200 times"),
+    Case("A Parquet file of 20,000,001 rows", "imports", partial(columnar, 20_000_001, 1), "20,000,000"),
+    Case("A Parquet file that spells out to 100 GB", "imports", partial(columnar, 100_000, MB), "64 MB"),
     Case("A workbook with 2 GB of sheets", "imports", lambda: sheet_with(repeat(b" " * MB, 2049)), "too large"),
     Case("A workbook with 256 MB of shared text", "imports",
          lambda: workbook("xl/sharedStrings.xml", repeat(b" " * MB, 257)), "too large"),

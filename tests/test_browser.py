@@ -2,14 +2,15 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.books import PASSWORD, run
 from tests.browsing import fill, press, tab_to
-from tests.outside import SAMPLES, serving
-from tests.pages import sheet_rows
+from tests.outside import SAMPLES, SHARED, serving
+from tests.pages import figure, sheet_rows
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -177,3 +178,40 @@ def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(databas
         page.get_by_role("button", name="Menu").click()
         expect(page.get_by_role("link", name="Trial balance")).to_be_visible()
     assert run("imports", "list", "--tenant", "demo").stdout.count("dropped.csv") == 1
+
+
+@pytest.mark.needs("shared")
+def test_a_new_user_takes_real_files_to_a_workbook_that_ties_out(books, open_page):
+    books.member("preparer", "ana@example.com")
+    public = sorted(path for path in (SHARED / "public/usage").iterdir() if path.stem not in ("expected", "SOURCES"))
+    with serving() as server:
+        page = open_page(server.url)
+        fill(page, username="ana@example.com", password=PASSWORD)
+        press(page, "Sign in")
+
+        def click(name, role="button"):
+            with page.expect_navigation():
+                page.get_by_role(role, name=re.compile(f"^{name}")).first.click()
+
+        def book(*paths):
+            page.goto(f"{server.url}{books.base}import")
+            page.set_input_files("#files", paths)
+            click("Preview")
+            if paths[0].suffix == ".xlsx":
+                expect(page.locator("[name=map-currency]")).to_have_value("Cur.")
+                click("Preview again")
+            shown = page.get_by_role("button", name=re.compile("^Book ")).inner_text().split()[1]
+            click("Book ")
+            expect(page.get_by_text(f"{shown} USD was added")).to_be_visible()
+            return figure(shown)
+
+        booked = book(*public)
+        assert book(SAMPLES / "misread/own_footnote.xlsx") == Decimal("1120.50")
+        books.term("rate", "2026-11-01", currency="EUR", rate="1.085")
+        books.term("price", "2026-11-01", model="acme-9", input="2", output="8")
+        page.goto(f"{server.url}{books.base}trial-balance?from=2024-01-01&to=2099-12-31")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Full workbook").click()
+        rows = sheet_rows(download.value.path().read_bytes(), "Trial balance", 1)
+    [clearing] = (row["Closing"] for row in rows if row["Account"] == "2000")
+    assert Decimal(str(clearing)) == -booked - Decimal("1386.66")

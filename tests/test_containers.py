@@ -110,7 +110,7 @@ def test_an_unknown_table_is_mapped_once_and_the_mapping_is_remembered(books):
     assert (later["exact_total"], later["feed"], books.chain("ledger")[-1]["agent"]) == ("11.75", "vendor", "bot")
     with pytest.raises(InvalidInput, match="no header was recognised"):
         Books().load(UNKNOWN)
-    assert "maps to one of" in run("import", path, "--map", "price=What").stderr
+    assert "maps to is one of" in run("import", path, "--map", "colour=What").stderr
 
 
 def test_a_mapped_columns_title_gives_its_currency_and_json_can_be_mapped_too(books):

@@ -260,7 +260,7 @@ def test_openais_2024_export_is_in_cents_with_or_without_its_dollars(books):
     result = books.load(report)
     assert result["exact_total"] == "2.505" and noted(result, "read as cents")
     with pytest.raises(InvalidInput, match="not a hundredth"):
-        books.load(lines("date,cost,cost_in_major", "2024-08-07,250,250"))
+        books.load(lines("date,name,cost,cost_in_major", "2024-08-07,o1,250,250"))
 
 
 def test_focus_reads_awss_prefixed_tags_and_litellms_models(books):

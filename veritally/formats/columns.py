@@ -151,7 +151,7 @@ class Columns:
         """The columns that are read as dates."""
         self._keys = [column_key(title) for title in header]
         self.all_rows = all_rows
-        self._typed, self.live = typed, live
+        self.typed, self.live = typed, live
         self._point_by_default = comma_separated or typed
 
     def find(self, *names: str) -> int | None:
@@ -169,7 +169,7 @@ class Columns:
 
     def require(self, *names: str) -> None:
         if self.find(*names) is None:
-            raise CellError(names[0], "it is missing" if self._typed else "this column is missing")
+            raise CellError(names[0], "it is missing" if self.typed else "this column is missing")
 
     def empty(self, *names: str) -> CellError:
         index = self.find(*names)
@@ -180,7 +180,7 @@ class Columns:
 
         @lru_cache(maxsize=4096)
         def parse(cell: str) -> str | None:
-            text = self._clean(cell if self._typed else cell.strip(" \xa0"))
+            text = self._clean(cell if self.typed else cell.strip(" \xa0"))
             return None if text.lower() in ("", blank) else text
 
         return self._reader(names, parse, strip=False)
@@ -322,14 +322,14 @@ class Columns:
                 raise CellError(title, "it must be text or a number")
             return read(cells)
 
-        return read_typed if self._typed else read
+        return read_typed if self.typed else read
 
     def _clean(self, text: str) -> str:
         if len(text) > MAX_NAME_CHARS:
             raise ValueError(f"is longer than {MAX_NAME_CHARS} characters")
         if text.isprintable():
             return text
-        if not self._typed and _UNDECODED.search(text):
+        if not self.typed and _UNDECODED.search(text):
             raise _Unsettled(
                 'is not in the encoding expected. Save the file as "CSV UTF-8", or choose its encoding', "encoding"
             )

@@ -190,8 +190,9 @@ class MappedTable:
             return lambda cells: (first, None, last)
         names = self.named("date") if "date" in self.conventions.mapping else FIELDS["date"]
         if not names or columns.find(*names) is None:
-            advice = "" if columns.live else ". Map the date's column, or give the month"
-            raise CellError("date" if advice else "timestamp", f"it is missing{advice}", "month" if advice else None)
+            if columns.typed:
+                raise CellError(names[0] if names else "date", "it is missing")
+            raise CellError("date", "it is missing. Map the date's column, or give the month", "month")
         read, read_other = columns.instant(names[0]), columns.instant(*names[1:])
 
         def read_filled(cells: Cells) -> tuple[str, str | None, None]:

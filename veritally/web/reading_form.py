@@ -80,9 +80,9 @@ class ReadingForm(forms.Form):
             "sheet": _choice("Sheet", "Choose…", sheets, None if found.get("question") == "sheet" else preview.sheet),
             "feed": _text("Feed, for a second account", given.feed, 100, placeholder="The format’s own"),
             "date": _text("The day of rows that carry none", given.date, type="date"),
-            "month": _text("Month, if it has no dates", given.month, placeholder="2026-06"),
-            "set-provider": _text("Provider, if it names none", options.constants.get("provider")),
-            "set-currency": _text("Currency, if it names none", options.constants.get("currency"), 20),
+            "month": _text("Month, if no dates", given.month, placeholder="2026-06"),
+            "set-provider": _text("Provider, if none", options.constants.get("provider")),
+            "set-currency": _text("Currency, if none", options.constants.get("currency"), 20),
             "month_columns": forms.BooleanField(
                 label="Each month has a column of its own", initial=options.month_columns, required=False
             ),
@@ -97,7 +97,7 @@ class ReadingForm(forms.Form):
                 "Book only rows where", "–", columns | {title: title} if title else columns, title
             )
             self.fields[f"filter-{place}-kind"] = forms.ChoiceField(
-                label="Test", choices=kinds, initial=wanted, required=False
+                label="Match", choices=kinds, initial=wanted, required=False
             )
             self.fields[f"filter-{place}-value"] = _text("Value (* is any text)", pattern)
 

@@ -1,6 +1,5 @@
 """A source of charges, whatever holds it: the rows that the user wants, and a sample of them as they were read."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -117,15 +116,3 @@ class Source(ABC):
             return None
 
         return why
-
-
-def is_private(title: str, cell: str) -> bool:
-    """Whether the cell may hold a prompt or a reply, which nothing shows or keeps."""
-    if cell.lstrip()[:1] in ("{", "["):
-        return True
-    return bool(_PRIVATE.search(column_key(title)) and re.search(r"[^\W\d_]{2}", cell))
-
-
-_PRIVATE = re.compile(
-    "prompt|completion|input|output|message|re(sponse|quest|ply)(?!id)|content|text|body|question|answer|query"
-)

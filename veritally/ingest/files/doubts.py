@@ -251,7 +251,9 @@ class Doubts:
             yield _which_unit(f"The file mentions {unit}.", unit)
         for total in self.source.totals.missed:
             if total.nanos and abs(total.sum_above - 100 * total.nanos) <= 50 * NANOS_PER_CENT:
-                yield _which_unit(f"The rows come to 100 times the total on line {total.line}.", "cents")
+                yield _which_unit(
+                    f"The rows come to 100 times the total on line {total.line}.", "cents", ("ignore_total", True)
+                )
         yield from self._far_above_list_price()
 
     def _far_above_list_price(self) -> Iterator[Question]:
@@ -345,8 +347,8 @@ def _which_column(found: list[str]) -> Question:
     )
 
 
-def _which_unit(cause: str, unit: str) -> Question:
-    answers = [Answer("No, as they are written", [("unit", "cost=ones")])]
+def _which_unit(cause: str, unit: str, *if_as_written: Parameter) -> Question:
+    answers = [Answer("No, as they are written", [("unit", "cost=ones"), *if_as_written])]
     answers.append(Answer(f"Yes, in {unit}", [("unit", f"cost={unit}")]))
     return Question("unit", f"{cause} Are the amounts in {unit}?", answers)
 

@@ -1,5 +1,6 @@
 """A file as it was read: its first rows, the skipped and odd ones marked, and its totals by provider and currency."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -11,9 +12,9 @@ from veritally.core.money import cents_text, nanos_text
 from veritally.core.text import storable
 from veritally.formats import generic, titles
 from veritally.formats.charges import LEFT_OUT, Charge
-from veritally.formats.columns import column_key
+from veritally.formats.columns import Nested, column_key
 from veritally.formats.mapping import fields_read
-from veritally.formats.readers.source import SAMPLE_ROWS, SampleRow, Source, is_private
+from veritally.formats.readers.source import SAMPLE_ROWS, SampleRow, Source
 from veritally.formats.readers.totals import label_in
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.staging import Staged
@@ -21,6 +22,10 @@ from veritally.ingest.staging import Staged
 FIRST_ROWS, MARKED_ROWS = 100, 100
 MAX_COLUMNS = 40
 _CHARS_SHOWN = 60
+_PRIVATE = re.compile(
+    r"(?!.*\b(id|tokens?|type|name|model|time|status)\b)"
+    r".*\b(prompt|completion|input|output|message|request|response|reply|content|text|body|question|answer|query)s?\b.*"
+)
 _FAR = timedelta(days=300)
 
 
@@ -53,6 +58,7 @@ class FilePreview:
     sheets: list[str] = field(default_factory=list)
     rows: list[PreviewRow] = field(default_factory=list)
     is_whole: bool = True
+    may_hold_prompts: bool = False
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> Self:
@@ -82,6 +88,7 @@ def preview_of(key: str, name: str, source: Source, given: ImportOptions, option
         key, name, asdict(options), asdict(given), source.known,
         is_generic and bool(columns), columns, _fields(source, options) if is_generic else {}, source.sheet,
         list(source.sheets), sorted(shown, key=lambda row: row.line), len(shown) == len(rows) < SAMPLE_ROWS,
+        not columns or any(any(map(_is_private, columns, row.cells)) for row in source.sample),
     )  # fmt: skip
 
 
@@ -101,7 +108,10 @@ def _fields(source: Source, options: ImportOptions) -> dict[str, str]:
 
 def _row(source: Source, row: SampleRow, odd: "_Oddities") -> PreviewRow:
     named = zip(source.titles[:MAX_COLUMNS], row.cells, strict=False)
-    cells = ["…" if is_private(title, cell) else _shortened(cell) for title, cell in named]
+    cells = [
+        Nested.MARK if _is_private(title, cell) or cell.lstrip()[:1] in ("{", "[") else _shortened(cell)
+        for title, cell in named
+    ]
     cells += [""] * (len(source.titles[:MAX_COLUMNS]) - len(cells))
     charges = [each for each in row.read if isinstance(each, Charge)]
     sums = Counter[str]()
@@ -117,6 +127,11 @@ def _row(source: Source, row: SampleRow, odd: "_Oddities") -> PreviewRow:
         mark = "odd" if why else ""
     amounts = [(nanos_text(nanos), currency) for currency, nanos in sums.items()]
     return PreviewRow(row.line, cells, charges[0].day if charges else None, amounts, mark or None, why)
+
+
+def _is_private(title: str, cell: str) -> bool:
+    """Whether the cell may hold a prompt or a reply, which nothing shows or keeps."""
+    return bool(_PRIVATE.fullmatch(titles.spaced(title)) and re.search(rf"[^\W\d_]{{2}}|{Nested.MARK}", cell))
 
 
 def _shortened(cell: str) -> str:

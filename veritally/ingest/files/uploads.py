@@ -141,14 +141,19 @@ def _work(upload: Upload) -> None:
             upload.refresh_from_db()
             _work(upload)
             return
-        # A file may hold prompts, so it is kept only while another choice could get it booked.
-        mendable = failure.option or failure.code == QUESTION or upload.options
-        state = (
-            Upload.State.FAILED if isinstance(failure, InvalidInput) and not mendable else Upload.State.NEEDS_ATTENTION
-        )
+        state = Upload.State.NEEDS_ATTENTION if _is_worth_keeping(upload, failure) else Upload.State.FAILED
         _move(upload, working, state=state, error=failure.as_json()["error"], results=[])
     finally:
         (upload.folder / "progress").unlink(missing_ok=True)
+
+
+def _is_worth_keeping(upload: Upload, failure: VeritallyError) -> bool:
+    """A file may hold prompts, so it is kept only while another choice could get it booked."""
+    if not isinstance(failure, InvalidInput) or failure.code == QUESTION or upload.options:
+        return True
+    if failure.option == "skip_line":  # A program's log is better exported again than kept for a day.
+        return not any(preview.may_hold_prompts for preview in previews_of(upload))
+    return failure.option is not None
 
 
 def _import(upload: Upload) -> None:
