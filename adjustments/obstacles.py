@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from adjustments.holdings import holdings_of_each
 from adjustments.models import Request
 from adjustments.planning import PlannedMove, from_json, still_there
+from adjustments.position_balances import position_balances_of_each
 from adjustments.prepaid import overdrawn
-from adjustments.requests import PENDING, Standing, find_standing
+from adjustments.requests import PENDING, RequestState, find_request
 from adjustments.reversals import built_upon, moved_on, plan_reversal
 from ledger.accounts import Chart
 from ledger.metering import TRUE_UP, invoiced, metered_in
@@ -19,23 +19,25 @@ from veritally.tenants.models import Tenant
 _AGAIN = "Reject the request, and make a new one."
 
 
-def obstacles(tenant: Tenant, standings: Iterable[Standing]) -> dict[int, Refused]:
+def obstacles(tenant: Tenant, states: Iterable[RequestState]) -> dict[int, Refused]:
     """The refusal that approval would meet, by request, for those of these that wait and cannot post."""
-    waiting = [standing for standing in standings if standing.status == PENDING]
+    waiting = [state for state in states if state.status == PENDING]
     reversals = {s.request.reverses: s.request.seq for s in waiting if s.request.reverses is not None}
     found = {reversals[request]: refusal for request, refusal in moved_on(tenant, reversals).items()}
-    if moving := [standing for standing in waiting if standing.reclassifies]:
-        chart, selections = Chart(tenant), [from_json(standing.request.terms).selection for standing in moving]
-        for standing, selection, held in zip(moving, selections, holdings_of_each(tenant, selections), strict=True):
-            if not still_there(standing.plan, held):
-                found[standing.request.seq] = Refused(
+    if moving := [state for state in waiting if state.reclassifies]:
+        chart, selections = Chart(tenant), [from_json(state.request.terms).selection for state in moving]
+        for state, selection, held in zip(
+            moving, selections, position_balances_of_each(tenant, selections), strict=True
+        ):
+            if not still_there(state.plan, held):
+                found[state.request.seq] = Refused(
                     f"Some of this spend is no longer on {chart.label(selection.account)}: it has been moved or "
                     "refunded since the request was made. Reject the request, and make a new one for what remains.",
                     code="more_than_remains",
                 )
-    for standing in (standing for standing in waiting if standing.subject != Request.Kind.RECLASSIFICATION):
-        if refusal := obstacle(tenant, standing.request.kind, standing.request.terms, standing.plan):
-            found[standing.request.seq] = refusal
+    for state in (state for state in waiting if state.subject != Request.Kind.RECLASSIFICATION):
+        if refusal := obstacle(tenant, state.request.kind, state.request.terms, state.plan):
+            found[state.request.seq] = refusal
     return found
 
 
@@ -50,7 +52,7 @@ def obstacle(tenant: Tenant, kind: str, terms: dict[str, Any], plan: Sequence[Pl
             f"The month's spend has changed, so this no longer reaches the invoice. {_AGAIN}", code="changed"
         )
     if terms.get("of") == Request.Kind.TRUE_UP:
-        original = find_standing(tenant, terms["reverses"])
+        original = find_request(tenant, terms["reverses"])
         if refusal := built_upon(tenant, original):
             return refusal
         if _undated(plan_reversal(tenant, original)) != _undated(plan):

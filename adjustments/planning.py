@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from adjustments.holdings import MAX_SCOPES, Holding, Scope, Selection, cleaned_scope, holdings
+from adjustments.position_balances import (
+    MAX_SCOPES,
+    PositionBalance,
+    Scope,
+    Selection,
+    cleaned_scope,
+    position_balances,
+)
 from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, parse_target, target_totals
 from ledger.accounts import Chart
 from ledger.periods import Lock, Periods
@@ -127,10 +134,10 @@ def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
 def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification) -> list[PlannedMove]:
     """`asked` has been through `cleaned`."""
     source = asked.selection.account
-    held = holdings(tenant, asked.selection)
+    held = position_balances(tenant, asked.selection)
     if not held:
         raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
-    available = sum(holding.cents for holding in held)
+    available = sum(balance.cents for balance in held)
     total = next(c for c in (asked.amount_cents, amount_named(asked.targets), available) if c is not None)
     totals = target_totals(total, asked.targets)
     if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
@@ -142,10 +149,10 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
             code="more_than_remains",
             remaining=cents_text(available),
         )
-    left = [holding.cents for holding in held]
+    left = [balance.cents for balance in held]
     if total != available:
         left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], held)
-    days = _days(tenant, [holding for holding, cents in zip(held, left, strict=True) if cents], asked.day)
+    days = _days(tenant, [balance for balance, cents in zip(held, left, strict=True) if cents], asked.day)
 
     moves = []
     for number, (target, cents) in enumerate(zip(asked.targets, totals, strict=True), 1):
@@ -162,13 +169,13 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
     return in_open_period(moves, Periods(tenant).lock())
 
 
-def _share_out(total: int, weights: Sequence[int], held: Sequence[Holding], depth: int = 0) -> list[int]:
+def _share_out(total: int, weights: Sequence[int], held: Sequence[PositionBalance], depth: int = 0) -> list[int]:
     """Apportion by month, then agent, then position, so that every level is within a cent of its share."""
     if depth == 2:
         return apportion(total, weights)
     groups = defaultdict(list)
-    for index, holding in enumerate(held):
-        groups[holding.agent if depth else holding.month].append(index)
+    for index, balance in enumerate(held):
+        groups[balance.agent if depth else balance.month].append(index)
     group_totals = apportion(total, [sum(weights[index] for index in group) for group in groups.values()])
     parts = [0] * len(weights)
     for group, group_total in zip(groups.values(), group_totals, strict=True):
@@ -178,28 +185,28 @@ def _share_out(total: int, weights: Sequence[int], held: Sequence[Holding], dept
     return parts
 
 
-def _days(tenant: Tenant, held: Sequence[Holding], chosen: date | None) -> dict[tuple[str, str | None], str]:
+def _days(tenant: Tenant, held: Sequence[PositionBalance], chosen: date | None) -> dict[tuple[str, str | None], str]:
     """The date of each month's and agent's adjustments."""
-    latest = max(holding.last_posted for holding in held)
+    latest = max(balance.last_posted for balance in held)
     if chosen and chosen < latest:
         raise Refused(f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early")
     today, days = tenant.today(), dict[tuple[str, str | None], str]()
     if chosen and chosen > max(today, latest):
         limit = f"today, {today}" if latest <= today else f"{latest}, the latest entry that it moves"
         raise Refused(f"The date cannot be after {limit}.", code="date_too_late")
-    for holding in held:
-        day = chosen or max(month_end_or_today(holding.month, today), holding.last_posted)
-        key = (holding.month, holding.agent)
+    for balance in held:
+        day = chosen or max(month_end_or_today(balance.month, today), balance.last_posted)
+        key = (balance.month, balance.agent)
         days[key] = max(days.get(key, ""), day.isoformat())
     return days
 
 
-def still_there(plan: Sequence[PlannedMove], held: Sequence[Holding]) -> bool:
+def still_there(plan: Sequence[PlannedMove], held: Sequence[PositionBalance]) -> bool:
     """Whether the plan takes no more than remains, from any position or from the whole selection."""
     taken = Counter[int | None]()
     for move in plan:
         taken[move.position] += move.amount_cents
-    remaining = Counter[int | None]({holding.position: holding.cents for holding in held})
+    remaining = Counter[int | None]({balance.position: balance.cents for balance in held})
     pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
     return all(within(cents, there) for cents, there in pairs)
 

@@ -23,7 +23,7 @@ PENDING, POSTED, REVERSED = "pending", "posted", "reversed"
 
 
 @dataclass(frozen=True)
-class Standing:
+class RequestState:
     """A request with what became of it."""
 
     request: Request
@@ -143,7 +143,7 @@ def posted_reversals(tenant: Tenant) -> QuerySet[Request]:
     return Request.of(tenant).filter(reverses__isnull=False, seq__in=posted)
 
 
-def standing_moves(tenant: Tenant) -> QuerySet[Move]:
+def active_moves(tenant: Tenant) -> QuerySet[Move]:
     """The moves of requests that have not been reversed."""
     reversals = posted_reversals(tenant)
     return (
@@ -151,14 +151,14 @@ def standing_moves(tenant: Tenant) -> QuerySet[Move]:
     )
 
 
-def standing_requests(tenant: Tenant, kind: Request.Kind) -> QuerySet[Request]:
+def active_requests(tenant: Tenant, kind: Request.Kind) -> QuerySet[Request]:
     """Those that wait, or are posted and not reversed."""
     turned_down = Outcome.of(tenant).exclude(kind__in=Outcome.POSTED).values("request")
     requests = Request.of(tenant).filter(kind=kind).exclude(seq__in=turned_down)
     return requests.exclude(seq__in=posted_reversals(tenant).values("reverses"))
 
 
-def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
+def request_states(tenant: Tenant, requests: Iterable[Request]) -> list[RequestState]:
     requests = list(requests)
     seqs = [request.seq for request in requests]
     span = (min(seqs, default=0), max(seqs, default=0))
@@ -168,12 +168,12 @@ def standings(tenant: Tenant, requests: Iterable[Request]) -> list[Standing]:
     for request in requests:
         outcome = outcomes.get(request.seq)
         lock = periods.lock(before_decision=outcome.decision if outcome else None)
-        found.append(Standing(request, outcome, reversed_by.get(request.seq), lock))
+        found.append(RequestState(request, outcome, reversed_by.get(request.seq), lock))
     return found
 
 
-def find_standing(tenant: Tenant, seq: int) -> Standing:
-    found = standings(tenant, Request.of(tenant).filter(seq=seq))
+def find_request(tenant: Tenant, seq: int) -> RequestState:
+    found = request_states(tenant, Request.of(tenant).filter(seq=seq))
     if not found:
         raise NotFound(f"There is no request {seq}.")
     return found[0]

@@ -2,17 +2,18 @@
 
 from adjustments.planning import Reclassification
 from ledger.attribution import MAX_RULES
+from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import Refused
 from veritally.core.patterns import literal
 from veritally.decisions.services import Recording
-from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, publish_rules
+from veritally.policies.rules import Rule, current_rules, publish_rules
 
 
 def rules_asked(asked: Reclassification) -> list[Rule]:
     """One rule for each thing selected, whatever its month."""
     rules: list[Rule] = []
     for scope in asked.selection.scopes or ({},):
-        match = {name: literal(scope[name] or "") for name in MATCH_FIELDS if name in scope}
+        match = {name: literal(scope[name] or "") for name in DIMENSIONS if name in scope}
         if asked.rule_name and (rule := Rule(asked.rule_name, asked.targets[0].account, match)) not in rules:
             rules.append(rule)
     return rules

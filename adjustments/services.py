@@ -16,7 +16,7 @@ from adjustments.planning import (
     plan_reclassification,
 )
 from adjustments.posting import post_moves
-from adjustments.requests import PENDING, Standing, find_standing, pending
+from adjustments.requests import PENDING, RequestState, find_request, pending
 from adjustments.reversals import check_reversible, plan_reversal
 from adjustments.rules import publish_rules_asked
 from ledger.accounts import Chart
@@ -29,7 +29,7 @@ from veritally.core.money import cents_text
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 def preview(tenant: Tenant, asked: Reclassification) -> tuple[Reclassification, list[PlannedMove]]:
@@ -49,7 +49,7 @@ def reclassify(
     key: str | None = None,
     previewed: str | None = None,
     proposal: bool = False,
-) -> Standing:
+) -> RequestState:
     """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request.
 
     `previewed` is the `plan_digest` that the user saw. Any other plan is refused.
@@ -68,57 +68,59 @@ def reclassify(
     )
 
 
-def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> Standing:
+def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str | None = None) -> RequestState:
     """Undo a posted request with linked entries the other way, dated in an open period."""
-    actor.require(Power.PREPARE)
-    original = find_standing(tenant, request).request
+    actor.require(Permission.PREPARE)
+    original = find_request(tenant, request).request
 
     def plan() -> list[PlannedMove]:
-        standing = find_standing(tenant, request)
-        check_reversible(tenant, standing)
+        state = find_request(tenant, request)
+        check_reversible(tenant, state)
         if waiting := pending(tenant).filter(reverses=request).first():
             raise Refused(f"Request {waiting.seq} to reverse this is already waiting for approval.")
-        return plan_reversal(tenant, standing)
+        return plan_reversal(tenant, state)
 
     about = {name: value for name, value in original.terms.items() if name in ("provider", "month")}
     terms = {"reverses": request, "of": original.kind} | about
     return submit(tenant, actor, kind=Request.Kind.REVERSAL, terms=terms, reason=reason, key=key, make_plan=plan)
 
 
-def approve(tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None) -> Standing:
+def approve(
+    tenant: Tenant, actor: Actor, *, request: int, comment: str = "", digest: str | None = None
+) -> RequestState:
     """Post a waiting request exactly as it was made. `digest` is the content that the approver saw."""
-    actor.require(Power.APPROVE)
+    actor.require(Permission.APPROVE)
     with recording(tenant, actor, "request.approve") as write:
-        standing = _waiting(write, request)
-        if digest is not None and digest != standing.digest:
+        state = _waiting(write, request)
+        if digest is not None and digest != state.digest:
             raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
-        if standing.request.terms.get("proposal"):
-            require_signed_in(actor, "An agent's proposal is approved")
-        own = actor.person == standing.request.person
+        if state.request.terms.get("proposal"):
+            actor.require_signed_in("An agent's proposal is approved")
+        own = actor.person == state.request.person
         if not tenant.single_person:
             _require_person(actor)
             if own:
                 raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
-        if standing.request.reverses is not None:
-            check_reversible(tenant, find_standing(tenant, standing.request.reverses))
-        if refusal := obstacles(tenant, [standing]).get(request):
+        if state.request.reverses is not None:
+            check_reversible(tenant, find_request(tenant, state.request.reverses))
+        if refusal := obstacles(tenant, [state]).get(request):
             raise refusal
-        _post(write, standing.request, standing.plan)
+        _post(write, state.request, state.plan)
         _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
-    return find_standing(tenant, request)
+    return find_request(tenant, request)
 
 
-def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> Standing:
+def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> RequestState:
     """Turn a waiting request down. Whoever made it may withdraw it this way."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "request.reject") as write:
         requester = _waiting(write, request).request.person
         own = requester is not None and requester == actor.person
         if not own:
-            actor.require(Power.APPROVE)
+            actor.require(Permission.APPROVE)
             required_text(comment, "comment on a rejection", MAX_REASON_CHARS)
         _conclude(write, request, Outcome.Kind.WITHDRAWN if own else Outcome.Kind.REJECTED, comment)
-    return find_standing(tenant, request)
+    return find_request(tenant, request)
 
 
 def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bool) -> Outcome.Kind | None:
@@ -142,9 +144,9 @@ def submit(
     reason: str,
     key: str | None,
     make_plan: Callable[[], list[PlannedMove]],
-) -> Standing:
+) -> RequestState:
     """Record a request, and post it if it needs no second person. `make_plan` runs under the tenant lock."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     key = None if key is None else required_text(key, "idempotency key", 200)
     with tenant_lock(tenant):
@@ -153,7 +155,7 @@ def submit(
         if key and (earlier := Request.of(tenant).filter(key=key).first()):
             if (earlier.kind, earlier.terms, earlier.reason) != (kind, terms, reason):
                 raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
-            return find_standing(tenant, earlier.seq)
+            return find_request(tenant, earlier.seq)
         plan = make_plan()
         if refusal := obstacle(tenant, kind, terms, plan):
             raise refusal
@@ -179,7 +181,7 @@ def submit(
                 _post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")
             write.reason = reason
-        return find_standing(tenant, seq)
+        return find_request(tenant, seq)
 
 
 def _post(write: Recording, request: Request, plan: Sequence[PlannedMove]) -> None:
@@ -199,12 +201,6 @@ def _post(write: Recording, request: Request, plan: Sequence[PlannedMove]) -> No
         publish_rules_asked(write, from_json(terms))
 
 
-def require_signed_in(actor: Actor, what: str) -> None:
-    """An agent may hold a key or a shell. Only on a page does an actor go by their bare email."""
-    if actor.label != actor.person:
-        raise Forbidden(f"{what} on its page, by a person who is signed in.", code="person_needed")
-
-
 def _require_person(actor: Actor) -> None:
     if actor.person is None:
         raise Forbidden(
@@ -215,12 +211,12 @@ def _require_person(actor: Actor) -> None:
         )
 
 
-def _waiting(write: Recording, request: int) -> Standing:
-    standing = find_standing(write.tenant, request)
-    if standing.status != PENDING:
-        raise Refused(f"Request {request} is already {standing.status}.", code="already_decided")
-    write.inputs = {"request": request, "digest": standing.digest}
-    return standing
+def _waiting(write: Recording, request: int) -> RequestState:
+    state = find_request(write.tenant, request)
+    if state.status != PENDING:
+        raise Refused(f"Request {request} is already {state.status}.", code="already_decided")
+    write.inputs = {"request": request, "digest": state.digest}
+    return state
 
 
 def _conclude(write: Recording, request: int, kind: Outcome.Kind, comment: str) -> None:

@@ -7,7 +7,7 @@ from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 EXPIRED_NAME = "Expired Credits"
 
@@ -72,7 +72,7 @@ def open_expired_credits(tenant: Tenant, actor: Actor) -> None:
 
 
 def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: str = "expense") -> Account:
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     code = code.strip()
     if not _CODE.fullmatch(code):
         raise InvalidInput(f"An account code is up to 20 letters, digits, dots or dashes, not {quoted(code)}.")
@@ -86,7 +86,7 @@ def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: 
 
 def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Account:
     """Entries keep the label they were posted with, and reports group by code."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "account.rename") as write:
         account = Chart(tenant).accounts.get(code.strip())
         if account is None:

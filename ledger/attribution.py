@@ -5,13 +5,14 @@ from dataclasses import asdict
 
 from ledger.accounts import Chart
 from ledger.models import UNALLOCATED
+from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import MAX_NAME_CHARS, required_text, storable
 from veritally.decisions.services import recording
 from veritally.formats.providers import canonical_provider
-from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, current_version, first_match, publish_rules
+from veritally.policies.rules import Rule, current_rules, current_version, first_match, publish_rules
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_RULES = 1000
 
@@ -28,9 +29,9 @@ def attribute(
 
 
 def clean_rule(chart: Chart, rule: Rule) -> Rule:
-    if unknown := rule.match.keys() - set(MATCH_FIELDS):
-        raise InvalidInput(f"A rule matches on {', '.join(MATCH_FIELDS)}, not on {', '.join(sorted(unknown))}.")
-    match = {name: storable(rule.match[name]) for name in MATCH_FIELDS if name in rule.match}
+    if unknown := rule.match.keys() - set(DIMENSIONS):
+        raise InvalidInput(f"A rule matches on {', '.join(DIMENSIONS)}, not on {', '.join(sorted(unknown))}.")
+    match = {name: storable(rule.match[name]) for name in DIMENSIONS if name in rule.match}
     if any(len(pattern) > 2 * MAX_NAME_CHARS for pattern in match.values()):
         raise InvalidInput(f"A rule's pattern is at most {2 * MAX_NAME_CHARS:,} characters.")
     if match.get("provider"):
@@ -40,7 +41,7 @@ def clean_rule(chart: Chart, rule: Rule) -> Rule:
 
 def add_rule(tenant: Tenant, actor: Actor, *, rule: Rule, place: int | None = None) -> int:
     """Insert a rule at a place counted from 1, or last. Returns the new policy version."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "rule.add") as write:
         rules, rule = current_rules(tenant), clean_rule(Chart(tenant), rule)
         if len(rules) >= MAX_RULES:
@@ -57,7 +58,7 @@ def move_rule(tenant: Tenant, actor: Actor, *, place: int, to: int | None, versi
 
     `version` is the policy version that the caller saw, in which the places meant what they intend.
     """
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "rule.remove" if to is None else "rule.move") as write:
         rules = current_rules(tenant)
         if version is not None and version != current_version(tenant):

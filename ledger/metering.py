@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import F, QuerySet, Sum
 
-from ledger.models import INVOICE_SOURCE, Cover, Position
+from ledger.models import INVOICE_SOURCE, Position, TrueUpBasis
 from veritally.core.money import NANOS_PER_CENT, apportion, round_to_cents
 from veritally.tenants.models import Tenant
 
@@ -70,7 +70,7 @@ def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[
     Usage that arrives after a true-up was part of it. So the true-up shrinks by as much, down to nothing, and grows
     back if that usage is undone. It never exceeds what was approved: any further difference shows as unexplained.
     """
-    approved = Cover.of(tenant).filter(month__in={month for _, month in among}).order_by("seq")
+    approved = TrueUpBasis.of(tenant).filter(month__in={month for _, month in among}).order_by("seq")
     covers = {(c.provider, c.month): c for c in approved if (c.provider, c.month) in among}
     totals, due = metered(tenant, covers) if covers else {}, []
     for key, cover in covers.items():

@@ -129,7 +129,7 @@ class DailyBalance(TenantOwned):
         constraints = [models.UniqueConstraint(fields=["tenant", "day", "account"], name="one_balance_per_day")]
 
 
-class Cover(Record):
+class TrueUpBasis(Record):
     """A provider-month's true-up, as approved or at a later invoice. The latest says what late usage it covers."""
 
     book = "covers"
@@ -142,7 +142,8 @@ class Cover(Record):
     day = models.DateField(help_text="The date of its entries, before which no offset is dated.")
 
     class Meta(Record.Meta):
-        pass
+        db_table = "ledger_cover"
+        constraints = [models.UniqueConstraint(fields=["tenant", "seq"], name="ledger_cover_seq")]
 
 
 class PeriodChange(Record):

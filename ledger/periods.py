@@ -27,13 +27,13 @@ class Periods:
 
     def __init__(self, tenant: Tenant) -> None:
         self.changes = list(PeriodChange.of(tenant).defer("record").order_by("seq"))
-        self.standing: list[PeriodChange] = []
+        self.closes: list[PeriodChange] = []
         for change in self.changes:
-            self.standing = [*self.standing, change] if change.kind == PeriodChange.Kind.CLOSE else self.standing[:-1]
+            self.closes = [*self.closes, change] if change.kind == PeriodChange.Kind.CLOSE else self.closes[:-1]
 
     @property
     def latest(self) -> PeriodChange | None:
-        return self.standing[-1] if self.standing else None
+        return self.closes[-1] if self.closes else None
 
     def lock(self, *, before_decision: int | None = None) -> Lock:
         """As it is now, or as it was when that decision row was written."""
@@ -41,8 +41,8 @@ class Periods:
         return Lock(earlier[-1].closed_through if earlier else None)
 
     def close_of(self, month: str) -> PeriodChange | None:
-        """The standing close that locks this month. A month without spend is locked by a later month's."""
-        return next((close for close in self.standing if close.month >= month), None)
+        """The close that locks this month. A month without spend is locked by a later month's."""
+        return next((close for close in self.closes if close.month >= month), None)
 
 
 def lock_in(write: Recording) -> Lock:
@@ -50,7 +50,7 @@ def lock_in(write: Recording) -> Lock:
 
 
 def reopen_latest(write: Recording, reason: str) -> None:
-    *earlier, latest = Periods(write.tenant).standing
+    *earlier, latest = Periods(write.tenant).closes
     change = {
         "kind": PeriodChange.Kind.REOPENING.value,
         "month": latest.month,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 from django.db import connection
 
 from ledger.models import Position
 from veritally.chains import engine
+from veritally.core.batches import batched
 from veritally.core.hashing import fingerprint
 from veritally.decisions.services import Recording
 
@@ -78,8 +78,7 @@ class OpenPositions:
         return position
 
     def load(self, seqs: Iterable[int]) -> None:
-        missing = iter([seq for seq in seqs if seq not in self._by_seq])
-        while some := list(islice(missing, 500)):
+        for some in batched([seq for seq in seqs if seq not in self._by_seq], 500):
             self._keep(Position.of(self._write.tenant).filter(seq__in=some).values_list(*_COLUMNS))
 
     def numbered(self, seq: int) -> OpenPosition:
@@ -88,11 +87,8 @@ class OpenPositions:
 
     def save(self) -> None:
         positions, decision = self._by_seq.values(), self._write.decision
-        new = (p for p in positions if p.id is None)
-        while rows := [
-            (p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted)
-            for p in islice(new, 10_000)
-        ]:
+        for new in batched((p for p in positions if p.id is None), 10_000):
+            rows = [(p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted) for p in new]
             self._write.append(Position, rows)
         if changed := [(p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed]:
             with connection.cursor() as cursor:

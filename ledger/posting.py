@@ -7,7 +7,7 @@ from ledger.accounts import Chart
 from ledger.balances import BalanceChanges
 from ledger.metering import TRUE_UP, offsets_due
 from ledger.metering import unswept as unswept
-from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, UNALLOCATED, Cover, Entry
+from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, UNALLOCATED, Entry, TrueUpBasis
 from ledger.periods import lock_in
 from ledger.positions import Dimensions, OpenPosition, OpenPositions
 from veritally.core.days import last_day, month_end_or_today
@@ -16,7 +16,7 @@ from veritally.core.hashing import entry_body, link_hash
 from veritally.core.money import NANOS_PER_UNIT, cents_text, round_to_cents
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 # Keeps a position's billionths, and the difference of any two such totals, within 64 bits.
 MAX_POSITION_UNITS = 4 * 10**9
@@ -76,7 +76,7 @@ class Posting:
         self._enter(min(day, last_day(month).isoformat()), self._position(dimensions), cents, day)
 
     def save(self) -> None:
-        if Cover.book in self.write.books:
+        if TrueUpBasis.book in self.write.books:
             self.positions.save()
             for provider, month, earliest, account, cents in offsets_due(self.write.tenant, self.provider_months):
                 day = max(earliest, self._month_end(month), self._not_before.get((provider, month), ""))
@@ -129,7 +129,7 @@ def posting_in(write: Recording) -> Iterator[Posting]:
 
 def sweep_rounding(tenant: Tenant, actor: Actor) -> Posting:
     """Sweep every provider-month. With nothing to sweep, nothing is written."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "sweep", only_if_written=True) as write, posting_in(write) as posting:
         posting.sweep()
         write.outcome = "posted"

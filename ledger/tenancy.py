@@ -13,7 +13,7 @@ from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text, storable
 from veritally.decisions.services import recording
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 DEFAULT_SLUG = "default"
 EDITABLE = ("name", "currency", "time_zone", "single_person", "approval_threshold_cents")
@@ -51,7 +51,7 @@ def find_tenant(actor: Actor, slug: str) -> Tenant:
 
 
 def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     settings = _cleaned(settings)
     with recording(tenant, actor, "tenant.change", only_if_written=True) as write:
         changes = {name: value for name, value in settings.items() if value != getattr(tenant, name)}

@@ -7,7 +7,7 @@ from datetime import date
 from django.db.models import Sum
 
 from ledger.metering import TRUE_UP, invoiced, metered_in
-from ledger.models import INVOICE_SOURCE, Cover, Entry, Position
+from ledger.models import INVOICE_SOURCE, Entry, Position, TrueUpBasis
 from ledger.posting import posting_in
 from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
@@ -26,7 +26,7 @@ def post_true_up(write: Recording, provider: str, month: str, lines: Sequence[Li
 
 def expect_usage(write: Recording, provider: str, month: str, unexplained_cents: int) -> None:
     """The invoices have changed since a true-up. Usage that they now leave unexplained is not offset against it."""
-    if cover := Cover.of(write.tenant).filter(provider=provider, month=month).order_by("seq").last():
+    if cover := TrueUpBasis.of(write.tenant).filter(provider=provider, month=month).order_by("seq").last():
         _cover_as_posted(write, provider, month, cover.day, unexplained_cents)
 
 
@@ -40,7 +40,7 @@ def posted_since(tenant: Tenant, provider: str, month: str, decision: int) -> li
 
 def take_back_true_up(write: Recording, provider: str, month: str, lines: Iterable[Line], *, decision: int) -> None:
     """Post these reversing lines, and put back the true-up that stood before that decision row."""
-    covers = Cover.of(write.tenant).filter(provider=provider, month=month, decision__lt=decision)
+    covers = TrueUpBasis.of(write.tenant).filter(provider=provider, month=month, decision__lt=decision)
     earlier = covers.order_by("-seq").values_list("metered_cents", "shares", "day").first()
     _cover(write, provider, month, *(earlier or (0, "{}", f"{month}-01")))
     with posting_in(write) as posting:
@@ -58,4 +58,4 @@ def _cover_as_posted(write: Recording, provider: str, month: str, day: date | st
 
 def _cover(write: Recording, provider: str, month: str, metered_cents: int, shares: str, day: date | str) -> None:
     cover = {"provider": provider, "month": month, "metered_cents": metered_cents, "shares": shares, "day": day}
-    write.add(Cover, [cover])
+    write.add(TrueUpBasis, [cover])

@@ -41,9 +41,9 @@ from veritally.ingest.models import Usage
 from veritally.membership import keys, members
 from veritally.pricing.models import Term
 from veritally.pricing.terms import NewTerm
-from veritally.reports.balances import trial_balance
 from veritally.reports.filters import parse_filters
-from veritally.reports.workbook import Provenance
+from veritally.reports.queries.balances import trial_balance
+from veritally.reports.writers.workbook import Provenance
 from veritally.tenants.roles import COMMAND_LINE, Actor
 
 PASSWORD = "correct horse battery"
@@ -168,7 +168,7 @@ class Books:
         """Leave a row in each of the gate's tables."""
         change_limits(self.tenant, COMMAND_LINE, threshold="0")
         seq = gate.ask(self.tenant, COMMAND_LINE, call=Call(agent, "gpt-4o", 1)).answer.seq
-        person = Actor("ann@example.com", "approver", "ann@example.com")
+        person = Actor.on_page("ann@example.com", "approver")
         gate.rule(self.tenant, person, answer=seq, kind=Ruling.Kind.APPROVE, reason="Fine")
         gate.release(self.tenant, COMMAND_LINE, answer=seq)
 

@@ -41,7 +41,7 @@ from django.db import connection, connections  # noqa: E402
 from django.test.utils import setup_test_environment  # noqa: E402
 
 from tests.books import Books  # noqa: E402
-from tests.browsing import open_page  # noqa: E402, F401 (a fixture)
+from tests.browser.browsing import open_page  # noqa: E402, F401 (a fixture)
 from tests.outside import TOOLS  # noqa: E402
 from veritally.chains import schema  # noqa: E402
 

@@ -24,7 +24,7 @@ def run_soon(task: Any, *arguments: str) -> None:
     # Even sending is left to a thread, as a broker that is down must not hold up a page.
     call, mine = (task.delay if settings.CELERY_BROKER_URL else task, *arguments), object()
     if _waiting.setdefault(call, mine) is mine:
-        _in_thread(_run_in_turn, *call)
+        _in_thread(_run_when_free, *call)
 
 
 def start_in_process() -> None:
@@ -37,7 +37,7 @@ def _in_thread(function: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
-def _run_in_turn(task: Callable[..., None], *arguments: object) -> None:
+def _run_when_free(task: Callable[..., None], *arguments: object) -> None:
     with _running:
         del _waiting[task, *arguments]
         _run(task, *arguments)

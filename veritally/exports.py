@@ -6,14 +6,14 @@ from veritally.chains import engine
 from veritally.closing.tables import closing_tables
 from veritally.core.errors import InvalidInput
 from veritally.evidence.pack import write_pack
-from veritally.reports.chain_rows import CHAINS, chain_lines
-from veritally.reports.chargeback import chargeback_table
-from veritally.reports.csv_writer import write_csv
 from veritally.reports.filters import Filters
-from veritally.reports.focus import focus_table
-from veritally.reports.hledger import hledger_lines
-from veritally.reports.journal import detail_table
-from veritally.reports.workbook import Provenance, write_report, write_workbook
+from veritally.reports.queries.chargeback import chargeback_table
+from veritally.reports.queries.journal import detail_table
+from veritally.reports.writers.chain_rows import CHAINS, chain_lines
+from veritally.reports.writers.csv_writer import write_csv
+from veritally.reports.writers.focus import focus_table
+from veritally.reports.writers.hledger import hledger_lines
+from veritally.reports.writers.workbook import Provenance, write_report, write_workbook
 from veritally.tenants.models import Tenant
 
 KINDS = (*CHAINS, "csv", "xlsx", "chargeback", "focus", "hledger", "evidence")

@@ -131,9 +131,9 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "veritally.logs.LogRequests",
+    "veritally.server.logs.LogRequests",
     "veritally.web.headers.SecurityHeaders",
-    "veritally.turns.TakeTurns",
+    "veritally.server.concurrency.LimitConcurrency",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -176,8 +176,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_USERNAME_FORM_FIELD = "username"
-AXES_USERNAME_CALLABLE = "veritally.web.signing_in.attempted_email"
-AXES_LOCKOUT_CALLABLE = "veritally.web.signing_in.locked_out"
+AXES_USERNAME_CALLABLE = "veritally.web.views.signing_in.attempted_email"
+AXES_LOCKOUT_CALLABLE = "veritally.web.views.signing_in.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
 SILENCED_SYSTEM_CHECKS = [
@@ -228,7 +228,10 @@ logging.captureWarnings(True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"()": "veritally.logs.TextFormatter"}, "json": {"()": "veritally.logs.JsonFormatter"}},
+    "formatters": {
+        "text": {"()": "veritally.server.logs.TextFormatter"},
+        "json": {"()": "veritally.server.logs.JsonFormatter"},
+    },
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": _choice("VERITALLY_LOG_FORMAT", "text", "json")}
     },

@@ -1,7 +1,13 @@
 """Background tasks. Their state lives in the database, so running one twice, or late, does no harm."""
 
+import logging
+from collections.abc import Callable
+
+from django.conf import settings
+
 from ledger import posting
-from veritally.anchors.services import anchor_every_tenant
+from veritally.anchors.network import Network
+from veritally.anchors.services import anchor
 from veritally.audit.status import chain_status
 from veritally.background import run_soon
 from veritally.celery import app
@@ -10,23 +16,37 @@ from veritally.pulls import services as pulls
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import SCHEDULE
 
+logger = logging.getLogger(__name__)
+
+
+def _for_each_tenant(what: str, work: Callable[[Tenant], object]) -> None:
+    """One tenant's failure is logged, and holds up no other's work."""
+    for tenant in Tenant.objects.all():
+        try:
+            work(tenant)
+        except Exception:
+            logger.exception("%s %s failed", what, tenant.slug)
+
 
 @app.task
 def sweep_rounding() -> None:
-    for tenant in Tenant.objects.all():
-        if posting.unswept(tenant):
-            posting.sweep_rounding(tenant, SCHEDULE)
+    _for_each_tenant("Sweeping", lambda tenant: posting.unswept(tenant) and posting.sweep_rounding(tenant, SCHEDULE))
 
 
 @app.task
 def check_chains() -> None:
-    for tenant in Tenant.objects.all():
-        chain_status(tenant, rewalk=False, patient=True)
+    _for_each_tenant("Checking", lambda tenant: chain_status(tenant, rewalk=False, patient=True))
 
 
 @app.task
 def anchor_chains() -> None:
-    anchor_every_tenant()
+    def stamp(tenant: Tenant) -> None:
+        for warning in anchor(tenant, SCHEDULE, network=network).warnings:
+            logger.warning("Anchoring %s: %s", tenant.slug, warning)
+
+    if settings.ANCHORING:
+        network = Network()
+        _for_each_tenant("Anchoring", stamp)
 
 
 @app.task

@@ -18,7 +18,7 @@ def user_of(request: HttpRequest) -> User:
 
 def admin_actor(request: HttpRequest) -> Actor:
     """Only rows of tenants that the user administers are ever reached here."""
-    return Actor(user_of(request).email, Role.ADMIN, user_of(request).email)
+    return Actor.on_page(user_of(request).email, Role.ADMIN)
 
 
 def administered(request: HttpRequest) -> QuerySet[Tenant]:

@@ -15,8 +15,8 @@ from ledger.models import CLEARING, UNALLOCATED, Account
 from veritally.admin.base import ServiceAdmin, admin_actor, user_of
 from veritally.audit.status import State, Status, chain_status, verify_now
 from veritally.core.money import cents_text
-from veritally.reports.balances import Balance, total_of, trial_balance
 from veritally.reports.filters import Filters
+from veritally.reports.queries.balances import Balance, total_of, trial_balance
 from veritally.tenants.models import Tenant
 
 

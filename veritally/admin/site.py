@@ -22,5 +22,5 @@ class Site(admin.AdminSite):
         """There is one sign-in page, so that its rate limit covers the admin too."""
         if request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied
-        view: Callable[[HttpRequest], HttpResponse] = import_string("veritally.web.signing_in.sign_in")
+        view: Callable[[HttpRequest], HttpResponse] = import_string("veritally.web.views.signing_in.sign_in")
         return view(request)

@@ -60,19 +60,19 @@ def anchors_of(tenant: Tenant) -> QuerySet[Anchor]:
     return Anchor.of(tenant).annotate(in_chain=_in_chain(tenant))
 
 
-def standing_anchors(tenant: Tenant, broken_at: int | None = None) -> QuerySet[Anchor]:
+def active_anchors(tenant: Tenant, broken_at: int | None = None) -> QuerySet[Anchor]:
     """An anchor reaches earlier rows only through the chain, so none stands from the row at which that is broken."""
     anchors = anchors_of(tenant).filter(_in_chain(tenant))
     return anchors if broken_at is None else anchors.filter(decision__lt=broken_at)
 
 
 def latest_witness(tenant: Tenant, broken_at: int | None = None) -> Anchor | None:
-    return standing_anchors(tenant, broken_at).filter(state=Anchor.State.CONFIRMED).order_by("-decision").first()
+    return active_anchors(tenant, broken_at).filter(state=Anchor.State.CONFIRMED).order_by("-decision").first()
 
 
 def best_anchor(tenant: Tenant, row: int, broken_at: int | None = None) -> Anchor | None:
     """Of those that cover the row, the earliest in the furthest state."""
-    covering = standing_anchors(tenant, broken_at).filter(decision__gte=row).order_by("decision")
+    covering = active_anchors(tenant, broken_at).filter(decision__gte=row).order_by("decision")
     return next(filter(None, (covering.filter(state=state).first() for state in Anchor.State.values[::-1])), None)
 
 
@@ -83,7 +83,7 @@ def _in_chain(tenant: Tenant) -> Exists:
 def coverage(tenant: Tenant, broken_at: int | None = None) -> Coverage:
     with engine.snapshot():
         rows = Decision.of(tenant).aggregate(last=Max("seq"))["last"] or 0
-        found = list(standing_anchors(tenant, broken_at).values_list("state").annotate(Max("decision"), Count("id")))
+        found = list(active_anchors(tenant, broken_at).values_list("state").annotate(Max("decision"), Count("id")))
     reach, numbers = {state: last for state, last, _ in found}, {state: number for state, _, number in found}
     confirmed = reach.get(Anchor.State.CONFIRMED, 0)
     attested = max(confirmed, reach.get(Anchor.State.ATTESTED, 0))

@@ -16,7 +16,7 @@ from veritally.anchors.network import Network, calendar_name, checks_blocks
 from veritally.core.errors import InvalidInput, Unavailable
 from veritally.decisions.models import Decision
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import SCHEDULE, Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_RECEIPTS_PER_RUN = 200
 
@@ -37,7 +37,7 @@ class Run:
 
 def anchor(tenant: Tenant, actor: Actor, *, network: Network | None = None) -> Run:
     """Stamp the head if it is new, then take each unconfirmed receipt as far as it will go."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     network, run = network or Network(), Run()
     _stamp_head(tenant, network, run)
     unconfirmed = Anchor.of(tenant).exclude(state=Anchor.State.CONFIRMED)
@@ -45,18 +45,6 @@ def anchor(tenant: Tenant, actor: Actor, *, network: Network | None = None) -> R
         _advance(waiting, network, run)
     run.warnings = list(dict.fromkeys(run.warnings))
     return run
-
-
-def anchor_every_tenant() -> None:
-    if not settings.ANCHORING:
-        return
-    network = Network()
-    for tenant in Tenant.objects.all():
-        try:
-            for warning in anchor(tenant, SCHEDULE, network=network).warnings:
-                logger.warning("Anchoring %s: %s", tenant.slug, warning)
-        except Exception:
-            logger.exception("Anchoring %s failed", tenant.slug)
 
 
 def _stamp_head(tenant: Tenant, network: Network, run: Run) -> None:

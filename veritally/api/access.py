@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 
 from veritally.membership.keys import find_key
 from veritally.tenants.models import ApiKey, Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 NO_KEY = "Send an API key as `Authorization: Bearer KEY`."
 
@@ -57,7 +57,7 @@ class TenantView(APIView):
     """A route that works in the tenant of the caller's key."""
 
     authentication_classes = [KeyAuthentication]
-    post_needs: ClassVar[Power] = Power.MANAGE
+    post_needs: ClassVar[Permission] = Permission.MANAGE
 
     @property
     def key(self) -> ApiKey:
@@ -80,4 +80,4 @@ class TenantView(APIView):
 
     def check_permissions(self, request: Request) -> None:
         posting = request.method == "POST" and hasattr(self, "post")
-        self.actor.require(self.post_needs if posting else Power.READ)
+        self.actor.require(self.post_needs if posting else Permission.READ)

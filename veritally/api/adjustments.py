@@ -8,14 +8,15 @@ from rest_framework.response import Response
 from adjustments import services
 from adjustments.models import Adjustment, Request
 from adjustments.planning import parse_reclassification
-from adjustments.requests import PENDING, Standing, find_standing, pending, standings
+from adjustments.requests import PENDING, RequestState, find_request, pending, request_states
 from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
-from veritally.reports.chain_rows import with_fields
-from veritally.reports.filters import DIMENSIONS, parse_filters
-from veritally.reports.journal import adjustments_matching
-from veritally.tenants.roles import Power
+from veritally.core.dimensions import DIMENSIONS
+from veritally.reports.filters import parse_filters
+from veritally.reports.queries.journal import adjustments_matching
+from veritally.reports.writers.chain_rows import with_fields
+from veritally.tenants.roles import Permission
 
 _KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -31,12 +32,12 @@ def _chain_row(row: Adjustment) -> Fragment:
     return Fragment(with_fields(row.body, **unhashed))
 
 
-def _submitted(standing: Standing) -> Response:
-    return Response(standing.as_json(), status=202 if standing.status == PENDING else 201)
+def _submitted(state: RequestState) -> Response:
+    return Response(state.as_json(), status=202 if state.status == PENDING else 201)
 
 
 class AdjustmentsView(TenantView):
-    post_needs = Power.PREPARE
+    post_needs = Permission.PREPARE
 
     @extend_schema(parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Adjustment)))
     def get(self, request: HttpRequest) -> Response:
@@ -73,18 +74,18 @@ class RequestsView(TenantView):
         """Reclassification requests, oldest first."""
         query = inputs.RequestPageQuery.read(request.query_params)
         rows = pending(self.tenant) if "status" in query else Request.of(self.tenant)
-        return page(request, query, rows, lambda shown: map(Standing.as_json, standings(self.tenant, shown)))
+        return page(request, query, rows, lambda shown: map(RequestState.as_json, request_states(self.tenant, shown)))
 
 
 class RequestView(TenantView):
     @extend_schema(responses=_ANSWER)
     def get(self, request: HttpRequest, seq: int) -> Response:
         """One request, and what became of it."""
-        return Response(find_standing(self.tenant, seq).as_json())
+        return Response(find_request(self.tenant, seq).as_json())
 
 
 class ApproveView(TenantView):
-    post_needs = Power.APPROVE
+    post_needs = Permission.APPROVE
 
     @extend_schema(request=inputs.ApprovalInput, responses=_ANSWER)
     def post(self, request: HttpRequest, seq: int) -> Response:
@@ -94,7 +95,7 @@ class ApproveView(TenantView):
 
 
 class RejectView(TenantView):
-    post_needs = Power.PREPARE
+    post_needs = Permission.PREPARE
 
     @extend_schema(request=inputs.RejectionInput, responses=_ANSWER)
     def post(self, request: HttpRequest, seq: int) -> Response:
@@ -104,7 +105,7 @@ class RejectView(TenantView):
 
 
 class ReverseView(TenantView):
-    post_needs = Power.PREPARE
+    post_needs = Permission.PREPARE
 
     @extend_schema(parameters=[_KEY], request=inputs.ReversalInput, responses=_POSTED_OR_PENDING)
     def post(self, request: HttpRequest, seq: int) -> Response:

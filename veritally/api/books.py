@@ -13,10 +13,10 @@ from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
 from veritally.audit.status import chain_status, verify_now
-from veritally.reports.balances import balances_json
-from veritally.reports.chain_rows import with_fields
 from veritally.reports.filters import parse_filters
-from veritally.reports.journal import entries_matching
+from veritally.reports.queries.balances import balances_json
+from veritally.reports.queries.journal import entries_matching
+from veritally.reports.writers.chain_rows import with_fields
 from veritally.tenants.models import Tenant
 
 

@@ -20,9 +20,9 @@ from veritally.formats.json_text import load_json
 from veritally.gate.policy import version_json
 from veritally.policies.models import PolicyVersion
 from veritally.policies.versions import find_version
-from veritally.reports.chain_rows import with_fields
+from veritally.reports.writers.chain_rows import with_fields
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Power
+from veritally.tenants.roles import Permission
 
 _KEY = OpenApiParameter(
     "Idempotency-Key", location=OpenApiParameter.HEADER, description="Stands in for the `id` of items that have none."
@@ -55,7 +55,7 @@ def _unhashed(note: DecisionNote | None) -> dict[str, Any]:
 
 
 class DecisionsView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @extend_schema(
         parameters=[_KEY], request=_ONE_OR_MANY, examples=[_EXAMPLE], responses=shapes.answers(_RECORDED, 200, 201)

@@ -25,7 +25,7 @@ from veritally.ingest.files.services import import_files, results_json
 from veritally.ingest.history import history_json
 from veritally.ingest.live import record_litellm_events, record_spans
 from veritally.ingest.models import HeldRow, Import
-from veritally.tenants.roles import Power
+from veritally.tenants.roles import Permission
 
 # A callback's 512 events carry their prompts.
 MAX_CALLBACK_BYTES = 512 << 20
@@ -36,7 +36,7 @@ _FOR_THE_SENDER = ("unreadable", "usage_not_read", "more_usage_not_read", "total
 
 
 class ImportsView(TenantView):
-    post_needs = Power.PREPARE
+    post_needs = Permission.PREPARE
 
     @extend_schema(
         parameters=[inputs.ImportQuery],
@@ -77,7 +77,7 @@ def _saved(request: Request, name: str) -> Iterator[tuple[str, Path]]:
 
 
 class LiteLlmView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @extend_schema(
         parameters=[inputs.FeedQuery], request=OpenApiTypes.ANY, responses=shapes.answers(shapes.UsageResult)
@@ -90,7 +90,7 @@ class LiteLlmView(TenantView):
 
 
 class TracesView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @property
     def protobuf(self) -> bool:

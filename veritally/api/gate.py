@@ -8,9 +8,9 @@ from rest_framework.response import Response
 from veritally.api import control_shapes, inputs, shapes
 from veritally.api.access import TenantView
 from veritally.gate import services
+from veritally.gate.answers import find_answer
 from veritally.gate.calls import parse_call
-from veritally.gate.cases import case_for
-from veritally.tenants.roles import Power
+from veritally.tenants.roles import Permission
 
 _KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -21,7 +21,7 @@ _ANSWER = shapes.answers(control_shapes.GateAnswer)
 
 
 class GateView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @extend_schema(parameters=[_KEY], request=inputs.GateInput, responses=_ANSWER)
     def post(self, request: Request) -> Response:
@@ -33,17 +33,17 @@ class GateView(TenantView):
 
 class AnswerView(TenantView):
     def check_permissions(self, request: Request) -> None:
-        if not self.actor.can(Power.SEND_USAGE):
+        if not self.actor.can(Permission.SEND_USAGE):
             super().check_permissions(request)
 
     @extend_schema(responses=_ANSWER)
     def get(self, request: Request, seq: int) -> Response:
         """Where an answer stands now. Poll it while `decision` is needs_approval. An ingest key sees only its own."""
-        return Response(case_for(self.tenant, self.actor, seq).as_json())
+        return Response(find_answer(self.tenant, self.actor, seq).as_json())
 
 
 class ReleaseView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @extend_schema(request=None, responses=_ANSWER)
     def post(self, request: Request, seq: int) -> Response:

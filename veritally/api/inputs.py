@@ -7,7 +7,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
-from adjustments.holdings import MAX_SCOPES
+from adjustments.position_balances import MAX_SCOPES
 from veritally.api.shapes import example
 from veritally.core.text import storable
 from veritally.ingest.files.options import CHOICES

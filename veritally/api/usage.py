@@ -18,14 +18,14 @@ from veritally.ingest.live import record_usage
 from veritally.ingest.models import Usage
 from veritally.pricing.valuing import PRICE
 from veritally.reports.filters import parse_filters
-from veritally.tenants.roles import Power
+from veritally.tenants.roles import Permission
 
 _ONE_OR_MANY = PolymorphicProxySerializer("Usage", [shapes.UsageItem(), shapes.UsageItem(many=True)], None, many=False)
 _CALL = {"id": "req-1", "date": "2026-06-01", "provider": "openai", "model": "gpt-4o", "agent": "bot", "cost": "12.50"}
 
 
 class UsageView(TenantView):
-    post_needs = Power.SEND_USAGE
+    post_needs = Permission.SEND_USAGE
 
     @extend_schema(
         parameters=[inputs.FeedQuery],

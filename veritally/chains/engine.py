@@ -16,6 +16,7 @@ from django.conf import settings
 from django.db import DatabaseError, OperationalError, connection, models, transaction
 
 from veritally.chains.models import NanosField
+from veritally.core.batches import batched
 from veritally.core.errors import Unavailable
 from veritally.tenants.models import Tenant, TenantOwned
 
@@ -54,7 +55,7 @@ def _insert_into_sqlite(target: str, columns: list[Row]) -> None:
     selected = ", ".join("?" if is_same else f"column{next(numbers)}" for is_same in same)
     sqlite, width = connection.connection, len(varying)
     step = width * min(250, (sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared)) // width)
-    for some in (values[start : start + step] for start in range(0, len(values), step)):
+    for some in batched(values, step):
         marks = ", ".join([f"(?{', ?' * (width - 1)})"] * (len(some) // width))
         sqlite.execute(f"INSERT OR FAIL INTO {target} SELECT {selected} FROM (VALUES {marks})", shared + some)
 

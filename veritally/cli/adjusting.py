@@ -6,7 +6,7 @@ from adjustments import services
 from adjustments.models import Request
 from adjustments.obstacles import obstacles
 from adjustments.planning import parse_reclassification
-from adjustments.requests import PENDING, Standing, find_standing, pending, standings
+from adjustments.requests import PENDING, RequestState, find_request, pending, request_states
 from ledger.accounts import Chart
 from veritally.cli.context import Context, command, dimension_options, table
 from veritally.core.money import cents_text
@@ -14,9 +14,9 @@ from veritally.core.text import printable
 from veritally.reports.names import name_of
 
 
-def show_request(context: Context, standing: Standing) -> None:
-    chart, request = Chart(context.tenant), standing.request
-    of_agents = standing.subject == Request.Kind.RECLASSIFICATION
+def show_request(context: Context, state: RequestState) -> None:
+    chart, request = Chart(context.tenant), state.request
+    of_agents = state.subject == Request.Kind.RECLASSIFICATION
     rows = [
         (
             a.ts,
@@ -26,17 +26,17 @@ def show_request(context: Context, standing: Standing) -> None:
             chart.label(a.from_account),
             cents_text(a.amount_cents, grouped=True),
         )
-        for a in standing.adjustments
+        for a in state.adjustments
     ]
-    status = "waiting for approval" if standing.status == PENDING else standing.status
-    approval = f" ({standing.approval})" if standing.approval else ""
+    status = "waiting for approval" if state.status == PENDING else state.status
+    approval = f" ({state.approval})" if state.approval else ""
     headers = ["Date", "Usage month", "Agent" if of_agents else "For", "Debit", "Credit", "Amount"]
     context.answer(
-        standing.as_json(),
-        printable(f"Request {request.seq}, {standing.describe(context.tenant.currency)}, is {status}{approval}."),
-        *(printable(f"It can no longer post. {why.message}") for why in obstacles(context.tenant, [standing]).values()),
+        state.as_json(),
+        printable(f"Request {request.seq}, {state.describe(context.tenant.currency)}, is {status}{approval}."),
+        *(printable(f"It can no longer post. {why.message}") for why in obstacles(context.tenant, [state]).values()),
         printable(f"Reason: {request.reason}"),
-        *(printable(f"Rule from then on: {rule}") for rule in standing.rules),
+        *(printable(f"Rule from then on: {rule}") for rule in state.rules),
         *(["", table(headers, rows, numbers=["Amount"])] if rows else []),
     )
 
@@ -90,8 +90,8 @@ def request() -> None:
 def list_requests(context: Context, only_pending: bool) -> None:
     """List the requests, oldest first."""
     requests = pending(context.tenant) if only_pending else Request.of(context.tenant)
-    found = standings(context.tenant, requests.order_by("seq"))
-    records, blocked = [standing.as_json() for standing in found], obstacles(context.tenant, found)
+    found = request_states(context.tenant, requests.order_by("seq"))
+    records, blocked = [state.as_json() for state in found], obstacles(context.tenant, found)
     shown = [
         record | {"status": "pending, cannot post"} if record["request"] in blocked else record for record in records
     ]
@@ -108,7 +108,7 @@ def list_requests(context: Context, only_pending: bool) -> None:
 @command()
 def show(context: Context, number: int) -> None:
     """Show a request's journal."""
-    show_request(context, find_standing(context.tenant, number))
+    show_request(context, find_request(context.tenant, number))
 
 
 @request.command()

@@ -10,8 +10,8 @@ from veritally.chains import schema
 from veritally.cli.context import Command, Context, command, dimension_options, table
 from veritally.core.money import cents_text
 from veritally.core.text import counted, printable
-from veritally.reports.balances import balances_json, total_of, trial_balance
 from veritally.reports.filters import parse_filters
+from veritally.reports.queries.balances import balances_json, total_of, trial_balance
 
 
 def filter_options(function: Command) -> Command:

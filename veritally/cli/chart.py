@@ -7,7 +7,8 @@ import click
 from ledger import accounts, attribution
 from ledger.models import Account
 from veritally.cli.context import Context, command, table
-from veritally.policies.rules import MATCH_FIELDS, Rule, current_rules, current_version
+from veritally.core.dimensions import DIMENSIONS
+from veritally.policies.rules import Rule, current_rules, current_version
 
 
 def _show_accounts(context: Context) -> None:
@@ -53,11 +54,11 @@ def rename(context: Context, code: str, name: str) -> None:
 
 def _show_rules(context: Context) -> None:
     rules, version = current_rules(context.tenant), current_version(context.tenant)
-    rows = [(place, rule.name, rule.account, *map(rule.match.get, MATCH_FIELDS)) for place, rule in enumerate(rules, 1)]
+    rows = [(place, rule.name, rule.account, *map(rule.match.get, DIMENSIONS)) for place, rule in enumerate(rules, 1)]
     context.answer(
         {"version": version, "rules": list(map(asdict, rules))},
         f"Policy version {version}. The first rule that matches decides, for spend booked from now on.\n",
-        table(["Place", "Name", "Account", *map(str.capitalize, MATCH_FIELDS)], rows),
+        table(["Place", "Name", "Account", *map(str.capitalize, DIMENSIONS)], rows),
     )
 
 

@@ -11,7 +11,7 @@ from veritally.cli.context import Context, command, table
 from veritally.closing import invoices
 from veritally.closing.checklist import TITLES, Item, checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
-from veritally.closing.reconciliation import invoice_json, reconciliation, reconciliations, standing_invoices
+from veritally.closing.reconciliation import active_invoices, invoice_json, reconciliation, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward
 from veritally.closing.tables import reconciliation_table
 from veritally.core.days import first_day, last_day, parse_month
@@ -131,7 +131,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
 @command()
 def list_invoices(context: Context) -> None:
     """List the invoices that stand."""
-    records = list(map(invoice_json, standing_invoices(context.tenant)))
+    records = list(map(invoice_json, active_invoices(context.tenant)))
     names = ("invoice", "provider", "month", "number", "total", "document_name")
     headers = [name.split("_")[0].capitalize() for name in names]
     context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))

@@ -55,7 +55,7 @@ class Context:
         actor = actor_in(self.tenant, user) if user else None
         if actor is None:
             raise NotFound(f"{email} is not a member of {self.tenant.slug}.")
-        return Actor(f"{actor.label} (command line)", actor.role, actor.person)
+        return actor.at_command_line()
 
     def answer(self, body: dict[str, Any], *lines: str) -> None:
         """Print the JSON object or the lines for a reader, as was asked."""

@@ -19,8 +19,8 @@ from veritally.core.text import printable
 from veritally.exports import KINDS, write_export
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import parse_filters
-from veritally.reports.workbook import Provenance
-from veritally.tenants.roles import Power
+from veritally.reports.writers.workbook import Provenance
+from veritally.tenants.roles import Permission
 
 
 @click.command()
@@ -38,7 +38,7 @@ def export(context: Context, kind: str, output: Path, batch: int | None, **optio
         raise InvalidInput(f"There is no folder {output.parent}.")
     if batch is not None and kind not in LAYOUTS:
         raise InvalidInput(f"--batch is for {', '.join(LAYOUTS)}.")
-    context.actor.require(Power.READ)
+    context.actor.require(Permission.READ)
     with naming_damage(lambda: verify_now(context.tenant).problems), _opened(output) as file:
         about, said = (
             _write_batch(context, kind, batch, options, file)

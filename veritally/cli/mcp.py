@@ -1,5 +1,7 @@
 """mcp."""
 
+from dataclasses import replace
+
 import click
 from django.db import connection
 
@@ -7,7 +9,7 @@ from veritally.cli.context import Context, command
 from veritally.core.errors import Forbidden
 from veritally.mcp.caller import CALLER
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import POWERS, Actor, Role
+from veritally.tenants.roles import PERMISSIONS, Actor, Role
 
 _ROLES = (Role.PREPARER, Role.VIEWER, Role.INGEST)
 
@@ -28,10 +30,10 @@ def mcp(context: Context, role: str) -> None:
         """Looked up for each call, so that a member who is removed or demoted is so at once."""
         fresh = Context(context.slug, context.email, wants_json=False)
         actor = fresh.actor
-        lesser = role if POWERS[role] <= POWERS[actor.role] else actor.role
-        if not POWERS[lesser] <= POWERS[role]:
+        lesser = role if PERMISSIONS[role] <= PERMISSIONS[actor.role] else actor.role
+        if not PERMISSIONS[lesser] <= PERMISSIONS[role]:
             raise Forbidden(f"A {actor.role} cannot act in the {role} role.")
-        return fresh.tenant, Actor(actor.person or actor.label, lesser, actor.person)
+        return fresh.tenant, replace(actor, label=actor.person or actor.label, role=lesser)
 
     find_caller()
     connection.close()

@@ -9,7 +9,7 @@ from veritally.cli.importing import described
 from veritally.ingest.held.services import enter_term_and_post
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
-from veritally.pricing.terms import PRICE_KINDS, NewTerm, standing_terms, withdraw_term
+from veritally.pricing.terms import PRICE_KINDS, NewTerm, active_terms, withdraw_term
 
 _starts = click.option("--from", "starts", metavar="DAY", required=True, help="The first day of usage that it is for.")
 _provider = click.option("--provider", help="[default: any]")
@@ -30,7 +30,7 @@ def _list(context: Context, *kinds: Term.Kind) -> None:
         {"number": term.seq, "kind": term.kind, "from": str(term.starts)}
         | {name: getattr(term, name) for name in ("provider", "model", "tier", "currency")}
         | {"figures": {name: plain(value) for name, value in term.values.items()}}
-        for term in standing_terms(context.tenant)
+        for term in active_terms(context.tenant)
         if term.kind in kinds
     ]
     rows = [[*list(r.values())[:-1], ", ".join(map(" ".join, r["figures"].items()))] for r in records]

@@ -46,7 +46,7 @@ def _run(listener: socket.socket, workers: int = 1) -> None:
     if not settings.CELERY_BROKER_URL:
         start_in_process()
     config = uvicorn.Config(
-        "veritally.web_worker:application",
+        "veritally.cli.web_worker:application",
         factory=True,
         workers=workers,
         timeout_worker_healthcheck=60,  # A worker that is busy with an import is slow to answer, not dead.

@@ -16,16 +16,16 @@ from ledger.models import CLEARING, Entry
 from veritally.audit.status import State, Status
 from veritally.chains.models import DECISIONS
 from veritally.chains.writer import Books, head_hash, head_seq, read_heads
-from veritally.closing.erp_setup import Setup, current_setup, standing_batches
+from veritally.closing.erp_setup import Setup, active_batches, current_setup
 from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.core.days import first_day, last_day, month_end_or_today
 from veritally.core.errors import NotFound, Refused
 from veritally.core.money import cents_from_text, cents_text
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import SPEND_CHAINS, recording
-from veritally.reports.choices import months_in_use
+from veritally.reports.queries.choices import months_in_use
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def unbatched(tenant: Tenant, month: str | None = None) -> list[Journal]:
     """What the next batch would hold, of one posting month or of all."""
     setup, books, chart = current_setup(tenant), read_heads(tenant), Chart(tenant)
     sent = defaultdict[str, dict[str, int]](lambda: dict.fromkeys(SPEND_CHAINS, 0))
-    for journal in (journal for batch in standing_batches(tenant) for journal in journals_of(batch)):
+    for journal in (journal for batch in active_batches(tenant) for journal in journals_of(batch)):
         sent[journal.month] = {book: last for book, (_, last) in journal.ranges.items()}
     journals = []
     for each in [month] if month else months_in_use(tenant):
@@ -111,7 +111,7 @@ def _pairs(tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]
 
 def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Status) -> Batch | None:
     """Number what is not batched yet. With nothing new, nothing is written."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "erp.batch", only_if_written=True) as write:
         if not (journals := unbatched(tenant, month)):
             return None
@@ -137,7 +137,7 @@ def _heads(books: Books) -> dict[str, dict[str, Any]]:
 
 def find_batch(tenant: Tenant, seq: int | None, month: str | None = None) -> Batch:
     """A standing batch by its number, or the latest that has a journal for the month."""
-    batches = standing_batches(tenant).reverse()
+    batches = active_batches(tenant).reverse()
     for batch in batches.filter(seq=seq) if seq is not None else batches:
         if journals_of(batch, month):
             return batch
@@ -149,11 +149,11 @@ def find_batch(tenant: Tenant, seq: int | None, month: str | None = None) -> Bat
 
 def withdraw_batch(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> None:
     """For a batch that the ERP does not hold. Its entries go in the next, under the mapping of that time."""
-    actor.require(Power.APPROVE)
+    actor.require(Permission.APPROVE)
     with recording(tenant, actor, "erp.withdraw") as write:
         write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
         months = {journal.month for journal in journals_of(find_batch(tenant, seq))}
-        for later in standing_batches(tenant).filter(seq__gt=seq).reverse():
+        for later in active_batches(tenant).filter(seq__gt=seq).reverse():
             if months & {journal.month for journal in journals_of(later)}:
                 raise Refused(f"Batch {later.seq} continues the same month. Withdraw it first.")
         write.inputs = {"batch": seq}

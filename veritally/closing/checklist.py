@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from adjustments.holdings import Selection, holdings
 from adjustments.models import Move
-from adjustments.requests import pending, standings
+from adjustments.position_balances import Selection, position_balances
+from adjustments.requests import pending, request_states
 from ledger.metering import unswept
 from ledger.models import UNALLOCATED
 from ledger.periods import Periods
@@ -14,9 +14,9 @@ from veritally.core.days import first_day, last_day, month_of
 from veritally.core.money import cents_text
 from veritally.core.text import counted
 from veritally.ingest.history import open_held_rows
-from veritally.reports.balances import trial_balance
 from veritally.reports.filters import Filters
-from veritally.reports.late import late_entries
+from veritally.reports.queries.balances import trial_balance
+from veritally.reports.queries.late import late_entries
 from veritally.tenants.models import Tenant
 
 CHAINS = "chains"
@@ -59,9 +59,9 @@ def _rounding(tenant: Tenant, month: str) -> Item:
 
 def _approvals(tenant: Tenant, month: str) -> Item:
     waiting = [
-        str(standing.request.seq)
-        for standing in standings(tenant, pending(tenant).order_by("seq"))
-        if not standing.plan or min(move.ts for move in standing.plan)[:7] <= month
+        str(state.request.seq)
+        for state in request_states(tenant, pending(tenant).order_by("seq"))
+        if not state.plan or min(move.ts for move in state.plan)[:7] <= month
     ]
     if not waiting:
         return Item("approvals", True, "No request for this month is waiting.")
@@ -79,7 +79,7 @@ def _unallocated(tenant: Tenant, month: str) -> Item:
     if balance.closing:
         amount = cents_text(balance.closing, grouped=True)
         return Item("unallocated", False, f"{amount} is on {balance.label} at the month's end.")
-    if holdings(tenant, Selection(UNALLOCATED, (month,))):
+    if position_balances(tenant, Selection(UNALLOCATED, (month,))):
         return Item("unallocated", False, f"{balance.label} nets to zero, but still holds charges and refunds.")
     return Item("unallocated", True, f"Nothing is on {balance.label}.")
 

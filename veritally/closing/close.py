@@ -10,7 +10,7 @@ from django.db.models import Min
 
 from adjustments.models import Request
 from adjustments.planning import PlannedMove
-from adjustments.requests import Standing, pending
+from adjustments.requests import RequestState, pending
 from adjustments.services import submit
 from ledger.accounts import Chart
 from ledger.models import DailyBalance, PeriodChange
@@ -25,10 +25,10 @@ from veritally.core.errors import Refused
 from veritally.core.money import cents_from_text
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import SPEND_CHAINS, recording
-from veritally.reports.balances import Balance, trial_balance
 from veritally.reports.filters import Filters
+from veritally.reports.queries.balances import Balance, trial_balance
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def chains_item(status: Status) -> Item:
 
 def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[str, str] | None = None) -> Closed:
     """`waivers` gives a reason by item's name. One for an item that is done is left out of the record."""
-    actor.require(Power.APPROVE)
+    actor.require(Permission.APPROVE)
     month = parse_month(month)
     reasons = {
         name: required_text(text, "reason for waiving", MAX_REASON_CHARS) for name, text in (waivers or {}).items()
@@ -142,10 +142,10 @@ def _refuse_out_of_turn(tenant: Tenant, month: str) -> None:
         raise refusal
 
 
-def request_reopening(tenant: Tenant, actor: Actor, *, month: str, reason: str, key: str | None = None) -> Standing:
+def request_reopening(tenant: Tenant, actor: Actor, *, month: str, reason: str, key: str | None = None) -> RequestState:
     """It takes effect at once in single-person mode, and otherwise when a second person approves."""
     if tenant.single_person:
-        actor.require(Power.APPROVE)
+        actor.require(Permission.APPROVE)
     month = parse_month(month)
     closes = PeriodChange.of(tenant).filter(month=month, kind=PeriodChange.Kind.CLOSE)
     close = closes.order_by("seq").values_list("seq", flat=True).last()

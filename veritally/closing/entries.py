@@ -7,7 +7,7 @@ from datetime import date
 from adjustments.models import Request
 from adjustments.planning import REVERSING, PlannedMove, in_open_period, within
 from adjustments.prepaid import prepaid_balances
-from adjustments.requests import Standing, waiting_about
+from adjustments.requests import RequestState, waiting_about
 from adjustments.services import submit
 from adjustments.splits import parse_cents
 from ledger.accounts import Chart, open_expired_credits
@@ -20,7 +20,7 @@ from veritally.core.days import add_months, first_day, last_day, month_end_or_to
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.money import cents_text
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 Kind = Request.Kind
 BILL_KINDS = (Kind.TRUE_UP, Kind.SETTLEMENT, Kind.DRAWDOWN)
@@ -58,8 +58,10 @@ class _Asked:
         return self.cents
 
 
-def request_entry(tenant: Tenant, actor: Actor, *, entry: NewEntry, reason: str, key: str | None = None) -> Standing:
-    actor.require(Power.PREPARE)
+def request_entry(
+    tenant: Tenant, actor: Actor, *, entry: NewEntry, reason: str, key: str | None = None
+) -> RequestState:
+    actor.require(Permission.PREPARE)
     with tenant_lock(tenant):
         if entry.kind == Kind.EXPIRY and not entry.account:
             open_expired_credits(tenant, actor)

@@ -15,7 +15,7 @@ from veritally.closing.models import Batch
 from veritally.core.errors import Refused
 from veritally.core.money import cents_text
 from veritally.core.text import quoted
-from veritally.reports.csv_writer import runs_as_formula
+from veritally.reports.writers.csv_writer import runs_as_formula
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 

@@ -14,9 +14,9 @@ from veritally.core.days import parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.text import printable, quoted, required_text
 from veritally.decisions.services import recording
-from veritally.reports.csv_writer import runs_as_formula
+from veritally.reports.writers.csv_writer import runs_as_formula
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 DATE_ORDERS = {"mdy": "%m/%d/%Y", "dmy": "%d/%m/%Y", "ymd": "%Y-%m-%d"}
 
@@ -43,7 +43,7 @@ def current_setup(tenant: Tenant) -> Setup:
     return Setup(**json.loads(latest.document)) if latest else Setup()
 
 
-def standing_batches(tenant: Tenant) -> QuerySet[Batch]:
+def active_batches(tenant: Tenant) -> QuerySet[Batch]:
     return Batch.of(tenant).exclude(seq__in=BatchWithdrawal.of(tenant).values("batch")).order_by("seq")
 
 
@@ -51,7 +51,7 @@ def change_setup(
     tenant: Tenant, actor: Actor, *, accounts: Mapping[str, Mapping[str, str]] | None = None, **settings: Any
 ) -> Setup:
     """Empty text puts a setting, or an account's `code` or `name`, back to its default. Batches keep theirs."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "erp.change", only_if_written=True) as write:
         before, chart = current_setup(tenant), Chart(tenant)
         mapping = dict(before.mapping)
@@ -63,7 +63,7 @@ def change_setup(
             mapping[code] = {name: text for name, text in theirs.items() if text}
         cleaned = {name: _setting(name, value) for name, value in settings.items()}
         after = replace(before, **cleaned, mapping={code: theirs for code, theirs in mapping.items() if theirs})
-        if after.start != before.start and standing_batches(tenant).exists():
+        if after.start != before.start and active_batches(tenant).exists():
             raise Refused("The first month is fixed once a batch is made. Withdraw the batches to change it.")
         if after != before:
             write.inputs = asdict(after)

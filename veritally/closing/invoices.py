@@ -11,7 +11,7 @@ from ledger.models import Position
 from ledger.true_ups import expect_usage
 from veritally.chains.models import Document
 from veritally.closing.models import Invoice
-from veritally.closing.reconciliation import reconciliation, standing_invoices
+from veritally.closing.reconciliation import active_invoices, reconciliation
 from veritally.core.days import month_of, parse_month
 from veritally.core.errors import InvalidInput, NotFound, Refused, TooLarge
 from veritally.core.money import cents_text
@@ -20,7 +20,7 @@ from veritally.decisions.services import Recording, recording
 from veritally.formats.providers import canonical_provider
 from veritally.ingest.spellings import Spellings
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_DOCUMENT_BYTES = 15 << 20
 
@@ -48,7 +48,7 @@ def parse_provider(tenant: Tenant, text: str) -> str:
 def add_invoice(
     tenant: Tenant, actor: Actor, *, invoice: NewInvoice, document: tuple[str, IO[bytes]] | None = None
 ) -> Invoice:
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     record = _cleaned(tenant, invoice) | {"document_name": None, "document_sha256": None, "voids": None}
     content = b""
     if document:
@@ -60,7 +60,7 @@ def add_invoice(
         record["document_name"] = required_text(document[0], "document's name")
         record["document_sha256"] = hashlib.sha256(content).hexdigest()
     with recording(tenant, actor, "invoice.add") as write:
-        for other in standing_invoices(tenant).filter(provider=record["provider"]):
+        for other in active_invoices(tenant).filter(provider=record["provider"]):
             if other.number.casefold() == str(record["number"]).casefold():
                 raise Refused(
                     f"Invoice {quoted(other.number)} from {other.provider} is already entered, for {other.month}.",
@@ -77,10 +77,10 @@ def add_invoice(
 
 def void_invoice(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Invoice:
     """Take a mistaken invoice off the reconciliation. Whatever was posted for it stays until it is reversed."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "invoice.void") as write:
         write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
-        invoice = standing_invoices(tenant).filter(seq=seq).first()
+        invoice = active_invoices(tenant).filter(seq=seq).first()
         if invoice is None:
             raise NotFound(f"There is no invoice {seq}, or it is already void.")
         _write(write, {name: getattr(invoice, name) for name in Invoice.committed[2:]} | {"voids": seq})

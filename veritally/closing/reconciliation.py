@@ -136,7 +136,7 @@ class Reconciliation:
         )
 
 
-def standing_invoices(tenant: Tenant) -> QuerySet[Invoice]:
+def active_invoices(tenant: Tenant) -> QuerySet[Invoice]:
     voided = Invoice.of(tenant).filter(voids__isnull=False).values("voids")
     return Invoice.of(tenant).filter(voids=None).exclude(seq__in=voided).order_by("seq")
 
@@ -162,7 +162,7 @@ def reconciliations(tenant: Tenant, month: str) -> list[Reconciliation]:
     with engine.snapshot():
         for provider, cents in metered_in(tenant, month).items():
             facts[provider]["metered"] = cents
-        for invoice in standing_invoices(tenant).filter(month=month):
+        for invoice in active_invoices(tenant).filter(month=month):
             facts[invoice.provider]["invoices"].append(invoice)
         positions = Position.of(tenant).filter(month=month, source=INVOICE_SOURCE)
         for provider, part, cents in positions.values_list("provider", "policy").annotate(Sum("posted_cents")):

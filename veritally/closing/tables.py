@@ -7,13 +7,13 @@ from typing import Any
 from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.closing.close import Closed
-from veritally.closing.reconciliation import FIGURES, Reconciliation, reconciliations, standing_invoices
+from veritally.closing.reconciliation import FIGURES, Reconciliation, active_invoices, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward, prepaid_roll_forward
 from veritally.core.days import first_day, last_day
-from veritally.reports.choices import months_in_use
 from veritally.reports.filters import Filters
-from veritally.reports.late import late_table
-from veritally.reports.reclassifications import other_entries_table
+from veritally.reports.queries.choices import months_in_use
+from veritally.reports.queries.late import late_table
+from veritally.reports.queries.reclassifications import other_entries_table
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.tenants.models import Tenant
 
@@ -21,7 +21,7 @@ from veritally.tenants.models import Tenant
 def closing_tables(tenant: Tenant, filters: Filters) -> list[Table]:
     """They describe whole providers, so only the filter's period applies."""
     period = Filters(filters.start, filters.end)
-    months = {*months_in_use(tenant), *standing_invoices(tenant).values_list("month", flat=True)}
+    months = {*months_in_use(tenant), *active_invoices(tenant).values_list("month", flat=True)}
     found = [each for month in sorted(months) if _touches(period, month) for each in reconciliations(tenant, month)]
     return [
         reconciliation_table(found),
@@ -58,12 +58,12 @@ def close_table(tenant: Tenant, period: Filters) -> Table:
 
 
 def _close_rows(tenant: Tenant, period: Filters) -> Iterator[tuple[Any, ...]]:
-    standing = {close.seq for close in Periods(tenant).standing}
+    in_force = {close.seq for close in Periods(tenant).closes}
     for change in PeriodChange.of(tenant).order_by("seq"):
         if not _touches(period, change.month):
             continue
         closes = change.kind == PeriodChange.Kind.CLOSE
-        event = "Reopening" if not closes else "Close" if change.seq in standing else "Earlier close"
+        event = "Reopening" if not closes else "Close" if change.seq in in_force else "Earlier close"
         start = (change.month, event, change.decision)
         yield *start, "By", None, f"{change.made_by} at {change.made_at}"
         if not closes:

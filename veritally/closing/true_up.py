@@ -6,7 +6,7 @@ from django.db.models import Sum
 
 from adjustments.models import Move, Request
 from adjustments.planning import PlannedMove, in_open_period
-from adjustments.requests import Standing
+from adjustments.requests import RequestState
 from adjustments.services import submit
 from ledger.accounts import Chart
 from ledger.models import CLEARING, ROUNDING, USAGE_SOURCE, Position
@@ -31,7 +31,7 @@ def request_true_up(
     account: str | None = None,
     key: str | None = None,
     seen_cents: int | None = None,
-) -> Standing:
+) -> RequestState:
     """With no `account`, it is spread in proportion to net spend. `seen_cents` is the amount that the user saw."""
     provider, month = parse_provider(tenant, provider), parse_month(month)
     code = Chart(tenant).expense(account).code if account else None

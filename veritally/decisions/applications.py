@@ -16,7 +16,7 @@ from veritally.decisions.claims import CONTENT_FIELDS, Claim, read_claim, refusa
 from veritally.decisions.models import Decision, DecisionNote
 from veritally.decisions.services import append_decision
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_DECISIONS = 1000
 
@@ -28,7 +28,7 @@ def record_decisions(
 
     An item whose id was seen before adds nothing. `key` gives an id to each item that has none.
     """
-    actor.require(Power.SEND_USAGE)
+    actor.require(Permission.SEND_USAGE)
     if len(items) > MAX_DECISIONS:
         raise TooLarge(f"A request takes at most {MAX_DECISIONS:,} decisions; this one has {len(items):,}.")
     if not items:

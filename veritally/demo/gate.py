@@ -10,10 +10,10 @@ from veritally.gate.calls import parse_call
 from veritally.gate.models import Ruling
 from veritally.policies.limits import Budget, Mode, Scope
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Role
+from veritally.tenants.roles import Actor, Channel, Role
 
-_AGENTS = Actor("sample agents", Role.INGEST)
-_CONTROLLER = Actor("controller@example.com", Role.APPROVER, "controller@example.com")
+_AGENTS = Actor("sample agents", Role.INGEST, Channel.KEY)
+_CONTROLLER = Actor.on_page("controller@example.com", Role.APPROVER)
 # What each budget is for, and its size as a percentage of the fuller of last month and this one. 0 is used up.
 _BUDGETS = (
     (Scope.TENANT, None, 125),

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
-from adjustments.holdings import Selection, holdings
 from adjustments.models import Request
 from adjustments.planning import parse_reclassification
+from adjustments.position_balances import Selection, position_balances
 from adjustments.services import reclassify
 from ledger.metering import metered_in
 from ledger.models import UNALLOCATED
@@ -38,7 +38,7 @@ def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) ->
     credits = cents_text((two_months // 100_000 + 2) * 100_000)
     enter(NewEntry(Kind.TOP_UP, _PREPAID, amount=credits, day=str(first_day(closed))), "Credits bought by card")
     for month in (closed, ready):
-        if holdings(tenant, Selection(UNALLOCATED, (month,))):
+        if position_balances(tenant, Selection(UNALLOCATED, (month,))):
             asked = parse_reclassification(UNALLOCATED, ["6000"], months=[month])
             reclassify(tenant, actor, asked=asked, reason="General use, with no single owner")
         for provider, cents in metered_in(tenant, month).items():

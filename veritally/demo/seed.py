@@ -21,12 +21,12 @@ from veritally.ingest.files.services import import_files
 from veritally.membership import members
 from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Role
+from veritally.tenants.roles import Actor, Channel, Role
 
 SLUG = "demo"
 EMAIL = "demo@veritally.example"
 
-_SEEDER = Actor("sample data", Role.ADMIN)
+_SEEDER = Actor("sample data", Role.ADMIN, Channel.COMMAND)
 _RULES = (
     Rule("Customer-facing", "5100", {"agent": "Support assistant"}),
     Rule("Customer-facing", "5100", {"agent": "Search indexing"}),
@@ -76,6 +76,6 @@ def demo_login(tenant: Tenant) -> tuple[str, str]:
         members.set_password(user, password)
     else:
         user = members.create_user(email=EMAIL, password=password)
-    if members.actor_in(tenant, user) != Actor(EMAIL, Role.ADMIN, EMAIL):
+    if members.actor_in(tenant, user) != Actor.on_page(EMAIL, Role.ADMIN):
         members.set_role(tenant, _SEEDER, user=user, role=Role.ADMIN)
     return EMAIL, password

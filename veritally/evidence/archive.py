@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from veritally.reports.csv_writer import write_csv
 from veritally.reports.table import Table
+from veritally.reports.writers.csv_writer import write_csv
 
 
 class _Hashing(io.RawIOBase):

@@ -12,8 +12,8 @@ from veritally.chains import engine
 from veritally.chains.models import NanosField, Record
 from veritally.core.money import nanos_text
 from veritally.decisions.models import Decision
-from veritally.reports.balances import Balance, trial_balance_table
 from veritally.reports.filters import Filters
+from veritally.reports.queries.balances import Balance, trial_balance_table
 from veritally.reports.table import Column, Kind, Table
 from veritally.tenants.models import Tenant
 

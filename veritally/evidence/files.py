@@ -17,7 +17,7 @@ from veritally.chains.models import AppendOnly, Record, append_only_models, reco
 from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted
 from veritally.decisions.models import Decision
-from veritally.reports.chain_rows import CHAINS, chain_lines
+from veritally.reports.writers.chain_rows import CHAINS, chain_lines
 from veritally.tenants.models import Tenant
 
 FORMAT = "veritally-evidence-1"

@@ -6,9 +6,9 @@ from typing import Any
 from veritally.chains import engine
 from veritally.evidence.copies import balances_copy
 from veritally.evidence.files import evidence_files, index
-from veritally.reports.balances import trial_balance
-from veritally.reports.csv_writer import write_csv
 from veritally.reports.filters import Filters
+from veritally.reports.queries.balances import trial_balance
+from veritally.reports.writers.csv_writer import write_csv
 from veritally.tenants.models import Tenant
 
 

@@ -23,9 +23,9 @@ from veritally.evidence.archive import Archive
 from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
 from veritally.evidence.log import broken_row, chain_ends
 from veritally.evidence.mapping import mapping
-from veritally.reports.balances import total_of, trial_balance
 from veritally.reports.filters import Filters
-from veritally.reports.workbook import Provenance
+from veritally.reports.queries.balances import total_of, trial_balance
+from veritally.reports.writers.workbook import Provenance
 from veritally.tenants.models import Tenant
 
 

@@ -80,11 +80,11 @@ class BudgetUse:
 def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str | None) -> list[BudgetUse]:
     """With `now`, the reservations open at that instant count too."""
     positions, scopes = Position.of(tenant).filter(month=month), {budget.scope for budget in budgets}
-    holding = [(open_reservations(tenant, now), _RESERVED)] if now else []
+    reserving = [(open_reservations(tenant, now), _RESERVED)] if now else []
     if now and scopes and (misdated := misdated_reservations(tenant, month)) is not None:
-        holding.append((misdated, _COST))
+        reserving.append((misdated, _COST))
     spent = {scope: _totals(positions, scope, budgets, _SPENT) for scope in scopes}
-    reserved = {scope: [_totals(rows, scope, budgets, sums) for rows, sums in holding] for scope in scopes}
+    reserved = {scope: [_totals(rows, scope, budgets, sums) for rows, sums in reserving] for scope in scopes}
     moved = _moved(tenant, positions) if Scope.ACCOUNT in scopes else Counter()
     uses = []
     for budget in budgets:

@@ -13,7 +13,7 @@ from veritally.policies.limits import Budget, Limits, Mode, Scope, current_limit
 from veritally.policies.rules import current_version, rules_in
 from veritally.policies.versions import Version, publish
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_BUDGETS = 500
 MAX_MODELS = 500
@@ -97,7 +97,7 @@ def version_json(version: Version) -> dict[str, Any]:
 
 def _change(tenant: Tenant, actor: Actor, change: Callable[[Limits], Limits]) -> int:
     """A change that changes nothing makes no version."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "gate.policy", only_if_written=True) as write:
         limits = current_limits(tenant)
         before, after = limits.as_json(), change(limits).as_json()

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
+from veritally.core.batches import batched
 from veritally.core.days import first_day, instant_text, month_of
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
-from veritally.gate.cases import Status, cases
+from veritally.gate.answers import Status, answer_states
 from veritally.gate.models import Answer, Release, Reservation
 from veritally.policies.names import plain_name, same_name
 from veritally.tenants.models import Tenant
@@ -72,21 +73,24 @@ def number_named(text: str | None) -> int | None:
 def settle_named(write: Recording, calls: Sequence[Booked]) -> list[str]:
     """End the reservations that these calls name, expired or not. Returns notes for the sender."""
     notes = []
-    for some in (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH)):
+    for some in batched(calls, _BATCH):
         numbers = {number for call in some if (number := number_named(call.reservation))}
-        named = {case.answer.seq: case for case in cases(write.tenant, Answer.of(write.tenant).filter(seq__in=numbers))}
+        named = {
+            state.answer.seq: state
+            for state in answer_states(write.tenant, Answer.of(write.tenant).filter(seq__in=numbers))
+        }
         settled: dict[int, tuple[Reservation, Booked]] = {}
         for call in some:
-            case = named.get(number_named(call.reservation) or 0)
-            if case is None or not (case.reservation or same_name(case.answer.agent, call.agent)):
+            state = named.get(number_named(call.reservation) or 0)
+            if state is None or not (state.reservation or same_name(state.answer.agent, call.agent)):
                 wrong = f"There is no reservation {quoted(call.reservation or '')}."
-            elif not case.reservation:
-                wrong = f"Call {case.answer.seq} {_NOT_ALLOWED[case.status]}, so it should not have been made."
-            elif not same_name(case.answer.agent, call.agent):
-                wrong = f"Reservation {case.answer.seq} is another agent's, so it stands."
+            elif not state.reservation:
+                wrong = f"Call {state.answer.seq} {_NOT_ALLOWED[state.status]}, so it should not have been made."
+            elif not same_name(state.answer.agent, call.agent):
+                wrong = f"Reservation {state.answer.seq} is another agent's, so it stands."
             else:
-                if not case.release:
-                    settled.setdefault(case.answer.seq, (case.reservation, call))
+                if not state.release:
+                    settled.setdefault(state.answer.seq, (state.reservation, call))
                 continue
             notes.append(f"{wrong} The usage is booked anyway.")
         notes += _release(write, Release.Kind.NAMED, settled.values())

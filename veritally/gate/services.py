@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-from adjustments.services import require_signed_in
 from ledger.accounts import Chart
 from ledger.attribution import attribute
 from veritally.chains.writer import head_seq
@@ -11,8 +10,8 @@ from veritally.core.money import nanos_text
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import POLICIES, Recording, recording
 from veritally.formats.providers import UNKNOWN
+from veritally.gate.answers import AnswerState, Status, find_answer
 from veritally.gate.calls import Call
-from veritally.gate.cases import Case, Status, case_for
 from veritally.gate.judging import Judgement, judge
 from veritally.gate.models import Answer, Release, Ruling, Verdict
 from veritally.gate.reservations import reserve
@@ -20,66 +19,66 @@ from veritally.policies.limits import Mode, current_limits, limits_in
 from veritally.policies.rules import rules_in
 from veritally.policies.versions import current_document
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 _MONITORED = " Monitor mode let it through."
 
 
-def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> Case:
-    """Answer, and reserve the estimate if the call may go ahead. Repeating a `key` returns the first case."""
-    actor.require(Power.SEND_USAGE)
+def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> AnswerState:
+    """Answer, and reserve the estimate if the call may go ahead. Repeating a `key` returns the first answer."""
+    actor.require(Permission.SEND_USAGE)
     key = None if key is None else required_text(key, "idempotency key", 200)
     with recording(tenant, actor, "gate", only_if_written=True) as write:
         seq = _asked_before(write, call, key) or _answer(write, call, key)
-    return case_for(tenant, actor, seq)
+    return find_answer(tenant, actor, seq)
 
 
-def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason: str) -> Case:
+def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason: str) -> AnswerState:
     """Approve or deny a waiting call, or override the policy for one that is waiting or denied."""
-    actor.require(Power.APPROVE)
-    require_signed_in(actor, "A call is ruled on")
+    actor.require(Permission.APPROVE)
+    actor.require_signed_in("A call is ruled on")
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     with recording(tenant, actor, f"gate.{kind.value}") as write:
-        case, limits = case_for(tenant, actor, answer), current_limits(tenant)
-        _check_open(case, kind)
-        _describe(write, case.answer)
+        state, limits = find_answer(tenant, actor, answer), current_limits(tenant)
+        _check_open(state, kind)
+        _describe(write, state.answer)
         write.outcome, write.reason = Verdict.DENY.value, reason
         if kind != Ruling.Kind.DENY:
-            if is_own(tenant, actor, case):
+            if is_own(tenant, actor, state):
                 raise Forbidden("This call was asked with your own key. Ask another approver.", code="own_request")
-            judgement = judge(tenant, limits, case.answer, write.now)
+            judgement = judge(tenant, limits, state.answer, write.now)
             if kind == Ruling.Kind.APPROVE and judgement.verdict == Verdict.DENY:
                 raise Refused(f"The policy now denies it. {judgement.reason} Only an override can allow it.")
             write.outcome = Verdict.ALLOW.value
             write.result["budgets"] = [use.as_json() for use in judgement.budgets]
-            reserve(write, case.answer, limits.reservation_minutes)
+            reserve(write, state.answer, limits.reservation_minutes)
         record = {"answer": answer, "kind": kind.value, "reason": reason}
         write.add(Ruling, [record | {"ruled_by": actor.label, "ruled_at": write.now}])
-    return case_for(tenant, actor, answer)
+    return find_answer(tenant, actor, answer)
 
 
-def release(tenant: Tenant, actor: Actor, *, answer: int) -> Case:
+def release(tenant: Tenant, actor: Actor, *, answer: int) -> AnswerState:
     """Give back the reservation of a call that was not made. One that has already ended stays as it is."""
-    actor.require(Power.SEND_USAGE)
+    actor.require(Permission.SEND_USAGE)
     with recording(tenant, actor, "reservation.release", only_if_written=True) as write:
-        case = case_for(tenant, actor, answer)
-        if case.reservation is None:
-            raise Refused(f"Gate answer {answer} is {case.status}, so it has reserved nothing.")
-        if case.status == Status.RESERVED:
-            _describe(write, case.answer)
+        state = find_answer(tenant, actor, answer)
+        if state.reservation is None:
+            raise Refused(f"Gate answer {answer} is {state.status}, so it has reserved nothing.")
+        if state.status == Status.RESERVED:
+            _describe(write, state.answer)
             record = {"answer": answer, "kind": Release.Kind.UNUSED.value, "usage": None, "cost_nanos": None}
             write.add(Release, [record | {"released_at": write.now}])
-    return case_for(tenant, actor, answer)
+    return find_answer(tenant, actor, answer)
 
 
-def is_own(tenant: Tenant, actor: Actor, case: Case) -> bool:
+def is_own(tenant: Tenant, actor: Actor, state: AnswerState) -> bool:
     """Outside single-person mode, nobody allows what a key of their own asked for."""
-    return not tenant.single_person and actor.person == case.answer.person
+    return not tenant.single_person and actor.person == state.answer.person
 
 
-def judge_again(tenant: Tenant, case: Case) -> Judgement:
+def judge_again(tenant: Tenant, state: AnswerState) -> Judgement:
     """What the policy would say about the call now, for whoever is about to rule on it."""
-    return judge(tenant, current_limits(tenant), case.answer, case.now)
+    return judge(tenant, current_limits(tenant), state.answer, state.now)
 
 
 def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
@@ -125,13 +124,13 @@ def _describe(write: Recording, answer: Answer) -> None:
     write.inputs |= {"answer": answer.seq, "estimate": nanos_text(answer.estimate_nanos)}
 
 
-def _check_open(case: Case, kind: Ruling.Kind) -> None:
-    if case.ruling:
-        done = case.ruling.get_kind_display().lower()
-        raise Refused(f"It was already {done} by {case.ruling.ruled_by}.", code="already_decided")
-    if case.reservation:
+def _check_open(state: AnswerState, kind: Ruling.Kind) -> None:
+    if state.ruling:
+        done = state.ruling.get_kind_display().lower()
+        raise Refused(f"It was already {done} by {state.ruling.ruled_by}.", code="already_decided")
+    if state.reservation:
         raise Refused("It was allowed, so there is nothing to rule on.", code="already_decided")
-    if not case.open_to_ruling:
+    if not state.open_to_ruling:
         raise Refused("It was asked over a day ago. The caller must ask again.", code="lapsed")
-    if case.status == Status.DENIED and kind != Ruling.Kind.OVERRIDE:
+    if state.status == Status.DENIED and kind != Ruling.Kind.OVERRIDE:
         raise Refused("The policy denied it. Only an override can change that.")

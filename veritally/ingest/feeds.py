@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 
 from veritally.core.text import required_text
 from veritally.formats.providers import UNKNOWN
-from veritally.ingest.history import open_held_rows, standing_imports
+from veritally.ingest.history import active_imports, open_held_rows
 from veritally.ingest.models import FeedDay, HeldRow, Import
 from veritally.ingest.overlap.choices import Choice, remembered_choices
 from veritally.ingest.overlap.periods import period_totals
@@ -71,7 +71,7 @@ def feeds_of(tenant: Tenant) -> dict[str, Feed]:
             max(row.day, feed.last_spend or row.day),
             max(row.received_at, feed.received_at),
         )
-    for record in standing_imports(tenant).filter(kind__in=[Import.Kind.FILE, Import.Kind.PULL]):
+    for record in active_imports(tenant).filter(kind__in=[Import.Kind.FILE, Import.Kind.PULL]):
         feed, counts = named(record.feed), record.counts
         feed.ways.add("reconciling" if record.overlap == Choice.CHECK else record.kind)
         feed.received_at = max(record.made_at, feed.received_at)

@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from veritally.ingest.models import HeldRow, Import, Settlement
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.tenants.models import Tenant
 
 _going: ContextVar[int | None] = ContextVar("going", default=None)
@@ -54,7 +54,7 @@ def voided_by(tenant: Tenant, record: Import) -> Import | None:
     return _voiding(tenant).filter(undoes=record.decision).first()
 
 
-def standing_imports(tenant: Tenant) -> QuerySet[Import]:
+def active_imports(tenant: Tenant) -> QuerySet[Import]:
     return Import.of(tenant).exclude(kind=Import.Kind.UNDO).exclude(decision__in=undone_decisions(tenant))
 
 
@@ -77,18 +77,18 @@ def history_json(tenant: Tenant, records: Iterable[Import]) -> list[dict[str, An
 def with_its_retries(tenant: Tenant, record: Import) -> list[int]:
     """The import's decision, and each later one that did nothing but book or requeue rows that it had held."""
     own = [record.decision]
-    retries = standing_imports(tenant).filter(kind=Import.Kind.RETRY, feed=record.feed, seq__gt=record.seq)
+    retries = active_imports(tenant).filter(kind=Import.Kind.RETRY, feed=record.feed, seq__gt=record.seq)
     for decision in retries.order_by("seq").values_list("decision", flat=True):
-        settled = Settlement.of(tenant).filter(decision=decision).values("held")
+        settled = HeldRowResolution.of(tenant).filter(decision=decision).values("held")
         if not HeldRow.of(tenant).filter(seq__in=settled).exclude(decision__in=own).exists():
             own.append(decision)
     return own
 
 
-def standing_settlements(tenant: Tenant) -> QuerySet[Settlement]:
-    return Settlement.of(tenant).exclude(decision__in=_undone_outright(tenant))
+def active_resolutions(tenant: Tenant) -> QuerySet[HeldRowResolution]:
+    return HeldRowResolution.of(tenant).exclude(decision__in=_undone_outright(tenant))
 
 
 def open_held_rows(tenant: Tenant) -> QuerySet[HeldRow]:
-    settled = standing_settlements(tenant).filter(held=OuterRef("seq"))
+    settled = active_resolutions(tenant).filter(held=OuterRef("seq"))
     return HeldRow.of(tenant).exclude(decision__in=undone_decisions(tenant)).filter(~Exists(settled))

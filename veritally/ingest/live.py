@@ -26,7 +26,7 @@ from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_ITEMS = 10_000
 MAX_SPANS = 100_000
@@ -34,7 +34,7 @@ MAX_SPANS = 100_000
 
 def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = None) -> ImportResult:
     """Book one JSON object of the generic table's fields, or an array of them, all or none."""
-    actor.require(Power.SEND_USAGE)
+    actor.require(Permission.SEND_USAGE)
     items, findings = body if isinstance(body, list) else [body], Findings()
     if len(items) > MAX_ITEMS:
         raise TooLarge(f"A request takes at most {MAX_ITEMS:,} items; this one has {len(items):,}.")
@@ -48,7 +48,7 @@ def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = 
 
 def record_litellm_events(tenant: Tenant, actor: Actor, *, body: IO[bytes], feed: str | None = None) -> ImportResult:
     """Book a callback's array, JSON Lines or single event. LiteLLM does not retry, so a bad event is held."""
-    actor.require(Power.SEND_USAGE)
+    actor.require(Permission.SEND_USAGE)
     findings, bad = Findings(), list[Unreadable]()
     records = JsonRecords(body, findings, lambda line, error: _keep(bad, Unreadable(line, error.message), MAX_ITEMS))
     return _book_events(tenant, actor, feed, litellm_logs.FORMAT, records, MAX_ITEMS, bad)
@@ -58,7 +58,7 @@ def record_spans(
     tenant: Tenant, actor: Actor, *, body: IO[bytes], protobuf: bool, feed: str | None = None
 ) -> ImportResult:
     """Book an OTLP export. A bad span is held."""
-    actor.require(Power.SEND_USAGE)
+    actor.require(Permission.SEND_USAGE)
     records = otlp.records(body.read(), MAX_SPANS) if protobuf else _resource_spans(JsonRecords(body, Findings()))
     return _book_events(tenant, actor, feed, otel.FORMAT, records, MAX_SPANS, [])
 

@@ -159,7 +159,7 @@ class HeldRow(Record):
         ]
 
 
-class Settlement(Record):
+class HeldRowResolution(Record):
     """A held row leaving the queue."""
 
     class Kind(models.TextChoices):
@@ -174,6 +174,8 @@ class Settlement(Record):
     kind = models.TextField(choices=Kind.choices)
 
     class Meta(Record.Meta):
+        db_table = "ingest_settlement"
+        constraints = [models.UniqueConstraint(fields=["tenant", "seq"], name="ingest_settlement_seq")]
         indexes = [models.Index(fields=["tenant", "held"], name="settlement_by_held_row")]
 
 

@@ -13,6 +13,7 @@ from typing import Self
 
 from django.conf import settings
 
+from veritally.core.batches import batched
 from veritally.core.money import NANOS_PER_CENT
 from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Skipped
 
@@ -105,14 +106,12 @@ class Staged:
                 yield batch
                 batch = []
         batch += (charge for charge in buckets.values() if charge.identity not in self.withheld)
-        for start in range(0, len(batch), _CHARGES_PER_BATCH):
-            yield batch[start : start + _CHARGES_PER_BATCH]
+        yield from batched(batch, _CHARGES_PER_BATCH)
 
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
         self._file.seek(0, SEEK_END)
         for day, charges in waiting.items():
-            for start in range(0, len(charges), _CHARGES_PER_BATCH):
-                columns = ChargeColumns.of(charges[start : start + _CHARGES_PER_BATCH])
+            for columns in map(ChargeColumns.of, batched(charges, _CHARGES_PER_BATCH)):
                 self._survey(day, columns)
                 self._extents[day].append((self._file.tell(), self._file.write(marshal.dumps(tuple(columns)))))
         waiting.clear()

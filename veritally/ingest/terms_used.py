@@ -14,7 +14,7 @@ from veritally.core.text import quoted
 from veritally.ingest.models import Import, Usage
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
-from veritally.pricing.terms import standing_terms
+from veritally.pricing.terms import active_terms
 from veritally.pricing.valuing import ORIGINAL, PRICE
 from veritally.tenants.models import Tenant
 
@@ -45,7 +45,7 @@ class TermsUsed:
     def standing(self, tenant: Tenant) -> list[Term]:
         numbers = {int(number) for source in self._sources for number in _OWN_PRICE.findall(source)}
         percents = {Decimal(found[1]) for found in map(_DISCOUNT.search, self._sources) if found}
-        terms = standing_terms(tenant) if numbers or percents or self._rates else []
+        terms = active_terms(tenant) if numbers or percents or self._rates else []
         latest_first = sorted(terms, key=lambda term: (term.starts, term.seq), reverse=True)
         for currency, rate, day in self._rates:
             alike = (t for t in latest_first if t.currency == currency and t.values.get("rate") == Decimal(rate))
@@ -68,7 +68,7 @@ def still_standing(tenant: Tenant, undone: Import) -> list[Note]:
 
 def taken_over(tenant: Tenant, seq: int) -> list[Note]:
     """For a term just entered: where another for the same thing starts later, and so ends it."""
-    terms = standing_terms(tenant)
+    terms = active_terms(tenant)
     new = next(term for term in terms if term.seq == seq)
     later = [term for term in terms if _subject(term) == _subject(new) and term.starts > new.starts]
     if not later:

@@ -11,11 +11,11 @@ from veritally.ingest.result import ImportResult
 from veritally.ingest.terms_used import still_standing
 from veritally.ingest.undoable import undoable
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 def undo_import(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> ImportResult:
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "import.undo") as write:
         write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
         undone = undoable(tenant, seq)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 CALLER: ContextVar[Callable[[], tuple[Tenant, Actor]]] = ContextVar("caller")
 
 
-def caller(*powers: Power) -> tuple[Tenant, Actor]:
-    """The caller, who must have one of these powers. The decision chain shows that they came through MCP."""
+def caller(*permissions: Permission) -> tuple[Tenant, Actor]:
+    """The caller, who must have one of these permissions. The decision chain shows that they came through MCP."""
     tenant, actor = CALLER.get()()
-    if not any(map(actor.can, powers)):
-        actor.require(powers[0])
-    return tenant, Actor(f"{actor.label} (MCP)", actor.role, actor.person)
+    if not any(map(actor.can, permissions)):
+        actor.require(permissions[0])
+    return tenant, actor.through_mcp()

@@ -20,7 +20,7 @@ from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import quoted
 from veritally.mcp import tools
 from veritally.mcp.caller import CALLER
-from veritally.turns import turn_of_call
+from veritally.server.concurrency import slot_for_call
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def _answering(tool: Callable[..., tools.Json]) -> Callable[..., Any]:
     def run(**arguments: Any) -> tools.Json | CallToolResult:
         try:
             tenant, _ = CALLER.get()()
-            with turn_of_call(tenant.slug, writing=tool in tools.WRITING):
+            with slot_for_call(tenant.slug, writing=tool in tools.WRITING):
                 return tool(**arguments)
         except VeritallyError as error:
             return _refusal(error)

@@ -12,14 +12,14 @@ from adjustments.services import reclassify
 from veritally.audit.status import chain_status, verify_now
 from veritally.core.money import cents_text
 from veritally.gate import services as gate
+from veritally.gate.answers import find_answer
 from veritally.gate.calls import parse_call
-from veritally.gate.cases import case_for
 from veritally.ingest import live
 from veritally.mcp.caller import caller
-from veritally.reports.balances import balances_json
 from veritally.reports.filters import parse_filters
-from veritally.reports.spend import MEASURES, spend_by, sum_of
-from veritally.tenants.roles import Power
+from veritally.reports.queries.balances import balances_json
+from veritally.reports.queries.spend import MEASURES, spend_by, sum_of
+from veritally.tenants.roles import Permission
 
 MAX_SPEND_ROWS = 1000
 
@@ -56,7 +56,7 @@ class UsageItem(BaseModel):
 
 def verify_ledger() -> Json:
     """Walk the ledger, adjustments and decision chains from the start. `valid` is true only if all is intact."""
-    tenant, _ = caller(Power.READ)
+    tenant, _ = caller(Permission.READ)
     return verify_now(tenant).report
 
 
@@ -71,7 +71,7 @@ def balances(
     provider: Name = None,
 ) -> Json:
     """The trial balance, beside the chains' status. `balance` is debit less credit within the period."""
-    tenant, _ = caller(Power.READ)
+    tenant, _ = caller(Permission.READ)
     period = {"month": month, "from": from_day, "to": to_day, "account": account}
     filters = parse_filters(tenant, period | _scope(agent, principal, model, provider))
     return balances_json(tenant, filters) | {"verification": chain_status(tenant).as_json()}
@@ -89,7 +89,7 @@ def spend(
     provider: Name = None,
 ) -> Json:
     """Spend month by month along one dimension, largest first: as posted, reclassified, and net."""
-    tenant, _ = caller(Power.READ)
+    tenant, _ = caller(Permission.READ)
     period = {"month": month, "from": from_day, "to": to_day, "account": account}
     rows = spend_by(tenant, parse_filters(tenant, period | _scope(agent, principal, model, provider)), by)
     return {
@@ -105,7 +105,7 @@ def spend(
 
 def record_usage(calls: list[UsageItem], feed: str | None = None) -> Json:
     """Book what calls cost, all or none. Rows counted as `held` are stored, but wait for a person."""
-    tenant, actor = caller(Power.SEND_USAGE)
+    tenant, actor = caller(Permission.SEND_USAGE)
     items = [call.model_dump(exclude_none=True) for call in calls]
     return live.record_usage(tenant, actor, body=items, feed=feed).as_json()
 
@@ -123,19 +123,19 @@ def ask_gate(
 
     On needs_approval a person must decide: poll check_gate. On deny, or on any error, do not make the call.
     """
-    tenant, actor = caller(Power.SEND_USAGE)
+    tenant, actor = caller(Permission.SEND_USAGE)
     call = parse_call(agent=agent, model=model, estimate=estimate, principal=principal, provider=provider, gl=gl)
     return gate.ask(tenant, actor, call=call, key=idempotency_key).as_json()
 
 
 def check_gate(id: AnswerId) -> Json:
     """Where an answer of the gate stands now, as when a person has had time to approve or deny it."""
-    return case_for(*caller(Power.SEND_USAGE, Power.READ), id).as_json()
+    return find_answer(*caller(Permission.SEND_USAGE, Permission.READ), id).as_json()
 
 
 def release_reservation(id: AnswerId) -> Json:
     """Give back what the gate reserved for a call that will not be made."""
-    return gate.release(*caller(Power.SEND_USAGE), answer=id).as_json()
+    return gate.release(*caller(Permission.SEND_USAGE), answer=id).as_json()
 
 
 def propose_reclassification(
@@ -151,7 +151,7 @@ def propose_reclassification(
     idempotency_key: Key = None,
 ) -> Json:
     """Propose moving spend between accounts. Nothing is posted until a person approves it on the Approvals page."""
-    tenant, actor = caller(Power.PREPARE)
+    tenant, actor = caller(Permission.PREPARE)
     scope = _scope(agent, principal, model, provider)
     asked = parse_reclassification(from_account, to, months=months or (), scopes=[scope], amount=amount)
     return reclassify(tenant, actor, asked=asked, reason=reason, key=idempotency_key, proposal=True).as_json()

@@ -30,5 +30,5 @@ def create_first_admin(tenant: Tenant, *, token: str, email: str, password: str)
     with tenant_lock(tenant):
         check_first_admin_token(token)
         user = create_user(email=email, password=password, operator=True)
-        set_role(tenant, Actor(user.email, Role.ADMIN, user.email), user=user, role=Role.ADMIN)
+        set_role(tenant, Actor.on_page(user.email, Role.ADMIN), user=user, role=Role.ADMIN)
     return user

@@ -9,7 +9,7 @@ from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.text import quoted, required_text, storable
 from veritally.decisions.services import recording
 from veritally.tenants.models import ApiKey, Tenant, User
-from veritally.tenants.roles import POWERS, Actor, Power, Role
+from veritally.tenants.roles import PERMISSIONS, Actor, Permission, Role
 
 _PREFIX_CHARS = 11
 
@@ -20,11 +20,11 @@ def secret_digest(secret: str) -> str:
 
 def create_key(tenant: Tenant, actor: Actor, *, role: str, name: str = "", owner: Actor | None = None) -> str:
     """Return a new key. Unless an owner is given, it belongs to the person who made it."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     owner = owner or actor
     if role not in Role.values:
         raise InvalidInput(f"A key's role is one of {', '.join(Role.values)}, not {quoted(role)}.")
-    if not POWERS[role] <= POWERS[owner.role]:
+    if not PERMISSIONS[role] <= PERMISSIONS[owner.role]:
         raise InvalidInput(f"A key cannot do more than its owner, whose role is {owner.role}.")
     secret = f"vt_{secrets.token_hex(4)}_{secrets.token_urlsafe(32)}"
     with recording(tenant, actor, "key.create") as write:
@@ -42,7 +42,7 @@ def create_key(tenant: Tenant, actor: Actor, *, role: str, name: str = "", owner
 
 
 def revoke_key(tenant: Tenant, actor: Actor, *, prefix: str) -> None:
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     prefix = storable(prefix).strip()[:_PREFIX_CHARS]
     with recording(tenant, actor, "key.revoke") as write:
         if not ApiKey.of(tenant).filter(prefix=prefix, revoked_at=None).update(revoked_at=timezone.now()):
@@ -52,7 +52,7 @@ def revoke_key(tenant: Tenant, actor: Actor, *, prefix: str) -> None:
 
 def revoke_owned_keys(tenant: Tenant, owner: User, *, beyond: str | None) -> list[str]:
     """Revoke the owner's keys that can do more than the role `beyond`, or all. Returns their prefixes."""
-    allowed = [role for role, powers in POWERS.items() if beyond and powers <= POWERS[beyond]]
+    allowed = [role for role, permissions in PERMISSIONS.items() if beyond and permissions <= PERMISSIONS[beyond]]
     keys = ApiKey.of(tenant).filter(owner=owner, revoked_at=None).exclude(role__in=allowed)
     prefixes = list(keys.values_list("prefix", flat=True))
     keys.update(revoked_at=timezone.now())

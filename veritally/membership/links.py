@@ -12,7 +12,7 @@ from veritally.decisions.services import recording
 from veritally.membership import members
 from veritally.membership.keys import secret_digest
 from veritally.tenants.models import Link, Membership, Tenant, User
-from veritally.tenants.roles import Actor, Power, Role
+from veritally.tenants.roles import Actor, Channel, Permission, Role
 
 INVITATION_LIFE = timedelta(days=7)
 RESET_LIFE = timedelta(hours=24)
@@ -20,7 +20,7 @@ RESET_LIFE = timedelta(hours=24)
 
 def invite(tenant: Tenant, actor: Actor, *, email: str, role: str) -> str:
     """Return the secret of a link that makes its holder a member."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     email = members.clean_email(email)
     if Membership.of(tenant).filter(user__email=email).exists():
         raise Refused(f"{email} is already a member.")
@@ -29,14 +29,14 @@ def invite(tenant: Tenant, actor: Actor, *, email: str, role: str) -> str:
 
 def offer_reset(tenant: Tenant, actor: Actor, *, email: str) -> str:
     """Return the secret of a link that sets a member's password."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     user = members.find_member(tenant, email).user
     _check_may_reset(User.objects.get(email=actor.person), user)
     return _issue(tenant, actor, user.email, None)
 
 
 def withdraw_links(tenant: Tenant, actor: Actor, *, email: str) -> None:
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "link.withdraw") as write:
         write.inputs = {"email": members.clean_email(email)}
         if not Link.of(tenant).filter(**write.inputs).delete()[0]:
@@ -51,7 +51,7 @@ def find_link(secret: str) -> Link:
     """A link lapses with its issuer's right to issue it."""
     link = Link.all_tenants.filter(digest=secret_digest(secret), expires_at__gt=timezone.now()).first()
     issuer = link and members.actor_in(link.tenant, link.issuer)
-    if not (link and issuer and issuer.can(Power.MANAGE)):
+    if not (link and issuer and issuer.can(Permission.MANAGE)):
         raise NotFound("This link has been used, withdrawn or has expired. Ask your admin for a new one.")
     return link
 
@@ -70,10 +70,10 @@ def use_link(secret: str, *, signed_in: User | None, password: str) -> User:
         elif user != signed_in:
             raise Forbidden(f"Sign in as {link.email} to accept this invitation.")
         if link.role:
-            through = Actor(f"{user.email}, invited by {link.issuer.email}", Role.ADMIN)
+            through = Actor(f"{user.email}, invited by {link.issuer.email}", Role.ADMIN, Channel.PAGE)
             members.set_role(link.tenant, through, user=user, role=link.role)
         else:
-            with recording(link.tenant, Actor(user.email, Role.VIEWER), "password.reset") as write:
+            with recording(link.tenant, Actor(user.email, Role.VIEWER, Channel.PAGE), "password.reset") as write:
                 write.inputs = {"email": user.email, "link_from": link.issuer.email}
         Link.all_tenants.filter(pk=link.pk).delete()
     return user

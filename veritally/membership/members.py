@@ -13,7 +13,7 @@ from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
 from veritally.membership.keys import revoke_owned_keys
 from veritally.tenants.models import Link, Membership, Tenant, User
-from veritally.tenants.roles import MEMBER_ROLES, Actor, Power, Role
+from veritally.tenants.roles import MEMBER_ROLES, Actor, Permission, Role
 
 
 def clean_email(email: str) -> str:
@@ -76,14 +76,14 @@ def actor_in(tenant: Tenant, user: User) -> Actor | None:
     if not user.is_active:
         return None
     if user.is_operator:
-        return Actor(user.email, Role.ADMIN, user.email)
+        return Actor.on_page(user.email, Role.ADMIN)
     member = Membership.of(tenant).filter(user=user).first()
-    return Actor(user.email, member.role, user.email) if member else None
+    return Actor.on_page(user.email, member.role) if member else None
 
 
 def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str) -> Membership:
     """Make a user a member, or change their role. Keys of theirs that could do more are revoked."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     role = clean_role(role)
     with recording(tenant, actor, "member.set") as write:
         if role != Role.ADMIN:
@@ -96,7 +96,7 @@ def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str) -> Membersh
 
 
 def remove_member(tenant: Tenant, actor: Actor, *, email: str) -> None:
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "member.remove") as write:
         member = find_member(tenant, email)
         _keep_an_admin(tenant, member.user)

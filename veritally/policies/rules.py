@@ -11,8 +11,6 @@ from veritally.policies.models import PolicyVersion
 from veritally.policies.versions import Document, current_document, publish
 from veritally.tenants.models import Tenant
 
-MATCH_FIELDS = ("agent", "principal", "model", "provider")
-
 
 @dataclass(frozen=True)
 class Rule:

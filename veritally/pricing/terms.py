@@ -17,7 +17,7 @@ from veritally.formats.tokens import INPUT, KINDS, OUTPUT, tier_named
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 MAX_TERMS = 50_000
 # The prices that a person can enter, and their labels.
@@ -37,7 +37,7 @@ class NewTerm:
     currency: str | None = None
 
 
-def standing_terms(tenant: Tenant) -> list[Term]:
+def active_terms(tenant: Tenant) -> list[Term]:
     terms = list(Term.of(tenant).order_by("seq"))
     withdrawn = {term.withdraws for term in terms}
     return [term for term in terms if term.withdraws is None and term.seq not in withdrawn]
@@ -45,9 +45,9 @@ def standing_terms(tenant: Tenant) -> list[Term]:
 
 def enter_term(tenant: Tenant, actor: Actor, *, term: NewTerm) -> int:
     """Returns its number. Entering again the term that was entered last adds nothing."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, f"{term.kind.value}.enter", only_if_written=True) as write:
-        record, standing = _cleaned(tenant, term), standing_terms(tenant)
+        record, standing = _cleaned(tenant, term), active_terms(tenant)
         if standing and all(getattr(standing[-1], name) == value for name, value in record.items()):
             return standing[-1].seq
         if len(standing) >= MAX_TERMS:
@@ -56,9 +56,9 @@ def enter_term(tenant: Tenant, actor: Actor, *, term: NewTerm) -> int:
 
 
 def withdraw_term(tenant: Tenant, actor: Actor, *, seq: int) -> None:
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "term.withdraw") as write:
-        if seq not in {term.seq for term in standing_terms(tenant)}:
+        if seq not in {term.seq for term in active_terms(tenant)}:
             raise NotFound(f"There is no price, discount or rate {seq} in force.")
         _add(write, {"kind": Term.Kind.WITHDRAWAL.value, "starts": tenant.today(), "figures": "{}", "withdraws": seq})
 

@@ -18,7 +18,7 @@ from veritally.formats.tokens import INPUT, KINDS, SEARCHES, UNREAD, VERTEX
 from veritally.pricing import list_prices
 from veritally.pricing.kinds import EXACT, Prices, completed, cost_of, counts_of, plain, scaled
 from veritally.pricing.models import Term
-from veritally.pricing.terms import standing_terms
+from veritally.pricing.terms import active_terms
 from veritally.tenants.models import Tenant
 
 PRICE, ORIGINAL = "price", "original"
@@ -128,7 +128,7 @@ class Valuer:
 
     @cached_property
     def _terms(self) -> list[Term]:
-        return standing_terms(self._tenant)
+        return active_terms(self._tenant)
 
     def _find_quote(
         self, provider: str, model: str, tier: str | None, day: str, at: str, length: int, on_vertex: bool

@@ -27,7 +27,7 @@ from veritally.pulls import fetching
 from veritally.pulls.models import Pull
 from veritally.pulls.sealing import seal, unseal
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import SCHEDULE, Actor, Power
+from veritally.tenants.roles import SCHEDULE, Actor, Permission
 
 EVERY = timedelta(hours=6)
 LOOK_BACK = timedelta(days=35)
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 @sensitive_variables("key")
 def set_pull(tenant: Tenant, actor: Actor, *, provider: str, key: str, since: str, feed: str | None = None) -> Pull:
     """Start a pull, or give the feed's pull another key and first day."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     provider, key, first = provider.strip().lower(), key.strip(), parse_day(since)
     if provider not in fetching.APIS:
         raise InvalidInput(f"Costs can be pulled from {' and '.join(fetching.APIS)}, not from {quoted(provider)}.")
@@ -67,7 +67,7 @@ def set_pull(tenant: Tenant, actor: Actor, *, provider: str, key: str, since: st
 
 def stop_pull(tenant: Tenant, actor: Actor, *, feed: str) -> None:
     """Forget the key. What was booked stays."""
-    actor.require(Power.MANAGE)
+    actor.require(Permission.MANAGE)
     with recording(tenant, actor, "pull.stop") as write:
         pull = _find(tenant, feed)
         write.inputs = {"provider": pull.provider, "feed": pull.feed}
@@ -76,7 +76,7 @@ def stop_pull(tenant: Tenant, actor: Actor, *, feed: str) -> None:
 
 def ask_to_run(tenant: Tenant, actor: Actor, *, feed: str, overlap: Choice | None = None) -> Pull:
     """Make the pull due now, with the choice that it waits for if there is one."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "pull.choose", only_if_written=overlap is None) as write:
         pull = _find(tenant, feed)
         write.inputs = {"feed": pull.feed, "overlap": overlap}

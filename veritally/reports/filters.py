@@ -7,17 +7,16 @@ from datetime import date
 
 from django.db.models import Q, QuerySet
 
-from adjustments.holdings import cleaned_scope
 from adjustments.models import Move
+from adjustments.position_balances import cleaned_scope
 from ledger.accounts import Chart
 from ledger.models import ROUNDING_SOURCE, Entry, Position
 from veritally.core.days import first_day, last_day, parse_day, parse_month
+from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
 from veritally.ingest.models import Import
 from veritally.tenants.models import Tenant
-
-DIMENSIONS = ("agent", "principal", "model", "provider")
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ class Membership(TenantOwned):
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.user.email, self.role, self.user.email)
+        return Actor.on_page(self.user.email, self.role)
 
 
 class ApiKey(TenantOwned):
@@ -130,7 +130,7 @@ class ApiKey(TenantOwned):
 
     @property
     def actor(self) -> Actor:
-        return Actor(f"key {self}", self.role, self.owner.email if self.owner else None)
+        return Actor.with_key(str(self), self.role, self.owner.email if self.owner else None)
 
 
 class Link(TenantOwned):

@@ -1,7 +1,8 @@
 """Roles, what each may do, and who is acting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Self
 
 from django.db import models
 
@@ -19,7 +20,7 @@ class Role(models.TextChoices):
 MEMBER_ROLES = (Role.VIEWER, Role.PREPARER, Role.APPROVER, Role.ADMIN)
 
 
-class Power(Enum):
+class Permission(Enum):
     """The value completes the sentence "This role cannot ..."."""
 
     READ = "read the books"
@@ -29,13 +30,21 @@ class Power(Enum):
     MANAGE = "change accounts, rules, members, keys or settings"
 
 
-POWERS: dict[str, frozenset[Power]] = {
-    Role.VIEWER: frozenset({Power.READ}),
-    Role.PREPARER: frozenset({Power.READ, Power.SEND_USAGE, Power.PREPARE}),
-    Role.APPROVER: frozenset({Power.READ, Power.SEND_USAGE, Power.PREPARE, Power.APPROVE}),
-    Role.ADMIN: frozenset(Power),
-    Role.INGEST: frozenset({Power.SEND_USAGE}),
+PERMISSIONS: dict[str, frozenset[Permission]] = {
+    Role.VIEWER: frozenset({Permission.READ}),
+    Role.PREPARER: frozenset({Permission.READ, Permission.SEND_USAGE, Permission.PREPARE}),
+    Role.APPROVER: frozenset({Permission.READ, Permission.SEND_USAGE, Permission.PREPARE, Permission.APPROVE}),
+    Role.ADMIN: frozenset(Permission),
+    Role.INGEST: frozenset({Permission.SEND_USAGE}),
 }
+
+
+class Channel(Enum):
+    PAGE = "page"
+    KEY = "key"
+    COMMAND = "command line"
+    MCP = "MCP"
+    SCHEDULE = "schedule"
 
 
 @dataclass(frozen=True)
@@ -43,16 +52,36 @@ class Actor:
     label: str
     """How the decision chain names them."""
     role: str
+    channel: Channel
     person: str | None = None
     """The email of whoever answers for the action: the user, or a key's owner."""
 
-    def can(self, power: Power) -> bool:
-        return power in POWERS[self.role]
+    @classmethod
+    def on_page(cls, email: str, role: str) -> Self:
+        return cls(email, role, Channel.PAGE, email)
 
-    def require(self, power: Power) -> None:
-        if not self.can(power):
-            raise Forbidden(f"The {self.role} role cannot {power.value}.")
+    @classmethod
+    def with_key(cls, name: str, role: str, owner: str | None) -> Self:
+        return cls(f"key {name}", role, Channel.KEY, owner)
+
+    def at_command_line(self) -> Self:
+        return replace(self, label=f"{self.label} (command line)", channel=Channel.COMMAND)
+
+    def through_mcp(self) -> Self:
+        return replace(self, label=f"{self.label} (MCP)", channel=Channel.MCP)
+
+    def can(self, permission: Permission) -> bool:
+        return permission in PERMISSIONS[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.can(permission):
+            raise Forbidden(f"The {self.role} role cannot {permission.value}.")
+
+    def require_signed_in(self, what: str) -> None:
+        """An agent may hold a key or a shell, but not a person's session."""
+        if self.channel != Channel.PAGE or self.person is None:
+            raise Forbidden(f"{what} on its page, by a person who is signed in.", code="person_needed")
 
 
-COMMAND_LINE = Actor("command line", Role.ADMIN)
-SCHEDULE = Actor("schedule", Role.ADMIN)
+COMMAND_LINE = Actor("command line", Role.ADMIN, Channel.COMMAND)
+SCHEDULE = Actor("schedule", Role.ADMIN, Channel.SCHEDULE)

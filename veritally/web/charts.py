@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from veritally.core.days import first_day, months_between
-from veritally.reports.spend import Spend
+from veritally.reports.queries.spend import Spend
 
 MAX_SERIES = 6
 MAX_COLUMNS = 36
@@ -21,7 +21,9 @@ _LEFT = 5
 def _axis(low: int, high: int) -> range:
     """Round amounts, in cents, that span the values in about four steps."""
     low = low if -low * _HEIGHT > high else 0  # A few cents of rounding need no negative half.
-    step = next(n * 10**power for power in range(19) for n in (1, 2, 5) if n * 10**power * 4 >= high - low)
+    step = next(
+        n * 10**permission for permission in range(19) for n in (1, 2, 5) if n * 10**permission * 4 >= high - low
+    )
     return range(low // step * step, max(-(-high // step), 1 if not low else 0) * step + 1, step)
 
 

@@ -13,13 +13,13 @@ from veritally.audit.status import verify_now
 from veritally.chains import engine
 from veritally.core.errors import InvalidInput
 from veritally.exports import write_export
-from veritally.reports.csv_writer import write_csv
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters
 from veritally.reports.table import Table
-from veritally.reports.workbook import Provenance, write_report
+from veritally.reports.writers.csv_writer import write_csv
+from veritally.reports.writers.workbook import Provenance, write_report
+from veritally.web.pages import PageContext, tenant_page
 from veritally.web.query import whole_month
-from veritally.web.visit import Visit, page
 
 _TYPES = {"csv": "text/csv; charset=utf-8", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 
@@ -35,47 +35,49 @@ class StreamedFile(FileResponse):
             yield block
 
 
-def _respond(visit: Visit, filters: Filters, title: str, kind: str, write: Callable[[IO[bytes]], None]) -> FileResponse:
+def _respond(
+    page: PageContext, filters: Filters, title: str, kind: str, write: Callable[[IO[bytes]], None]
+) -> FileResponse:
     file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
     try:
-        with naming_damage(lambda: verify_now(visit.tenant).problems):
+        with naming_damage(lambda: verify_now(page.tenant).problems):
             write(file)
     except BaseException:
         file.close()
         raise
     file.seek(0)
-    name = slugify(f"{visit.tenant.slug} {title} {whole_month(filters) or filters.period_text}")
+    name = slugify(f"{page.tenant.slug} {title} {whole_month(filters) or filters.period_text}")
     return StreamedFile(file, as_attachment=True, filename=f"{name}.{kind}", content_type=_TYPES[kind])
 
 
-def wants_download(visit: Visit) -> bool:
-    return "download" in visit.request.GET
+def wants_download(page: PageContext) -> bool:
+    return "download" in page.request.GET
 
 
-def download(visit: Visit, filters: Filters, title: str, make_table: Callable[[], Table]) -> FileResponse:
+def download(page: PageContext, filters: Filters, title: str, make_table: Callable[[], Table]) -> FileResponse:
     """The report on screen, whole, in the format that `?download=` names."""
-    kind = visit.request.GET["download"]
+    kind = page.request.GET["download"]
     if kind not in _TYPES:
         raise InvalidInput("A report downloads as xlsx or csv.")
-    provenance = Provenance(visit.actor.label, str(visit.status))
+    provenance = Provenance(page.actor.label, str(page.status))
 
     def write(file: IO[bytes]) -> None:
         with engine.snapshot():
             if kind == "csv":
                 write_csv(make_table(), file)
             else:
-                write_report(visit.tenant, filters, provenance, make_table(), file)
+                write_report(page.tenant, filters, provenance, make_table(), file)
 
-    return _respond(visit, filters, title, kind, write)
-
-
-def download_links(visit: Visit, route: str, filters: Filters, **more: str) -> dict[str, str]:
-    return {kind: visit.url(route, filters=filters, **more, download=kind) for kind in _TYPES}
+    return _respond(page, filters, title, kind, write)
 
 
-@page()
-def workbook(visit: Visit) -> FileResponse:
-    filters, provenance = visit.filters.of_balances, Provenance(visit.actor.label, str(visit.status))
+def download_links(page: PageContext, route: str, filters: Filters, **more: str) -> dict[str, str]:
+    return {kind: page.url(route, filters=filters, **more, download=kind) for kind in _TYPES}
+
+
+@tenant_page()
+def workbook(page: PageContext) -> FileResponse:
+    filters, provenance = page.filters.of_balances, Provenance(page.actor.label, str(page.status))
     return _respond(
-        visit, filters, "workbook", "xlsx", lambda file: write_export(visit.tenant, "xlsx", filters, provenance, file)
+        page, filters, "workbook", "xlsx", lambda file: write_export(page.tenant, "xlsx", filters, provenance, file)
     )

@@ -6,12 +6,12 @@ from datetime import date, timedelta
 from typing import Any
 
 from veritally.core.days import first_day, last_day
-from veritally.reports.balances import Balance
-from veritally.reports.choices import labels_in_use
 from veritally.reports.filters import Filters
-from veritally.reports.spend import Spend
+from veritally.reports.queries.balances import Balance
+from veritally.reports.queries.choices import labels_in_use
+from veritally.reports.queries.spend import Spend
 from veritally.web.charts import stacked_columns
-from veritally.web.visit import Visit
+from veritally.web.pages import PageContext
 
 
 def in_period(filters: Filters, period: str) -> Filters:
@@ -34,7 +34,7 @@ def behind(filters: Filters, grouping: str, row: Spend) -> Filters:
 
 
 def spend_chart(
-    visit: Visit,
+    page: PageContext,
     filters: Filters,
     rows: Sequence[Spend],
     grouping: str,
@@ -43,13 +43,13 @@ def spend_chart(
     def link(row: Spend | None, period: str) -> str:
         narrowed = in_period(filters, period)
         if row is None:
-            return visit.url("spend", filters=narrowed.of_balances, by=grouping)
-        return visit.url("journal", filters=behind(narrowed, grouping, row))
+            return page.url("spend", filters=narrowed.of_balances, by=grouping)
+        return page.url("journal", filters=behind(narrowed, grouping, row))
 
-    return stacked_columns(rows, labels_in_use(visit.tenant, grouping), link, amount)
+    return stacked_columns(rows, labels_in_use(page.tenant, grouping), link, amount)
 
 
-def linked_balances(visit: Visit, filters: Filters, balances: Iterable[Balance]) -> list[dict[str, Any]]:
+def linked_balances(page: PageContext, filters: Filters, balances: Iterable[Balance]) -> list[dict[str, Any]]:
     """Each balance with its account's ledger for the period, and for the time before it."""
     before = filters.start and replace(
         filters, start=None, end=max(filters.start - timedelta(days=1), date(2000, 1, 1))
@@ -57,8 +57,8 @@ def linked_balances(visit: Visit, filters: Filters, balances: Iterable[Balance])
     return [
         {
             "balance": balance,
-            "url": visit.url("ledger", filters=replace(filters, account=balance.code)),
-            "opening_url": before and visit.url("ledger", filters=replace(before, account=balance.code)),
+            "url": page.url("ledger", filters=replace(filters, account=balance.code)),
+            "opening_url": before and page.url("ledger", filters=replace(before, account=balance.code)),
         }
         for balance in balances
     ]

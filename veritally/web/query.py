@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from veritally.core.days import first_day, last_day, month_of
-from veritally.reports.filters import DIMENSIONS, Filters, parse_filters
+from veritally.core.dimensions import DIMENSIONS
+from veritally.reports.filters import Filters, parse_filters
 from veritally.reports.names import name_of, value_named
 from veritally.tenants.models import Tenant
 

@@ -3,14 +3,14 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from veritally.web import (
+from veritally.web import downloads
+from veritally.web.views import (
+    accounts,
     bills,
     chargeback,
-    chart_pages,
     clearing,
     closing,
     compliance,
-    downloads,
     entries,
     erp,
     feeds,
@@ -18,12 +18,13 @@ from veritally.web import (
     held,
     importing,
     overview,
-    people_pages,
+    people,
     prices,
     queue,
     reclassifying,
     reports,
     requests,
+    rules,
     signing_in,
     spend,
 )
@@ -57,11 +58,11 @@ _tenant_pages = [
     path("close", closing.close_page, name="close"),
     path("erp", erp.erp_page, name="erp"),
     path("erp/<int:seq>", erp.batch_download, name="batch"),
-    path("accounts", chart_pages.accounts_page, name="accounts"),
-    path("rules", chart_pages.rules_page, name="rules"),
-    path("members", people_pages.members_page, name="members"),
-    path("keys", people_pages.keys_page, name="keys"),
-    path("settings", people_pages.settings_page, name="settings"),
+    path("accounts", accounts.accounts_page, name="accounts"),
+    path("rules", rules.rules_page, name="rules"),
+    path("members", people.members_page, name="members"),
+    path("keys", people.keys_page, name="keys"),
+    path("settings", people.settings_page, name="settings"),
     *gate.ROUTES,
     *compliance.ROUTES,
 ]

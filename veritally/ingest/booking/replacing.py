@@ -14,10 +14,10 @@ from veritally.core.money import rounded_text
 from veritally.core.text import counted, quoted
 from veritally.decisions.services import Recording
 from veritally.formats.charges import CORRECTION
-from veritally.ingest.booking.reversal import negate_day, reversed_seqs, standing_nanos
+from veritally.ingest.booking.reversal import negate_day, remaining_nanos, reversed_seqs
 from veritally.ingest.held.queue import settle_rows
-from veritally.ingest.history import open_held_rows, standing_imports, standing_settlements, with_its_retries
-from veritally.ingest.models import HeldRow, Import, Settlement, Usage
+from veritally.ingest.history import active_imports, active_resolutions, open_held_rows, with_its_retries
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import, Usage
 from veritally.ingest.overlap.finding import OverlapDay
 from veritally.ingest.overlap.periods import IS_TOTAL
 from veritally.ingest.staging import Staged
@@ -46,9 +46,9 @@ def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
             of_draft = Usage.of(tenant).filter(day=day, decision__in=drafts).values("seq")
             taken = rows.exclude(original=None).exclude(original__in=of_draft)
             unfilled[day] = -sum(taken.values_list("nanos", flat=True))
-    held = HeldRow.of(tenant).filter(decision__in=own).exclude(seq__in=standing_settlements(tenant).values("held"))
+    held = HeldRow.of(tenant).filter(decision__in=own).exclude(seq__in=active_resolutions(tenant).values("held"))
     waiting = list(held.order_by("seq").values_list("seq", flat=True))
-    settle_rows(posting.write, waiting, Settlement.Kind.REPLACED)
+    settle_rows(posting.write, waiting, HeldRowResolution.Kind.REPLACED)
     out = f"{rounded_text(before - posting.exact_nanos)} {tenant.currency}"
     out += f" and {counted(len(waiting), 'held row')}" if waiting else ""
     text = f"Import {record.seq}, {quoted(record.name)}, was replaced whole: its {out} went out, and this file came in."
@@ -79,7 +79,7 @@ def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
         )
         negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
         waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
-        settle_rows(posting.write, list(waiting), Settlement.Kind.REPLACED)
+        settle_rows(posting.write, list(waiting), HeldRowResolution.Kind.REPLACED)
 
 
 def totals_overstepped(overlapped: list[OverlapDay], spoken_for: set[str]) -> list[Note]:
@@ -98,10 +98,10 @@ def parts_left_standing(write: Recording, replaced: list[OverlapDay]) -> Iterato
         rows = Usage.of(tenant).filter(day=day)
         taken = rows.filter(seq__in=rows.filter(decision=write.decision).values("original"))
         touched.update(taken.values_list("decision", flat=True).distinct())
-    records = standing_imports(tenant).filter(kind=Import.Kind.FILE)
+    records = active_imports(tenant).filter(kind=Import.Kind.FILE)
     files = [record for record in records.order_by("-seq") if days.intersection(record.covered_days)]
     left = (
-        (record, standing_nanos(tenant, record))
+        (record, remaining_nanos(tenant, record))
         for record in files
         if touched.intersection(with_its_retries(tenant, record))
     )

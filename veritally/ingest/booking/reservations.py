@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import islice
 
 from django.db.models import Q, QuerySet
 
 from ledger.models import Position
+from veritally.core.batches import batched
 from veritally.core.errors import Note
 from veritally.decisions.services import Recording
 from veritally.formats.charges import Charge, Skipped
@@ -26,8 +26,7 @@ _NAMES_ONE = Q(detail__contains=f'"{RESERVATION}":')
 
 def completed_from_gate(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> Iterator[Charge | Skipped]:
     """A call that names its reservation takes from it whatever it leaves out, and so is spent where it was reserved."""
-    remaining = iter(rows)
-    while some := list(islice(remaining, _BATCH)):
+    for some in batched(rows, _BATCH):
         numbers = [
             number_named((row.detail or {}).get(RESERVATION)) if isinstance(row, Charge) else None for row in some
         ]
@@ -68,8 +67,7 @@ def _completed(charge: Charge, answer: Answer) -> Charge:
 
 
 def _booked(tenant: Tenant, calls: QuerySet[Usage]) -> Iterator[list[Booked]]:
-    rows = calls.order_by("seq").iterator(_BATCH)
-    while some := list(islice(rows, _BATCH)):
+    for some in batched(calls.order_by("seq").iterator(_BATCH), _BATCH):
         positions = Position.of(tenant).filter(seq__in={row.position for row in some})
         callers = {seq: caller for seq, *caller in positions.values_list("seq", "agent", "model", "principal")}
         yield [

@@ -8,10 +8,11 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
 
-from adjustments.requests import standing_moves
+from adjustments.requests import active_moves
 from ledger.periods import Periods
 from ledger.positions import OpenPosition
 from ledger.posting import Posting
+from veritally.core.batches import batched
 from veritally.core.errors import Refused
 from veritally.ingest.history import with_its_retries
 from veritally.ingest.models import Import, Usage
@@ -30,7 +31,7 @@ def reversed_seqs(tenant: Tenant, day: date | str) -> set[Any]:
     return out
 
 
-def standing_nanos(tenant: Tenant, record: Import) -> Counter[str]:
+def remaining_nanos(tenant: Tenant, record: Import) -> Counter[str]:
     """What the import's own rows come to now, on each day that still has some."""
     standing, decisions = Counter[str](), with_its_retries(tenant, record)
     for day in record.covered_days:
@@ -51,7 +52,7 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: se
     for page in _pages(rows.filter(seq__lt=write.next_seq(Usage))):
         page = [row for row in page if row.seq not in leaving]
         touched = {row.position for row in page if row.nanos}
-        if moved := standing_moves(write.tenant).filter(position__in=touched).order_by("-seq").first():
+        if moved := active_moves(write.tenant).filter(position__in=touched).order_by("-seq").first():
             raise Refused(
                 f"Request {moved.request} reclassified spend of {day[:7]} that this would take out of the books. "
                 "Reverse that request first.",
@@ -66,9 +67,8 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: se
 
 
 def _pages(rows: QuerySet[Usage]) -> Iterator[list[Usage]]:
-    ids = list(rows.values_list("id", flat=True))
-    for start in range(0, len(ids), 500):
-        yield list(Usage.all_tenants.filter(id__in=ids[start : start + 500]).order_by("seq"))
+    for ids in batched(list(rows.values_list("id", flat=True)), 500):
+        yield list(Usage.all_tenants.filter(id__in=ids).order_by("seq"))
 
 
 def _opposite(row: Usage) -> dict[str, object]:

@@ -14,7 +14,7 @@ from veritally.formats.readers.source import Source
 from veritally.formats.titles import currency_in, month_named
 from veritally.formats.vendors.bills import ALL_SERVICES
 from veritally.ingest.files.options import ImportOptions
-from veritally.ingest.history import standing_imports
+from veritally.ingest.history import active_imports
 from veritally.tenants.models import Tenant
 
 Kept = dict[str, Any]
@@ -48,7 +48,7 @@ class Memory:
     def _latest(self, name: str, value: str) -> Kept:
         if found := [kept for kept in self._just_read if kept.get(name) == value]:
             return found[-1]
-        stored = standing_imports(self._tenant).filter(options__contains=f'"{name}": ').order_by("-seq")
+        stored = active_imports(self._tenant).filter(options__contains=f'"{name}": ').order_by("-seq")
         return next((k for k in map(json.loads, stored.values_list("options", flat=True)) if k.get(name) == value), {})
 
 

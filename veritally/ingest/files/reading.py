@@ -28,7 +28,7 @@ from veritally.ingest.files.options import EVERY_SHEET, ImportOptions
 from veritally.ingest.files.preview import FilePreview, preview_of
 from veritally.ingest.files.questions import Answer, FileTotal, Question, asking, total_of
 from veritally.ingest.files.relevance import options_used
-from veritally.ingest.history import standing_imports
+from veritally.ingest.history import active_imports
 from veritally.ingest.models import Import
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
@@ -64,7 +64,7 @@ class ReadFile:
 
     def earlier_imports(self, tenant: Tenant) -> QuerySet[Import]:
         """The standing imports of these same rows."""
-        earlier = standing_imports(tenant).filter(sha256=self.sha256)
+        earlier = active_imports(tenant).filter(sha256=self.sha256)
         same = [
             seq
             for seq, kept in earlier.values_list("seq", "options")

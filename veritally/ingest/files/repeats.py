@@ -11,8 +11,8 @@ from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
 from veritally.ingest.booking.matching import known_rows
 from veritally.ingest.booking.reversal import reversed_seqs
 from veritally.ingest.files.reading import ReadFile
-from veritally.ingest.history import imports_not_undone, standing_settlements, undone_decisions
-from veritally.ingest.models import HeldRow, Import, Settlement, Usage
+from veritally.ingest.history import active_resolutions, imports_not_undone, undone_decisions
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import, Usage
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.corrections import cited
 from veritally.ingest.result import ImportResult
@@ -67,7 +67,9 @@ def _count_unbooked(tenant: Tenant, file: ReadFile, same: Import, result: Import
         if settled is None:
             result.held_reasons[reason] += charge.rows or 1
         else:
-            result.skipped_reasons[DISMISSED if settled == Settlement.Kind.DISMISSED else REPLACED] += charge.rows or 1
+            result.skipped_reasons[DISMISSED if settled == HeldRowResolution.Kind.DISMISSED else REPLACED] += (
+                charge.rows or 1
+            )
     passed_over[REPLACED] = _replaced_rows(tenant, same)
     for reason, rows in passed_over.items():
         if rows := min(rows, result.rows - result.held - result.skipped):
@@ -83,12 +85,12 @@ def _once_held(tenant: Tenant, file: ReadFile, same: Import) -> Iterator[tuple[C
     for day in file.staged.days:
         rows = held.filter(day=day).order_by("seq")
         latest = {(row.identity or row.line, row.nanos): row for row in rows}
-        settled = dict(standing_settlements(tenant).filter(held__in=rows.values("seq")).values_list("held", "kind"))
+        settled = dict(active_resolutions(tenant).filter(held__in=rows.values("seq")).values_list("held", "kind"))
         for batch in file.staged.batches(day) if latest else ():
             booked = known_rows(tenant, same.feed, {charge.identity for charge in batch if charge.identity})
             for charge in batch:
                 row = latest.get((charge.identity or charge.line, charge.nanos))
-                if row is None or (how := settled.get(row.seq)) == Settlement.Kind.BOOKED:
+                if row is None or (how := settled.get(row.seq)) == HeldRowResolution.Kind.BOOKED:
                     continue
                 if how is None or row.reason == HeldRow.Reason.CONFLICT or charge.identity not in booked:
                     yield charge, row.reason, how

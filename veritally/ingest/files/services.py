@@ -31,7 +31,7 @@ from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 CHANGED = "preview_changed"
 """The code of the refusal to book something else than a preview showed."""
@@ -61,7 +61,7 @@ def import_files(
     `own_options` stand in for `options` for some files, each by the `part` that its result or its refusal names.
     With `expect`, the `preview_digest` of a dry run, nothing is booked unless the results are the same.
     """
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     read_as = (tenant.currency, tenant.time_zone)
     with ExitStack() as stack:
         reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, several=len(files) > 1)

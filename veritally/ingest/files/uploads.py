@@ -28,7 +28,7 @@ from veritally.ingest.models import Upload
 from veritally.ingest.result import ImportResult
 from veritally.membership.members import actor_in
 from veritally.tenants.models import Tenant, User
-from veritally.tenants.roles import SCHEDULE, Actor, Power
+from veritally.tenants.roles import SCHEDULE, Actor, Permission
 
 MAX_FILES = 50
 MAX_UPLOAD_BYTES = 2 << 30
@@ -51,7 +51,7 @@ def start_upload(
     replaces: int | None = None,
 ) -> Upload:
     """Keep the files, each given as its name and its chunks, for `work_on` to preview."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     if not files:
         raise InvalidInput("Choose at least one file.")
     if len(files) > MAX_FILES:
@@ -82,7 +82,7 @@ def _keep(folder: Path, files: Sequence[Iterable[bytes]]) -> None:
 
 def preview_again(upload: Upload, actor: Actor, *, user: User, part: str, options: ImportOptions) -> None:
     """Read one of its files, or one member or sheet of that, with other options."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     others = {key: each for key, each in upload.options.get(_OWN, {}).items() if not key.startswith(f"{part}#")}
     stored = upload.options | {_OWN: others | {part: asdict(options)}}
     _move(upload, Upload.WAITING, state=Upload.State.PREVIEWING, user=user, options=stored, error=None)
@@ -90,7 +90,7 @@ def preview_again(upload: Upload, actor: Actor, *, user: User, part: str, option
 
 def confirm(upload: Upload, actor: Actor, *, user: User, shown: str | None = None) -> None:
     """`shown` is the digest of the preview that was read. A second click finds the upload no longer ready."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     if shown and shown != preview_digest(upload.results):
         _move(upload, [Upload.State.READY], error=changed_since_preview().as_json()["error"])
     else:
@@ -110,7 +110,7 @@ def previews_of(upload: Upload) -> list[FilePreview]:
 
 
 def discard(upload: Upload, actor: Actor) -> None:
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     if _move(upload, Upload.WAITING, state=Upload.State.CANCELLED, error=None, results=[], columns=[]):
         shutil.rmtree(upload.folder, ignore_errors=True)
 

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import orjson
 from django.db.models import Q, QuerySet
 
+from veritally.core.batches import batched
 from veritally.core.hashing import fingerprint
 from veritally.core.spelling import vendor_key
 from veritally.decisions.services import Recording
@@ -16,10 +16,8 @@ from veritally.formats.charges import UNDATED, Charge
 from veritally.formats.vendors.litellm_calls import unmarked
 from veritally.ingest.booking.times import is_start, same_start
 from veritally.ingest.history import open_held_rows, undone_decisions
-from veritally.ingest.models import HeldRow, Settlement
+from veritally.ingest.models import HeldRow, HeldRowResolution
 from veritally.tenants.models import Tenant
-
-T = TypeVar("T")
 
 # The kinds of conflict.
 SMALLER, ANOTHER_CALL = "smaller", "another call"
@@ -38,7 +36,7 @@ def detail_text(detail: dict[str, Any] | None) -> str | None:
 
 def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
     """Queue the rows. One with an identity that is already waiting, unchanged, is not queued twice."""
-    for some in _in_batches(_one_per_booked_row(write, feed, holds)):
+    for some in batched(_one_per_booked_row(write, feed, holds), 500):
         marks = [_fingerprint(feed, hold) for hold in some]
         same = open_held_rows(write.tenant).filter(fingerprint__in=[mark for mark in marks if mark])
         waiting = set(same.values_list("fingerprint", flat=True))
@@ -57,21 +55,21 @@ def _one_per_booked_row(write: Recording, feed: str, holds: Sequence[Hold]) -> l
     """A booked row has one smaller amount waiting, the latest to arrive, under whatever names it came."""
     latest = {hold.charge.identity: hold for hold in holds if _is_smaller(hold)}
     outdated = []
-    for some in _in_batches(list(latest)):
+    for some in batched(list(latest), 500):
         for row in _smaller(open_held_rows(write.tenant), feed, some).order_by("seq"):
             if row.identity in latest and _claim(row) == _claim(latest[row.identity].charge):
                 del latest[row.identity]
             else:
                 outdated.append(row.seq)
-    settle_rows(write, outdated, Settlement.Kind.REPLACED)
+    settle_rows(write, outdated, HeldRowResolution.Kind.REPLACED)
     return [hold for hold in holds if not _is_smaller(hold) or latest.get(hold.charge.identity) is hold]
 
 
 def settle_smaller(write: Recording, feed: str, identities: Sequence[str | None]) -> None:
     """These booked rows have a newer amount, or were confirmed, so no smaller one waits for them any more."""
-    for some in _in_batches(identities) if HeldRow.book in write.books else ():
+    for some in batched(identities, 500) if HeldRow.book in write.books else ():
         waiting = _smaller(open_held_rows(write.tenant), feed, some).order_by("seq")
-        settle_rows(write, list(waiting.values_list("seq", flat=True)), Settlement.Kind.REPLACED)
+        settle_rows(write, list(waiting.values_list("seq", flat=True)), HeldRowResolution.Kind.REPLACED)
 
 
 def _is_smaller(hold: Hold) -> bool:
@@ -91,11 +89,11 @@ def were_dismissed(tenant: Tenant, feed: str, holds: Sequence[Hold]) -> list[boo
     """For each, whether a person has already dismissed that very row."""
     dismissed: set[object] = set()
     marks = [_fingerprint(feed, hold) for hold in holds]
-    settled = Settlement.of(tenant).filter(kind=Settlement.Kind.DISMISSED).values("held")
+    settled = HeldRowResolution.of(tenant).filter(kind=HeldRowResolution.Kind.DISMISSED).values("held")
     rows = HeldRow.of(tenant).filter(seq__in=settled).exclude(decision__in=undone_decisions(tenant))
-    for some in _in_batches([mark for mark in marks if mark]):
+    for some in batched([mark for mark in marks if mark], 500):
         dismissed.update(rows.filter(fingerprint__in=some).values_list("fingerprint", flat=True))
-    for identities in _in_batches([hold.charge.identity for hold in holds if _is_smaller(hold)]):
+    for identities in batched([hold.charge.identity for hold in holds if _is_smaller(hold)], 500):
         dismissed.update(map(_claim, _smaller(rows, feed, identities)))
     return [
         mark in dismissed or (_is_smaller(hold) and _claim(hold.charge) in dismissed)
@@ -107,7 +105,7 @@ def settle_superseded(write: Recording, feed: str, day: str, booked: Sequence[Ch
     """A row that was held, and is not in the books, leaves the queue when it arrives again and is booked."""
     unbooked = Q(reason__in=HeldRow.FIXABLE) | Q(lacks=ANOTHER_CALL)
     waiting = open_held_rows(write.tenant).filter(unbooked, feed=feed, day=day)
-    for some in _in_batches(booked):
+    for some in batched(booked, 500):
         by_identity = defaultdict[str | None, list[Charge]](list)
         for charge in some:
             by_identity[charge.identity].append(charge)
@@ -116,7 +114,7 @@ def settle_superseded(write: Recording, feed: str, day: str, booked: Sequence[Ch
             for row in waiting.filter(identity__in=by_identity).order_by("seq")
             if any(_covers(charge, row) for charge in by_identity[row.identity])
         ]
-        settle_rows(write, seqs, Settlement.Kind.REPLACED)
+        settle_rows(write, seqs, HeldRowResolution.Kind.REPLACED)
 
 
 def _covers(charge: Charge, row: HeldRow) -> bool:
@@ -141,11 +139,6 @@ def as_charge(row: HeldRow) -> Charge:
     return charge._replace(day=str(row.day), detail=json.loads(row.detail or "null"))
 
 
-def settle_rows(write: Recording, seqs: Iterable[int], kind: Settlement.Kind) -> None:
-    remaining = iter(seqs)
-    while some := list(islice(remaining, 5000)):
-        write.add(Settlement, [{"held": seq, "kind": kind.value} for seq in some])
-
-
-def _in_batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + 500] for start in range(0, len(items), 500))
+def settle_rows(write: Recording, seqs: Iterable[int], kind: HeldRowResolution.Kind) -> None:
+    for some in batched(seqs, 5000):
+        write.add(HeldRowResolution, [{"held": seq, "kind": kind.value} for seq in some])

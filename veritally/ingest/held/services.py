@@ -8,6 +8,7 @@ from django.db.models import Count, Max, Min, QuerySet, Sum
 
 from ledger.accounts import Chart
 from veritally.chains.writer import tenant_lock
+from veritally.core.batches import batched
 from veritally.core.errors import InvalidInput, Note, NotFound, Refused
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import recording
@@ -16,7 +17,7 @@ from veritally.ingest.booking.imports import book_import, record_import
 from veritally.ingest.booking.matching import Matcher, as_another_call
 from veritally.ingest.held.queue import ANOTHER_CALL, Hold, as_charge, hold_rows, settle_rows
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import HeldRow, Import, Settlement
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.spellings import Spellings
@@ -26,7 +27,7 @@ from veritally.pricing import list_prices
 from veritally.pricing.terms import NewTerm, enter_term
 from veritally.pricing.valuing import Valuer
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> Any:
@@ -50,7 +51,7 @@ def retry_held(
     tenant: Tenant, actor: Actor, *, overlap: Choice | None = None, leave_overlaps: bool = False
 ) -> ImportResult:
     """Book the rows that now have their price, rate and account."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     results = []
     with tenant_lock(tenant):
         waiting = open_held_rows(tenant).filter(reason__in=HeldRow.FIXABLE)
@@ -99,10 +100,10 @@ def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], giv
             result = _book(tenant, actor, feed, staged, ready, given, name="Held rows")
     if moved:  # They now lack something else: a rate, say, for the currency of their new price.
         with recording(tenant, actor, "held.requeue") as write:
-            for start in range(0, len(moved), 500):
-                some = HeldRow.of(tenant).filter(seq__in=moved[start : start + 500]).order_by("seq")
+            for seqs in batched(moved, 500):
+                some = HeldRow.of(tenant).filter(seq__in=seqs).order_by("seq")
                 hold_rows(write, feed, list(filter(None, (obstacle(as_charge(row)) for row in some))))
-            settle_rows(write, moved, Settlement.Kind.REPLACED)
+            settle_rows(write, moved, HeldRowResolution.Kind.REPLACED)
             # As an import, so that the file that brought them is not undone from under it.
             queued = HeldRow.of(tenant).filter(feed=feed, decision=write.decision).values_list("day", flat=True)
             days, name = sorted(map(str, queued.distinct())), "Held rows, which now lack something else"
@@ -132,7 +133,7 @@ def _book(
     overlap = resolve_overlap(tenant, feed, staged, given, other_feeds_only=True)
     with recording(tenant, actor, "held.accept" if reason else "held.retry") as write:
         write.reason = reason
-        settle_rows(write, seqs, Settlement.Kind.BOOKED)
+        settle_rows(write, seqs, HeldRowResolution.Kind.BOOKED)
         result = book_import(write, feed, staged, overlap, **how)
         record_import(write, result, kind=Import.Kind.RETRY, name=name, feed=feed, days=staged.days, overlap=overlap)
     return result
@@ -142,7 +143,7 @@ def accept_conflicts(
     tenant: Tenant, actor: Actor, *, seqs: Sequence[int], reason: str, overlap: Choice | None = None
 ) -> ImportResult:
     """Book these rows after all: a smaller amount in place of the booked one, a reused id as another call."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     reason, results = required_text(reason, "reason", MAX_REASON_CHARS), []
     with tenant_lock(tenant):
         conflicts, chosen = open_held_rows(tenant).filter(reason=HeldRow.Reason.CONFLICT), set(seqs)
@@ -165,12 +166,12 @@ def accept_conflicts(
 
 def dismiss_held(tenant: Tenant, actor: Actor, *, seqs: Sequence[int] | None, reason: str) -> int:
     """Take these rows, or all, out of the queue without booking them. Returns how many."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     with recording(tenant, actor, "held.dismiss") as write:
         write.reason, waiting = required_text(reason, "reason", MAX_REASON_CHARS), open_held_rows(tenant)
         chosen = set(waiting.values_list("seq", flat=True) if seqs is None else seqs)
         _check_chosen(chosen, waiting, "in the held queue")
-        settle_rows(write, sorted(chosen), Settlement.Kind.DISMISSED)
+        settle_rows(write, sorted(chosen), HeldRowResolution.Kind.DISMISSED)
         write.result = {"dismissed": len(chosen)}
     return len(chosen)
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from ledger.models import Position
 from veritally.core.money import cents_text, round_to_cents
 from veritally.formats.charges import Charge
-from veritally.ingest.booking.reversal import standing_nanos
+from veritally.ingest.booking.reversal import remaining_nanos
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.held.queue import as_charge
-from veritally.ingest.history import open_held_rows, standing_imports, with_its_retries
+from veritally.ingest.history import active_imports, open_held_rows, with_its_retries
 from veritally.ingest.models import Import, Usage
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.periods import PERIODS, days_of
@@ -26,14 +26,14 @@ _LONGEST_FIX_DAYS = 2
 
 def cited(tenant: Tenant, record: Import) -> dict[str, Any]:
     """An import, with what it has in the books."""
-    total = round_to_cents(standing_nanos(tenant, record).total())
+    total = round_to_cents(remaining_nanos(tenant, record).total())
     return {"import": record.seq, "name": record.name, "total": cents_text(total)}
 
 
 def likely_corrected(tenant: Tenant, file: ReadFile) -> dict[str, Any]:
     """`corrects`, naming the import to offer as the one that this file corrects. Empty if there is none."""
     for record in _candidates(tenant, file):
-        if standing_nanos(tenant, record) or open_held_rows(tenant).filter(decision=record.decision).exists():
+        if remaining_nanos(tenant, record) or open_held_rows(tenant).filter(decision=record.decision).exists():
             return {"corrects": cited(tenant, record)}
     return {}
 
@@ -52,7 +52,7 @@ def _candidates(tenant: Tenant, file: ReadFile) -> list[Import]:
     """The feed's files of the same months, the likeliest first."""
     days = set(file.staged.days)
     months = {day[:7] for day in file.staged.spoken_for}
-    earlier = standing_imports(tenant).filter(feed=file.feed, kind=Import.Kind.FILE).exclude(overlap=Choice.CHECK)
+    earlier = active_imports(tenant).filter(feed=file.feed, kind=Import.Kind.FILE).exclude(overlap=Choice.CHECK)
 
     def likeness(record: Import) -> tuple[bool, bool, float, int]:
         shared = len(days.intersection(record.covered_days))

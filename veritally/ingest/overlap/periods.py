@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from ledger.models import Position
 from veritally.formats.charges import THROUGH
-from veritally.ingest.history import open_held_rows, standing_imports
+from veritally.ingest.history import active_imports, open_held_rows
 from veritally.ingest.models import HeldRow, Usage
 from veritally.ingest.staging import days_between
 from veritally.tenants.models import Tenant
@@ -42,7 +42,7 @@ def period_totals(tenant: Tenant, first: str, last: str) -> list[PeriodTotal]:
     # The imports say where to look, which spares a search of the usage.
     starts = {
         (record.feed, start)
-        for record in standing_imports(tenant).filter(result__contains=f'"{PERIODS}": [')
+        for record in active_imports(tenant).filter(result__contains=f'"{PERIODS}": [')
         for start, end in record.counts.get(PERIODS, ())
         if start <= last and end >= first
     }

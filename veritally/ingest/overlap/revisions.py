@@ -18,7 +18,7 @@ from veritally.formats.charges import Charge
 from veritally.ingest.booking.matching import Known, known_rows
 from veritally.ingest.held.queue import Hold, hold_rows, settle_rows
 from veritally.ingest.history import open_held_rows, undone_decisions
-from veritally.ingest.models import HeldRow, Import, Settlement, Usage
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import, Usage
 from veritally.ingest.result import ImportResult
 from veritally.ingest.staging import Staged, days_between
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
@@ -149,7 +149,7 @@ def set_aside(write: Recording, feed: str, staged: Staged, revisions: Revisions,
     """Hold the revised lines, keep them from being booked, and clear the outdated holds."""
     result.days.update(hold.charge.day for hold in revisions.holds)
     result.days.update(str(row.day) for row in revisions.outdated)
-    settle_rows(write, [row.seq for row in revisions.outdated], Settlement.Kind.REPLACED)
+    settle_rows(write, [row.seq for row in revisions.outdated], HeldRowResolution.Kind.REPLACED)
     if cleared := len(revisions.outdated):
         result.note("holds_cleared", f"Cleared {counted(cleared, 'held row')} that the provider has changed since.")
     dismissed = _dismissed(write.tenant, feed)
@@ -169,7 +169,7 @@ def set_aside(write: Recording, feed: str, staged: Staged, revisions: Revisions,
 
 def _dismissed(tenant: Tenant, feed: str) -> defaultdict[str | None, set[int | None]]:
     """The amounts at which each line was held and then dismissed."""
-    settled = Settlement.of(tenant).filter(kind=Settlement.Kind.DISMISSED).values("held")
+    settled = HeldRowResolution.of(tenant).filter(kind=HeldRowResolution.Kind.DISMISSED).values("held")
     rows = HeldRow.of(tenant).filter(feed=feed, lacks__in=(DROPPED, RENAMED), seq__in=settled)
     amounts = defaultdict[str | None, set[int | None]](set)
     for identity, nanos in rows.exclude(decision__in=undone_decisions(tenant)).values_list("identity", "nanos"):

@@ -16,7 +16,7 @@ from veritally.ingest.overlap.finding import Cause, Overlap, OverlapDay
 from veritally.ingest.overlap.periods import period_totals
 from veritally.ingest.result import ImportResult
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor, Power
+from veritally.tenants.roles import Actor, Permission
 
 
 def flagged_nanos(tenant: Tenant, flag: Flag) -> dict[str, int]:
@@ -43,7 +43,7 @@ def _period_totals(tenant: Tenant, flag: Flag) -> list[OverlapDay]:
 
 def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep: str | None) -> ImportResult:
     """Keep one feed's spend on the flagged days and reverse the other's. With None, keep both, now and later."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     names, keep = sorted(map(feed_name, feeds)), keep and feed_name(keep)
     with recording(tenant, actor, "overlap.settle") as write:
         flag = next((flag for flag in flagged_overlaps(tenant) if sorted(flag.feeds) == names), None)
@@ -74,7 +74,7 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
 
 def change_remembered(tenant: Tenant, actor: Actor, *, feed: str, other: str, choice: Choice | None) -> ImportResult:
     """Say what becomes of the feed's later spend where it overlaps the other's. With None, a person is asked again."""
-    actor.require(Power.PREPARE)
+    actor.require(Permission.PREPARE)
     feed, other, result = feed_name(feed), feed_name(other), ImportResult()
     with recording(tenant, actor, "overlap.remember" if choice else "overlap.forget") as write:
         if not any({each.feed, each.other} == {feed, other} for each in all_remembered(tenant)):

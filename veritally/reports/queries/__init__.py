@@ -1,0 +1,1 @@
+"""Reading the books: each report's rows."""

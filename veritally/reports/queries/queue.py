@@ -1,0 +1,70 @@
+"""What is waiting on an account to be reclassified, largest first."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from adjustments.position_balances import PositionBalance, Selection, position_balances
+from adjustments.requests import pending, request_states
+from ledger.models import UNALLOCATED
+from veritally.core.days import month_of
+from veritally.core.dimensions import DIMENSIONS
+from veritally.reports.filters import Filters
+from veritally.reports.names import name_of
+from veritally.reports.table import Column, Kind, Table
+from veritally.tenants.models import Tenant
+
+
+@dataclass(frozen=True)
+class Waiting:
+    month: str
+    values: dict[str, list[str | None]]
+    """The distinct values of each dimension."""
+    cents: int
+    requests: list[int]
+    """Those that wait for approval to move some of it."""
+
+    def describe(self, dimension: str) -> str:
+        values = self.values[dimension]
+        return name_of(dimension, values[0]) if len(values) == 1 else f"{len(values)} {dimension}s"
+
+
+def queue_selection(filters: Filters, months_in_use: Iterable[str]) -> Selection | None:
+    """The filter as a selection of whole usage months, or None if its period has none."""
+    first, last = month_of(filters.start) if filters.start else "", month_of(filters.end) if filters.end else "9"
+    months = tuple(month for month in months_in_use if first <= month <= last) if filters.start or filters.end else None
+    return None if months == () else Selection(filters.account or UNALLOCATED, months or (), (filters.scope,))
+
+
+def queue(tenant: Tenant, selection: Selection | None, grouping: str) -> list[Waiting]:
+    """Net of reclassifications, by usage month and one dimension. Refunds rank by their size."""
+    groups: defaultdict[tuple[str, str | None], list[PositionBalance]] = defaultdict(list)
+    for balance in position_balances(tenant, selection) if selection else ():
+        groups[balance.month, getattr(balance, grouping)].append(balance)
+    covering = defaultdict(set)
+    for state in request_states(tenant, pending(tenant)):
+        for move in state.plan:
+            if selection and move.from_account == selection.account:
+                covering[move.position].add(state.request.seq)
+    rows = [
+        Waiting(
+            month,
+            {name: list(dict.fromkeys(getattr(balance, name) for balance in held)) for name in DIMENSIONS},
+            sum(balance.cents for balance in held),
+            sorted({request for balance in held for request in covering.get(balance.position, ())}),
+        )
+        for (month, _), held in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (-abs(row.cents), row.month))
+
+
+def queue_table(rows: Iterable[Waiting]) -> Table:
+    columns = [Column("Usage month"), *(Column(name.capitalize(), width=26) for name in DIMENSIONS)]
+    return Table(
+        "Waiting",
+        [*columns, Column("Remaining", Kind.MONEY), Column("Requests awaiting approval", width=30)],
+        [
+            (row.month, *map(row.describe, DIMENSIONS), row.cents, ", ".join(map(str, row.requests)) or None)
+            for row in rows
+        ],
+    )

@@ -1,0 +1,119 @@
+"""Spend month by month along one dimension: as posted, reclassified, and net."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import chain, groupby
+
+from django.db.models import F, QuerySet, Sum
+
+from adjustments.models import Move
+from ledger.accounts import Chart
+from ledger.models import DailyBalance
+from veritally.chains import engine
+from veritally.core.days import first_day, month_of
+from veritally.core.dimensions import DIMENSIONS
+from veritally.reports.filters import Filters
+from veritally.reports.names import ROUNDING_NAME, name_of
+from veritally.reports.table import Column, Kind, Table, money_columns
+from veritally.tenants.models import Tenant
+
+GROUPINGS = ("account", *DIMENSIONS)
+MEASURES = {"posted": "As posted", "reclassified": "Reclassified", "net": "Net"}
+
+PeriodOf = Callable[[date], str]
+
+
+@dataclass(frozen=True)
+class Spend:
+    """Cents, by posting date, so that it ties to the trial balance."""
+
+    key: str | None
+    label: str
+    period: str
+    """A month, or a day."""
+    posted: int
+    reclassified: int
+    rounding: bool | None = None
+    """Set where the key is unknown, since rounding has no agent, principal or model either."""
+
+    @property
+    def net(self) -> int:
+        return self.posted + self.reclassified
+
+
+def spend_by(tenant: Tenant, filters: Filters, grouping: str, period_of: PeriodOf = month_of) -> list[Spend]:
+    """Ordered by label and period. Rounding stays with its account and its provider, and otherwise stands alone."""
+    apart = grouping not in ("account", "provider") and filters.rounding is None
+    with engine.snapshot():
+        chart = Chart(tenant)
+        parts = [replace(filters, rounding=rounding) for rounding in (False, True)] if apart else [filters]
+        rows = [row for part in parts for row in _spend(tenant, chart, part, grouping, period_of)]
+    return sorted((row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.period))
+
+
+def _spend(tenant: Tenant, chart: Chart, filters: Filters, grouping: str, period_of: PeriodOf) -> Iterator[Spend]:
+    codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
+    moves = filters.moves(tenant)
+    moved = _totals(period_of, _moved(moves.filter(position__isnull=False), codes, grouping))
+    if grouping == "account" and not filters.selects_positions:
+        balances = DailyBalance.of(tenant).filter(filters.period("day"), account__in=codes)
+        net = _totals(period_of, balances.values_list("account", "day", F("debit_cents") - F("credit_cents")))
+        posted = {key: cents - moved.get(key, 0) for key, cents in net.items()}
+    else:
+        entries = filters.entries(tenant)
+        entries = entries.filter(account=filters.account) if filters.account else entries
+        days = entries.values_list(grouping, "ts").annotate(Sum("amount_cents"))
+        # Accruals and expired credits are spend as posted, though they are on the adjustments chain.
+        posted = _totals(period_of, chain(days.iterator(), _moved(moves.filter(position=None), codes, grouping)))
+    for key, period in posted.keys() | moved.keys():
+        cents = posted.get((key, period), 0), moved.get((key, period), 0)
+        if key is None:
+            label = ROUNDING_NAME if filters.rounding else name_of(grouping, None)
+            yield Spend(None, label, period, *cents, rounding=filters.rounding)
+        else:
+            yield Spend(key, chart.label(key) if grouping == "account" else name_of(grouping, key), period, *cents)
+
+
+def _moved(moves: QuerySet[Move], codes: list[str], grouping: str) -> Iterator[tuple[str | None, date, int]]:
+    for side, sign in (("to_account", 1), ("from_account", -1)):
+        groups = moves.filter(**{f"{side}__in": codes}).values_list(side if grouping == "account" else grouping, "ts")
+        yield from ((key, day, sign * cents) for key, day, cents in groups.annotate(Sum("amount_cents")))
+
+
+def _totals(period_of: PeriodOf, days: Iterable[tuple[str | None, date, int]]) -> dict[tuple[str | None, str], int]:
+    totals = defaultdict[tuple[str | None, str], int](int)
+    for key, day, cents in days:
+        totals[key, period_of(day)] += cents
+    return totals
+
+
+def grid_lines(rows: Iterable[Spend], grouping: str) -> list[list[Spend]]:
+    """The months of each key: accounts in the order of their codes, anything else largest first, rounding last."""
+    lines = [list(line) for _, line in groupby(rows, key=lambda row: row.label)]
+    if grouping != "account":
+        lines.sort(key=lambda line: (bool(line[0].rounding), -abs(sum(row.net for row in line))))
+    return lines
+
+
+def sum_of(rows: Iterable[Spend], measure: str, month: str | None = None) -> int:
+    return sum(getattr(row, measure) for row in rows if month in (None, row.period))
+
+
+def spend_table(rows: Sequence[Spend], grouping: str, measure: str = "net") -> Table:
+    """The grid of the Spend page: one measure month by month, then all three for the whole period."""
+    months = sorted({row.period for row in rows})
+    titles = [f"{MEASURES[measure]} {first_day(month):%b %Y}" for month in months]
+    return Table(
+        "Spend by month",
+        [
+            Column(grouping.capitalize(), width=34),
+            *(Column(title, Kind.MONEY, max(17, len(title) + 4)) for title in titles),
+            *money_columns(*MEASURES.values()),
+        ],
+        [
+            (line[0].label, *(sum_of(line, measure, m) for m in months), *(sum_of(line, name) for name in MEASURES))
+            for line in grid_lines(rows, grouping)
+        ],
+    )

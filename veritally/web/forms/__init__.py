@@ -1,0 +1,1 @@
+"""The pages' forms, on one base."""

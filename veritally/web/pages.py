@@ -1,0 +1,193 @@
+"""What every tenant page shares: who is visiting, what they may do, the filter, and the frame around the page."""
+
+import functools
+import logging
+import re
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db import DatabaseError
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers
+
+from adjustments.requests import pending
+from veritally.audit.status import Status, chain_status, verify_now
+from veritally.chains.outages import explain_outage
+from veritally.core.errors import VeritallyError
+from veritally.core.text import storable
+from veritally.ingest.overlap.finding import Choice
+from veritally.membership.members import actor_in, tenants_of
+from veritally.reports.damage import naming_damage
+from veritally.reports.filters import Filters
+from veritally.tenants.models import Tenant, User
+from veritally.tenants.roles import Actor, Permission
+from veritally.web.failures import render_page
+from veritally.web.query import parameters_of, read_filters
+
+logger = logging.getLogger(__name__)
+
+# A group's title, and its pages: route, label, and the permission that it takes to open one.
+NAVIGATION = (
+    ("", [("overview", "Overview", Permission.READ)]),
+    (
+        "Reports",
+        [
+            ("trial-balance", "Trial balance", Permission.READ),
+            ("spend", "Spend", Permission.READ),
+            ("ledger", "Account ledger", Permission.READ),
+            ("journal", "Journal", Permission.READ),
+            ("chargeback", "Chargeback", Permission.READ),
+        ],
+    ),
+    (
+        "Work",
+        [
+            ("import", "Import", Permission.READ),
+            ("feeds", "Feeds", Permission.READ),
+            ("held", "Held rows", Permission.READ),
+            ("unallocated", "Unallocated", Permission.READ),
+            ("requests", "Approvals", Permission.READ),
+        ],
+    ),
+    (
+        "Month end",
+        [
+            ("reconciliation", "Reconciliation", Permission.READ),
+            ("clearing", "Clearing and prepaid", Permission.READ),
+            ("close", "Close", Permission.READ),
+            ("late", "Out of period", Permission.READ),
+            ("erp", "ERP batches", Permission.READ),
+        ],
+    ),
+    ("Control", [("gate", "Gate", Permission.READ), ("compliance", "Compliance", Permission.READ)]),
+    (
+        "Set up",
+        [
+            ("accounts", "Accounts", Permission.READ),
+            ("rules", "Rules", Permission.READ),
+            ("prices", "Prices and rates", Permission.READ),
+            ("members", "Members", Permission.MANAGE),
+            ("keys", "API keys", Permission.MANAGE),
+            ("settings", "Settings", Permission.MANAGE),
+        ],
+    ),
+)
+_FOLDED = "Set up"
+
+
+@dataclass
+class PageContext:
+    request: HttpRequest
+    user: User
+    tenant: Tenant
+    actor: Actor
+    filters: Filters
+
+    @functools.cached_property
+    def status(self) -> Status:
+        return chain_status(self.tenant)
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    def field(self, name: str) -> str:
+        """What was posted under this name."""
+        return storable(self.request.POST.get(name, ""))
+
+    def choice(self, name: str, options: Container[str], default: str) -> str:
+        """One of the page's own parameters."""
+        value = self.request.GET.get(name, "")
+        return value if value in options else default
+
+    def number(self, name: str) -> int | None:
+        """A seq or a place, from the form or the address."""
+        text = self.request.POST.get(name) or self.request.GET.get(name, "")
+        return int(text) if re.fullmatch("[0-9]{1,15}", text) else None
+
+    @property
+    def overlap(self) -> Choice | None:
+        return next((choice for choice in Choice if choice == self.field("overlap")), None)
+
+    def url(self, route: str, *arguments: object, filters: Filters | None = None, **more: object) -> str:
+        """A page of this tenant. The filter follows the reader unless another is given."""
+        query = urlencode(parameters_of(filters or self.filters.of_balances) | more, errors="replace")
+        return reverse(route, args=[self.tenant.slug, *arguments]) + (f"?{query}" if query else "")
+
+    def redirect(
+        self, route: str, *arguments: object, saying: str = "", filters: Filters | None = None
+    ) -> HttpResponse:
+        if saying:
+            messages.success(self.request, saying)
+        return HttpResponseRedirect(self.url(route, *arguments, filters=filters))
+
+    def render(
+        self, template: str, section: str, *, error: VeritallyError | None = None, **context: Any
+    ) -> HttpResponse:
+        """The page within the frame. `section` is the route to mark in the sidebar."""
+        navigation = [
+            (
+                title,
+                [(route, label, self.url(route)) for route, label, permission in pages if self.actor.can(permission)],
+                title == _FOLDED and all(route != section for route, _, _ in pages),
+            )
+            for title, pages in NAVIGATION
+        ]
+        frame = {
+            "page": self,
+            "tenant": self.tenant,
+            "filters": self.filters,
+            "section": section,
+            "navigation": navigation,
+            "tenants": tenants_of(self.user),
+            "waiting": pending(self.tenant).count(),
+            "can": {permission.name.lower(): self.actor.can(permission) for permission in Permission},
+            "error": error,
+        }
+        return render_page(self.request, template, frame | context, status=error.http_status if error else 200)
+
+
+View = Callable[..., HttpResponseBase]
+
+
+def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | None = None) -> Callable[[View], View]:
+    """Make a view of a tenant's page, with the permission that each method takes. To outsiders it does not exist."""
+    needs = {"GET": get, "HEAD": get, "POST": post}
+    methods: Sequence[str] = [method for method, permission in needs.items() if permission]
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def run(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            if not isinstance(user := request.user, User):
+                return redirect_to_login(request.get_full_path() if request.method == "GET" else reverse("home"))
+            tenant = Tenant.objects.filter(slug=slug).first()
+            actor = tenant and actor_in(tenant, user)
+            if not (tenant and actor):
+                raise Http404
+            permission = needs.get(request.method or "")
+            if permission is None:
+                return HttpResponseNotAllowed(methods)
+            page = PageContext(request, user, tenant, actor, Filters())
+            try:
+                actor.require(permission)
+                page.filters = read_filters(tenant, request.GET)
+                with naming_damage(lambda: verify_now(tenant).problems):
+                    response = view(page, **arguments)
+            except VeritallyError as error:
+                response = page.render("pages/refused.html", "", error=error)
+            except DatabaseError as error:
+                logger.exception("The database failed")
+                failure = explain_outage(error, in_detail=False)
+                response = render_page(request, "outside/failure.html", {"message": failure.message}, status=503)
+            add_never_cache_headers(response)
+            return response
+
+        return run
+
+    return decorate

@@ -1,0 +1,1 @@
+"""One module for each page, or for pages that share their work."""

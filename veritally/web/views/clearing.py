@@ -1,0 +1,84 @@
+"""The roll-forwards of clearing and prepaid credits, and the out-of-period report."""
+
+from django.http.response import HttpResponseBase
+
+from ledger.accounts import EXPIRED_NAME, Chart
+from ledger.models import CLEARING, EXPIRED, PREPAID
+from veritally.chains import engine
+from veritally.closing.roll_forward import RollForward, clearing_roll_forward, prepaid_roll_forward
+from veritally.core.days import month_end_or_today
+from veritally.core.errors import VeritallyError
+from veritally.core.hashing import gl_label
+from veritally.reports.filters import Filters
+from veritally.reports.queries.late import Late, late_spend, late_table
+from veritally.tenants.roles import Permission
+from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.filter_bar import filter_bar
+from veritally.web.pages import PageContext, tenant_page
+from veritally.web.views.month_end import back_to, month_context, month_in_view, request_posted_entry, whole
+
+MAX_LATE_ROWS = 500
+
+
+@tenant_page(post=Permission.PREPARE)
+def clearing_page(page: PageContext) -> HttpResponseBase:
+    tenant, month, error = page.tenant, month_in_view(page), None
+    try:
+        if page.posted:
+            return back_to(page, "clearing", whole(month), request_posted_entry(page))
+    except VeritallyError as refusal:
+        error = refusal
+    with engine.snapshot():
+        clearing, prepaid = clearing_roll_forward(tenant, whole(month)), prepaid_roll_forward(tenant, whole(month))
+    if wants_download(page):
+        chosen = prepaid if page.request.GET.get("of") == "prepaid" else clearing
+        return download(page, whole(month), chosen.title, chosen.table)
+
+    def linked(rolled: RollForward, account: str) -> dict[str, object]:
+        def ledger(provider: str) -> str:
+            return page.url("ledger", filters=whole(month, account=account, scope={"provider": provider}))
+
+        def titled(figures: list[int]) -> list[tuple[str, int]]:
+            return list(zip((*rolled.steps, "Closing"), figures, strict=True))
+
+        rows = [(provider, ledger(provider), titled(figures)) for provider, figures in rolled.rows]
+        return {"title": rolled.title, "steps": rolled.steps, "rows": rows, "totals": titled(rolled.totals)}
+
+    return page.render(
+        "pages/clearing.html",
+        "clearing",
+        error=error,
+        downloads=download_links(page, "clearing", whole(month)),
+        prepaid_downloads=download_links(page, "clearing", whole(month), of="prepaid"),
+        clearing=linked(clearing, CLEARING),
+        prepaid=linked(prepaid, PREPAID),
+        expired=str(Chart(tenant).accounts.get(EXPIRED) or gl_label(EXPIRED, EXPIRED_NAME)),
+        month_end=month_end_or_today(month, tenant.today()).isoformat(),
+        **month_context(page, month),
+    )
+
+
+@tenant_page()
+def late_page(page: PageContext) -> HttpResponseBase:
+    tenant, filters = page.tenant, page.filters.of_balances
+    if wants_download(page):
+        return download(page, filters, "out of period", lambda: late_table(tenant, filters))
+    rows, chart = late_spend(tenant, filters), Chart(tenant)
+    usage, total = sum(row.cents for row in rows if row.what in ("usage", "rounding")), sum(row.cents for row in rows)
+
+    def journal(row: Late) -> str:
+        scope = {**filters.scope, "provider": row.provider}
+        narrowed = Filters(row.posted, row.posted, row.account, scope, only="entries", usage_month=row.usage_month)
+        return page.url("journal", filters=narrowed)
+
+    return page.render(
+        "pages/late.html",
+        "late",
+        bar=filter_bar(page, filters) | {"expenses_only": True},
+        downloads=download_links(page, "late", filters),
+        rows=[(row, chart.label(row.account), journal(row)) for row in rows[-MAX_LATE_ROWS:]],
+        more=len(rows[:-MAX_LATE_ROWS]),
+        usage=usage,
+        invoiced=total - usage,
+        total=total,
+    )

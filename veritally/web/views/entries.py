@@ -1,0 +1,91 @@
+"""The page of one entry or adjustment: its lines, what is behind it, and the exact text that was hashed."""
+
+from typing import Any
+
+from django.db.models import Count, Sum
+from django.http import HttpResponse
+
+from adjustments.models import Adjustment, Move
+from adjustments.position_balances import Selection, position_balances
+from adjustments.requests import find_request
+from ledger.accounts import Chart
+from ledger.models import Entry, Position
+from veritally.core.dimensions import DIMENSIONS
+from veritally.core.errors import NotFound
+from veritally.core.hashing import CLEARING_GL, link_hash
+from veritally.core.money import NANOS_PER_CENT, cents_text
+from veritally.decisions.models import Decision
+from veritally.ingest.models import Import, Usage
+from veritally.reports.filters import Filters
+from veritally.web.pages import PageContext, tenant_page
+
+PAGE_ROWS = 100
+
+
+def _proof(page: PageContext, row: Entry | Adjustment) -> dict[str, Any]:
+    text = f"{row.prev_hash}|{row.body}"
+    return {
+        "text": text,
+        "encoding": "UTF-8" if max(text) > "\xff" else "Latin-1",
+        "hash": row.hash,
+        "matches": link_hash(row.prev_hash, row.body) == row.hash,
+        "decision": Decision.of(page.tenant).filter(seq=row.decision).first(),
+    }
+
+
+@tenant_page()
+def entry(page: PageContext, seq: int) -> HttpResponse:
+    tenant = page.tenant
+    row = Entry.of(tenant).filter(seq=seq).first()
+    if row is None:
+        raise NotFound(f"There is no entry L{seq}.")
+    behind = Usage.of(tenant).filter(day=row.usage_day, position=row.position, decision=row.decision)
+    calls = list(behind.filter(seq__gt=page.number("after") or 0).order_by("seq")[: PAGE_ROWS + 1])
+    position, chart = Position.of(tenant).filter(seq=row.position).first(), Chart(tenant)
+    remaining = sum(
+        balance.cents for balance in position_balances(tenant, Selection(row.account, position=row.position))
+    )
+    movable = min(remaining, row.amount_cents, key=abs) if remaining * row.amount_cents > 0 else 0
+    return page.render(
+        "pages/entry.html",
+        "journal",
+        entry=row,
+        lines=[(row.gl, row.amount_cents, None), (CLEARING_GL, None, row.amount_cents)],
+        proof=_proof(page, row),
+        imported=Import.of(tenant).filter(decision=row.decision).first(),
+        calls=calls[:PAGE_ROWS],
+        calls_total=behind.aggregate(count=Count("seq"), nanos=Sum("nanos")),
+        first_url=page.number("after") and page.url("entry", seq),
+        next_url=calls[PAGE_ROWS:] and page.url("entry", seq, after=calls[PAGE_ROWS - 1].seq),
+        position=position,
+        remainder=position and position.exact_nanos - position.posted_cents * NANOS_PER_CENT,
+        moves=[
+            (move, chart.label(move.from_account), chart.label(move.to_account))
+            for move in Move.of(tenant).filter(position=row.position).order_by("seq")
+        ],
+        movable=cents_text(movable) if movable else None,
+    )
+
+
+@tenant_page()
+def adjustment(page: PageContext, seq: int) -> HttpResponse:
+    row = Adjustment.of(page.tenant).filter(seq=seq).first()
+    if row is None:
+        raise NotFound(f"There is no adjustment A{seq}.")
+    return page.render(
+        "pages/adjustment.html",
+        "journal",
+        adjustment=row,
+        lines=[(row.debit_gl, row.amount_cents, None), (row.credit_gl, None, row.amount_cents)],
+        proof=_proof(page, row),
+        standing=find_request(page.tenant, row.request),
+        moves=[
+            (move, _entries_of(page, move))
+            for move in Move.of(page.tenant).filter(adjustment=seq, position__isnull=False).order_by("seq")
+        ],
+    )
+
+
+def _entries_of(page: PageContext, move: Move) -> str:
+    scope = {name: getattr(move, name) for name in DIMENSIONS}
+    return page.url("journal", filters=Filters(scope=scope, only="entries", usage_month=move.month))

@@ -1,0 +1,119 @@
+"""The trial balance, the account ledger and the journal."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from django.http.response import HttpResponseBase
+
+from ledger.models import CLEARING
+from veritally.chains import engine
+from veritally.core.days import month_of
+from veritally.reports.filters import Filters
+from veritally.reports.queries import journal as journals
+from veritally.reports.queries.account_ledger import account_ledger_table, account_lines
+from veritally.reports.queries.balances import total_of, trial_balance, trial_balance_table
+from veritally.reports.queries.choices import labels_in_use
+from veritally.reports.queries.periods import period_status
+from veritally.reports.queries.spend import Spend, spend_by
+from veritally.web.charts import ranked_bars
+from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.drilling import linked_balances, spend_chart
+from veritally.web.filter_bar import filter_bar
+from veritally.web.pages import PageContext, tenant_page
+
+PAGE_ROWS = 100
+
+_AMOUNTS = {"entries": "posted", "adjustments": "reclassified", None: "net"}
+
+
+@tenant_page()
+def trial_balance_page(page: PageContext) -> HttpResponseBase:
+    filters = page.filters.of_balances
+    balances = trial_balance(page.tenant, filters)
+    if wants_download(page):
+        return download(page, filters, "trial balance", lambda: trial_balance_table(balances))
+    rows = linked_balances(page, filters, balances)
+    expenses = [row for row in rows if row["balance"].type == "expense"]
+    return page.render(
+        "pages/trial_balance.html",
+        "trial-balance",
+        bar=filter_bar(page, filters),
+        downloads=download_links(page, "trial-balance", filters),
+        bars=ranked_bars(
+            ((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses),
+            8,
+            labels_in_use(page.tenant, "account"),
+        ),
+        balances=rows,
+        total=total_of(balances),
+        period_status=period_status(page.tenant, filters),
+        journal_url=page.url("journal"),
+        workbook_url=page.url("workbook"),
+    )
+
+
+def _after(page: PageContext) -> journals.Place | None:
+    return journals.Place.parse(text) if (text := page.request.GET.get("after")) else None
+
+
+def _activity(page: PageContext, filters: Filters) -> tuple[dict[str, Any] | None, int]:
+    """A chart of the spend that the filter selects, by day within a month, and its total."""
+    filters = replace(filters, account=None) if filters.account == CLEARING else filters
+    short = filters.start and filters.end and (filters.end - filters.start).days < 31
+    rows = spend_by(page.tenant, filters, "account", date.isoformat if short else month_of)
+
+    def amount(row: Spend) -> int:
+        return int(getattr(row, _AMOUNTS[filters.only]))
+
+    return spend_chart(page, filters, rows, "account", amount), sum(map(amount, rows))
+
+
+@tenant_page()
+def ledger(page: PageContext) -> HttpResponseBase:
+    tenant, filters, after = page.tenant, page.filters.of_balances, _after(page)
+    if filters.account is None:
+        expenses = [balance for balance in trial_balance(tenant, filters) if balance.type == "expense"]
+        filters = replace(filters, account=max(expenses, key=lambda balance: abs(balance.movement)).code)
+    if wants_download(page):
+        return download(page, filters, f"ledger {filters.account}", lambda: account_ledger_table(tenant, filters))
+    with engine.snapshot():
+        balance = trial_balance(tenant, filters)[0]
+        brought_forward, found = account_lines(tenant, filters, after=after, limit=PAGE_ROWS + 1)
+        lines = list(found)
+    return page.render(
+        "pages/ledger.html",
+        "ledger",
+        bar=filter_bar(page, filters) | {"needs_account": True},
+        downloads=download_links(page, "ledger", filters),
+        chart=_activity(page, filters)[0],
+        balance=balance,
+        brought_forward=brought_forward,
+        lines=lines[:PAGE_ROWS],
+        first_url=after and page.url("ledger", filters=filters),
+        next_url=lines[PAGE_ROWS:] and page.url("ledger", filters=filters, after=lines[PAGE_ROWS - 1].item.place),
+    )
+
+
+@tenant_page()
+def journal(page: PageContext) -> HttpResponseBase:
+    tenant, filters, after = page.tenant, page.filters, _after(page)
+    if wants_download(page):
+        return download(page, filters, "journal", lambda: journals.detail_table(tenant, filters, newest_first=True))
+    with engine.snapshot():
+        items = list(journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1))
+        chart, total = (None, None) if filters.search else _activity(page, filters)
+        debit, credit = journals.debits_and_credits(tenant, filters)
+    return page.render(
+        "pages/journal.html",
+        "journal",
+        bar=filter_bar(page, filters) | {"searchable": True},
+        downloads=download_links(page, "journal", filters),
+        chart=chart,
+        total=total,
+        debit=debit,
+        credit=credit,
+        items=items[:PAGE_ROWS],
+        first_url=after and page.url("journal", filters=filters),
+        next_url=items[PAGE_ROWS:] and page.url("journal", filters=filters, after=items[PAGE_ROWS - 1].place),
+    )

@@ -1,0 +1,127 @@
+"""The approval inbox, and the page of one request."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+
+from adjustments import services
+from adjustments.models import Adjustment, Outcome, Request
+from adjustments.obstacles import obstacles
+from adjustments.planning import from_json
+from adjustments.position_balances import Selection
+from adjustments.posting import PlannedAdjustment, as_adjustments
+from adjustments.requests import PENDING, find_request, pending, request_states
+from adjustments.reversals import plan_reversal
+from ledger.accounts import Chart
+from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.reports.filters import Filters
+from veritally.reports.queries.reclassifications import reclassifications_table
+from veritally.tenants.roles import Permission
+from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.pages import PageContext, tenant_page
+from veritally.web.templatetags.figures import month_name
+
+PAGE_ROWS = 50
+
+
+def selection_lines(selection: Selection) -> list[str]:
+    """The selection in words, a line for each thing selected."""
+    months = ", ".join(map(month_name, selection.months)) or "every month"
+    lines = []
+    for scope in selection.scopes or ({},):
+        values = [f"{name} {value}" if value else f"no {name}" for name, value in scope.items() if name != "month"]
+        month = scope.get("month")
+        lines.append(f"{', '.join(values) or 'all spend'} in {month_name(month) if month else months}")
+    return [line[0].upper() + line[1:] for line in lines]
+
+
+def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs: Sequence[int] = ()) -> dict[str, Any]:
+    """The adjustments, with their seqs once posted, and what they do to each account."""
+    debits, credits = Counter[str](), Counter[str]()
+    for planned in adjustments:
+        debits[chart.label(planned.to_account)] += planned.amount_cents
+        credits[chart.label(planned.from_account)] += planned.amount_cents
+    return {
+        "lines": [(label, cents, None) for label, cents in debits.items()]
+        + [(label, None, cents) for label, cents in credits.items()],
+        "total": debits.total(),
+        "of_agents": any(move.position for planned in adjustments for move in planned.moves),
+        "adjustments": [
+            (planned, chart.label(planned.from_account), chart.label(planned.to_account), seq)
+            for planned, seq in zip_longest(adjustments, seqs)
+        ],
+    }
+
+
+@tenant_page()
+def inbox(page: PageContext) -> HttpResponseBase:
+    tenant, before = page.tenant, page.number("before")
+    if wants_download(page):
+        return download(page, Filters(), "reclassifications", lambda: reclassifications_table(tenant, Filters()))
+    decided = Request.of(tenant).filter(seq__in=Outcome.of(tenant).values("request"))
+    history = request_states(
+        tenant, (decided.filter(seq__lt=before) if before else decided).order_by("-seq")[: PAGE_ROWS + 1]
+    )
+    waiting = request_states(tenant, pending(tenant).order_by("seq"))
+    return page.render(
+        "pages/requests.html",
+        "requests",
+        downloads=download_links(page, "requests", Filters()),
+        pending=waiting,
+        blocked=obstacles(tenant, waiting),
+        history=history[:PAGE_ROWS],
+        first_url=before and page.url("requests"),
+        next_url=history[PAGE_ROWS:] and page.url("requests", before=history[PAGE_ROWS - 1].request.seq),
+    )
+
+
+@tenant_page(post=Permission.PREPARE)
+def request_page(page: PageContext, seq: int) -> HttpResponse:
+    tenant, error = page.tenant, None
+    if page.posted:
+        try:
+            return _act(page, seq)
+        except VeritallyError as refusal:
+            error = refusal
+    state = find_request(tenant, seq)
+    seqs = list(Adjustment.of(tenant).filter(request=seq).order_by("seq").values_list("seq", flat=True))
+    own, chart = state.request.person == page.actor.person, Chart(tenant)
+    reversible = state.reversible and page.actor.can(Permission.PREPARE)
+    return page.render(
+        "pages/request.html",
+        "requests",
+        error=error,
+        state=state,
+        description=state.describe(tenant.currency),
+        selected=selection_lines(from_json(state.request.terms).selection) if state.reclassifies else [],
+        journal=planned_journal(chart, state.adjustments, seqs),
+        obstacle=obstacles(tenant, [state]).get(seq),
+        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, state))),
+        own=own,
+        may_approve=page.actor.can(Permission.APPROVE) and (tenant.single_person or not own),
+        typed=page.request.POST,
+        key=secrets.token_hex(16),
+    )
+
+
+def _act(page: PageContext, seq: int) -> HttpResponse:
+    tenant, actor, comment = page.tenant, page.actor, page.field("comment")
+    match page.field("action"):
+        case "approve":
+            state = services.approve(tenant, actor, request=seq, comment=comment, digest=page.field("digest"))
+            reopens = state.request.kind == Request.Kind.REOPENING
+            saying = "Approved. The month is open again." if reopens else "Approved and posted."
+            return page.redirect("request", seq, saying=saying)
+        case "reject":
+            state = services.reject(tenant, actor, request=seq, comment=comment)
+            return page.redirect("request", seq, saying=f"The request is {state.status}. Nothing was posted.")
+        case "reverse":
+            state = services.reverse(tenant, actor, request=seq, reason=comment, key=page.field("key"))
+            saying = "The reversal is sent for approval." if state.status == PENDING else "The reversal is posted."
+            return page.redirect("request", state.request.seq, saying=saying)
+    raise InvalidInput("Choose approve, reject or reverse.")
