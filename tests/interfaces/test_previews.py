@@ -8,7 +8,7 @@ import pytest
 from tests.books import everything_stored, run, run_json
 from tests.outside import SAMPLES
 from tests.pages import act, drop, form_data, parsed, settled
-from tests.services.ingest.test_doubts import with_column, workbook
+from tests.tables import with_column, workbook
 from veritally.ingest.overlap.finding import Choice
 
 

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.services.ingest.test_doubts import workbook
+from tests.tables import workbook
 from veritally.core.errors import InvalidInput
 from veritally.ingest.files.options import ImportOptions
 

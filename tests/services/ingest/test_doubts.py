@@ -1,20 +1,18 @@
 """A table of unknown origin gives the right figure or a question, and a harmless one no question at all."""
 
-import io
 import os
 import pty
 import shlex
 from datetime import date
 
-import openpyxl
 import pytest
 
 from tests.books import Books, run, run_json
 from tests.outside import SAMPLES, start
+from tests.tables import ROWS, with_column, workbook
 from veritally.core.errors import InvalidInput
 
 MISREAD = SAMPLES / "misread"
-ROWS = "2026-06-01,mistral,100\n2026-06-02,cohere,200\n"
 PLAIN = "date,provider,cost\n" + ROWS
 OWN_COLUMNS = {
     "date": "Booked on", "cost": "Spent", "provider": "Vendor", "model": "Engine", "input_tokens": "Tokens in",
@@ -22,31 +20,11 @@ OWN_COLUMNS = {
 }  # fmt: skip
 
 
-def workbook(**sheets):
-    """A cell may be its value and its number format."""
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for line, row in enumerate(rows, 1):
-            for column, value in enumerate(row, 1):
-                value, shown = value if isinstance(value, tuple) else (value, None)
-                cell = sheet.cell(line, column, value)
-                cell.number_format = shown or cell.number_format
-    book.save(file)
-    return file.getvalue()
-
-
 def asked(books, content, **options):
     with pytest.raises(InvalidInput) as refusal:
         books.load(content, **options)
     assert refusal.value.code == "question", refusal.value.message
     return refusal.value.details
-
-
-def with_column(title, *cells):
-    rows = [f"{row},{cell}" for row, cell in zip(ROWS.split(), cells, strict=True)]
-    return "\n".join([f"date,provider,cost,{title}", *rows, ""])
 
 
 JUNE = [["date", "cost"], [date(2026, 6, 1), 10]]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.books import counts, run, run_json
 from tests.outside import SAMPLES
-from tests.services.ingest.test_doubts import workbook
+from tests.tables import workbook
 
 SEATS = "Day,Vendor,Team,Seats,Rate\n2026-06-01,Cursor,R&D,3,19.99\n2026-06-02,Cursor,Sales EU,2.5,40\n"
 PER_SEAT = {"map": ["date=Day", "provider=Vendor", "price=Rate", "quantity=Seats"]}
