@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -29,6 +29,9 @@ from veritally.tenants.models import Tenant, User
 from veritally.tenants.roles import Actor, Permission
 from veritally.web.failures import render_page
 from veritally.web.query import parameters_of, read_filters
+
+if TYPE_CHECKING:
+    from veritally.web.forms.base import PageForm
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +91,9 @@ class PageContext:
     tenant: Tenant
     actor: Actor
     filters: Filters
+    sent: "PageForm | None" = None
+    """The form that was just posted."""
+    error: VeritallyError | None = None
 
     @functools.cached_property
     def status(self) -> Status:
@@ -131,6 +137,7 @@ class PageContext:
         self, template: str, section: str, *, error: VeritallyError | None = None, **context: Any
     ) -> HttpResponse:
         """The page within the frame. `section` is the route to mark in the sidebar."""
+        error = error or self.error
         navigation = [
             (
                 title,

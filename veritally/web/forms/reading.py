@@ -4,14 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
+from django.http import HttpResponse
 
+from veritally.core.errors import InvalidInput
 from veritally.core.patterns import literal, matches
 from veritally.formats.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from veritally.formats.detect import FORMATS
 from veritally.formats.mapping import fields_read
+from veritally.ingest.files import uploads
 from veritally.ingest.files.options import EVERY_SHEET, UNITS_OF, ImportOptions, lines_in
 from veritally.ingest.files.preview import FilePreview
 from veritally.ingest.overlap.finding import Choice
+from veritally.web.forms.base import PageForm
+from veritally.web.forms.importing import start_work
 
 CORRECTS = "corrects"
 
@@ -53,13 +58,17 @@ def _text(label: str, initial: object, max_length: int = 500, **attributes: str)
     return forms.CharField(label=label, initial=initial, max_length=max_length, widget=widget, required=False)
 
 
-class ReadingForm(forms.Form):
+class ReadingForm(PageForm):
     """A field that is not posted keeps its value, so a page need not show them all."""
 
-    def __init__(self, data: Any = None, *, preview: FilePreview, found: dict[str, Any], number: int = 0) -> None:
-        """`found` is the file's result, or the details of its refusal."""
-        super().__init__(data, auto_id=f"file-{number}-%s", label_suffix="")
-        self.preview, self.found = preview, found
+    actions = ("preview", "afresh")
+    shown_errors = InvalidInput
+
+    def prepare(self) -> None:
+        """It is about a file's `preview`, its `number`, and `found`: its result, or the details of its refusal."""
+        preview: FilePreview = self.about["preview"]
+        found: dict[str, Any] = self.about["found"]
+        self.preview, self.found, self.auto_id = preview, found, f"file-{self.about['number']}-%s"
         self.given = given = ImportOptions.stored(preview.given)
         self.read_with = options = ImportOptions.stored(preview.options)
         columns = {title: title for title in preview.columns if title}
@@ -115,6 +124,19 @@ class ReadingForm(forms.Form):
             "filters": [name for name in self.fields if name.startswith("filter-")],
         }
         return {group: [self[name] for name in listed] for group, listed in names.items()}
+
+    def repeats(self, sent: PageForm) -> bool:
+        """The view shows the posted form itself, which has its fields' errors."""
+        return False
+
+    def is_valid(self) -> bool:
+        return self.action == "afresh" or super().is_valid()
+
+    def save(self) -> HttpResponse:
+        afresh = ImportOptions(sheet=self.given.sheet, replaces=self.given.replaces, afresh=True)
+        upload, options = self.about["upload"], afresh if self.action == "afresh" else self.options()
+        uploads.preview_again(upload, self.actor, user=self.page.user, part=self.preview.key, options=options)
+        return start_work(self.page, upload)
 
     def options(self) -> ImportOptions:
         """Call it once the form is valid."""

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -27,6 +28,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.choices import months_in_use
 from veritally.reports.writers.workbook import Provenance
 from veritally.web.downloads import StreamedFile
+from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.query import whole_month
 
@@ -77,23 +79,18 @@ def compliance(page: PageContext) -> HttpResponse:
 @tenant_page()
 def log(page: PageContext) -> HttpResponse:
     known = selections(page.tenant, broken_row(page.status))
-    text, before = page.filters.search, page.number("before")
-    shown = page.choice("show", known, "all")
+    text, shown = page.filters.search, page.choice("show", known, "all")
     matching = search(page.tenant, known[shown], text)
-    rows = list((matching.filter(seq__lt=before) if before else matching)[: PAGE_ROWS + 1])
-
-    def url(**more: object) -> str:
-        return page.url("decision-log", filters=Filters(search=text), show=shown, **more)
-
+    url = partial(page.url, "decision-log", filters=Filters(search=text), show=shown)
+    pager = newest_first(page, matching, PAGE_ROWS, url)
     return page.render(
         "pages/decision_log.html",
         "compliance",
         selections=known,
         shown=shown,
         count=matching.count(),
-        rows=[_log_line(row) for row in rows[:PAGE_ROWS]],
-        first_url=before and url(),
-        next_url=rows[PAGE_ROWS:] and url(before=rows[PAGE_ROWS - 1].seq),
+        rows=[_log_line(row) for row in pager.rows],
+        pager=pager,
     )
 
 

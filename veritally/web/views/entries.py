@@ -1,5 +1,6 @@
 """The page of one entry or adjustment: its lines, what is behind it, and the exact text that was hashed."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, Sum
@@ -17,6 +18,7 @@ from veritally.core.money import NANOS_PER_CENT, cents_text
 from veritally.decisions.models import Decision
 from veritally.ingest.models import Import, Usage
 from veritally.reports.filters import Filters
+from veritally.web.pager import oldest_first
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 100
@@ -40,7 +42,7 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
     if row is None:
         raise NotFound(f"There is no entry L{seq}.")
     behind = Usage.of(tenant).filter(day=row.usage_day, position=row.position, decision=row.decision)
-    calls = list(behind.filter(seq__gt=page.number("after") or 0).order_by("seq")[: PAGE_ROWS + 1])
+    pager = oldest_first(page, behind, PAGE_ROWS, partial(page.url, "entry", seq))
     position, chart = Position.of(tenant).filter(seq=row.position).first(), Chart(tenant)
     remaining = sum(
         balance.cents for balance in position_balances(tenant, Selection(row.account, position=row.position))
@@ -53,10 +55,9 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
         lines=[(row.gl, row.amount_cents, None), (CLEARING_GL, None, row.amount_cents)],
         proof=_proof(page, row),
         imported=Import.of(tenant).filter(decision=row.decision).first(),
-        calls=calls[:PAGE_ROWS],
+        calls=pager.rows,
         calls_total=behind.aggregate(count=Count("seq"), nanos=Sum("nanos")),
-        first_url=page.number("after") and page.url("entry", seq),
-        next_url=calls[PAGE_ROWS:] and page.url("entry", seq, after=calls[PAGE_ROWS - 1].seq),
+        pager=pager,
         position=position,
         remainder=position and position.exact_nanos - position.posted_cents * NANOS_PER_CENT,
         moves=[
@@ -78,7 +79,7 @@ def adjustment(page: PageContext, seq: int) -> HttpResponse:
         adjustment=row,
         lines=[(row.debit_gl, row.amount_cents, None), (row.credit_gl, None, row.amount_cents)],
         proof=_proof(page, row),
-        standing=find_request(page.tenant, row.request),
+        state=find_request(page.tenant, row.request),
         moves=[
             (move, _entries_of(page, move))
             for move in Move.of(page.tenant).filter(adjustment=seq, position__isnull=False).order_by("seq")

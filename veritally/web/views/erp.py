@@ -1,5 +1,6 @@
 """ERP batches, and the settings and account mapping behind them."""
 
+from functools import partial
 from io import BytesIO
 
 from django.http import FileResponse, HttpResponse
@@ -14,6 +15,7 @@ from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.core.days import parse_month
 from veritally.core.errors import Refused, VeritallyError
 from veritally.tenants.roles import Permission
+from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.query import whole_month
 
@@ -28,24 +30,22 @@ _DATE_ORDERS = {
 
 @tenant_page(post=Permission.PREPARE)
 def erp_page(page: PageContext) -> HttpResponse:
-    tenant, error, before = page.tenant, None, page.number("before")
+    tenant, error = page.tenant, None
     try:
         if page.posted:
             return page.redirect("erp", saying=_act(page))
     except VeritallyError as refusal:
         error = refusal
     setup, withdrawn = current_setup(tenant), dict(BatchWithdrawal.of(tenant).values_list("batch", "reason"))
-    batches = Batch.of(tenant).order_by("-seq")
-    shown = list((batches.filter(seq__lt=before) if before else batches)[: PAGE_BATCHES + 1])
+    pager = newest_first(page, Batch.of(tenant), PAGE_BATCHES, partial(page.url, "erp"))
     typed = page.request.POST if page.field("action") == "setup" else {}
     return page.render(
         "pages/erp.html",
         "erp",
         error=error,
         unbatched=unbatched(tenant),
-        batches=[(batch, journals_of(batch), withdrawn.get(batch.seq)) for batch in shown[:PAGE_BATCHES]],
-        first_url=before and page.url("erp"),
-        next_url=shown[PAGE_BATCHES:] and page.url("erp", before=shown[PAGE_BATCHES - 1].seq),
+        batches=[(batch, journals_of(batch), withdrawn.get(batch.seq)) for batch in pager.rows],
+        pager=pager,
         layouts=LAYOUTS,
         date_orders=_DATE_ORDERS.items(),
         setup=typed or setup,

@@ -20,6 +20,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.choices import values_in_use
 from veritally.tenants.roles import Permission
 from veritally.web.drilling import in_period
+from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 50
@@ -64,10 +65,10 @@ def _label(chart: Chart, budget: Budget) -> str:
 
 @tenant_page()
 def gate_page(page: PageContext) -> HttpResponse:
-    tenant, before, verdict = page.tenant, page.number("before"), page.choice("verdict", _TABS, "")
+    tenant, verdict = page.tenant, page.choice("verdict", _TABS, "")
     narrowed = {"verdict": verdict} if verdict else {}
-    answers = Answer.of(tenant).filter(**narrowed, **({"seq__lt": before} if before else {}))
-    history = answer_states(tenant, answers.order_by("-seq")[: PAGE_ROWS + 1])
+    answers = Answer.of(tenant).filter(**narrowed)
+    pager = newest_first(page, answers, PAGE_ROWS, lambda **place: page.url("gate", **place, verdict=verdict))
     this_month, chosen = month_of(tenant.today()), page.filters.end or page.filters.start
     return page.render(
         "pages/gate.html",
@@ -77,11 +78,10 @@ def gate_page(page: PageContext) -> HttpResponse:
         this_month=this_month,
         pending=answer_states(tenant, waiting(tenant).order_by("asked_at")[:PAGE_ROWS]),
         pending_count=waiting(tenant).count(),
-        history=history[:PAGE_ROWS],
+        history=answer_states(tenant, pager.rows),
         narrowed=narrowed,
         tabs=[(label, page.url("gate", verdict=name) + "#answers", name == verdict) for name, label in _TABS.items()],
-        first_url=before and page.url("gate", verdict=verdict),
-        next_url=history[PAGE_ROWS:] and page.url("gate", before=history[PAGE_ROWS - 1].answer.seq, verdict=verdict),
+        pager=pager,
     )
 
 
@@ -102,7 +102,7 @@ def answer_page(page: PageContext, seq: int) -> HttpResponse:
         "pages/gate_answer.html",
         "gate",
         error=error,
-        case=state,
+        state=state,
         account=Chart(tenant).label(state.answer.account),
         today=state.open_to_ruling and services.judge_again(tenant, state),
         own=services.is_own(tenant, actor, state),

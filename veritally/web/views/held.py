@@ -1,5 +1,7 @@
 """The held queue: each kind of held row beside its fix."""
 
+from functools import partial
+
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 
@@ -10,6 +12,7 @@ from veritally.ingest.held import services as held
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, Import
 from veritally.tenants.roles import Permission
+from veritally.web.pager import oldest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.views.prices import enter_posted_term, outcome
 
@@ -32,7 +35,7 @@ def _act(page: PageContext) -> str:
 
 @tenant_page(post=Permission.PREPARE)
 def held_page(page: PageContext) -> HttpResponse:
-    tenant, error, after = page.tenant, None, page.number("after")
+    tenant, error = page.tenant, None
     try:
         if page.posted:
             return page.redirect("held", saying=_act(page))
@@ -41,7 +44,7 @@ def held_page(page: PageContext) -> HttpResponse:
     waiting = open_held_rows(tenant)
     source = Import.of(tenant).filter(decision=OuterRef("decision"))
     listed = waiting.annotate(file=Subquery(source.values("name")), imported=Subquery(source.values("seq")))
-    rows = list(listed.filter(seq__gt=after or 0).order_by("seq")[: PAGE_ROWS + 1])
+    pager = oldest_first(page, listed, PAGE_ROWS, partial(page.url, "held"))
     unpriced = held.held_groups(tenant, HeldRow.Reason.NO_PRICE, "provider", "model", "lacks")[:MAX_FIXES]
     return page.render(
         "pages/held.html",
@@ -55,11 +58,10 @@ def held_page(page: PageContext) -> HttpResponse:
         unconverted=held.held_groups(tenant, HeldRow.Reason.NO_RATE, "lacks")[:MAX_FIXES],
         homeless=held.held_groups(tenant, HeldRow.Reason.NO_ACCOUNT, "gl")[:MAX_FIXES],
         retryable=waiting.filter(reason__in=HeldRow.FIXABLE).exists(),
-        conflicts=any(row.reason == HeldRow.Reason.CONFLICT for row in rows),
-        rows=rows[:PAGE_ROWS],
+        conflicts=any(row.reason == HeldRow.Reason.CONFLICT for row in pager.rows),
+        rows=pager.rows,
         count=waiting.count(),
-        first_url=after and page.url("held"),
-        next_url=rows[PAGE_ROWS:] and page.url("held", after=rows[PAGE_ROWS - 1].seq),
+        pager=pager,
         typed=page.request.POST,
         ticked=page.request.POST.getlist("row"),
     )

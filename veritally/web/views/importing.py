@@ -3,30 +3,29 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
+from django.shortcuts import render
 
-from veritally.background import run_soon
-from veritally.core.errors import InvalidInput, NotFound, VeritallyError
+from veritally.core.errors import NotFound
 from veritally.core.money import cents_from_text, nanos_text, round_to_cents
 from veritally.decisions.models import Decision
 from veritally.formats.detect import FORMATS
 from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
 from veritally.ingest.files import uploads
-from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
 from veritally.ingest.files.services import preview_digest
 from veritally.ingest.history import open_held_rows, undone_decisions, voided_by
 from veritally.ingest.models import Import, Upload
-from veritally.ingest.undo import undo_import
 from veritally.reports.filters import Filters
-from veritally.tasks import work_on_upload
 from veritally.tenants.roles import Permission
-from veritally.web.failures import render_page
+from veritally.web.forms.base import submit
+from veritally.web.forms.importing import BookingForm, FilesForm, UndoForm
 from veritally.web.forms.reading import FIELD_LABELS, ReadingForm
+from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 50
@@ -50,34 +49,21 @@ def _shown(counts: dict[str, Any]) -> dict[str, Any]:
 
 @tenant_page(post=Permission.PREPARE)
 def import_page(page: PageContext) -> HttpResponse:
-    tenant, error, before = page.tenant, None, page.number("before")
-    if page.posted:
-        files = [(file.name or "file", file.chunks()) for file in page.request.FILES.getlist("files")]
-        try:
-            return _working(
-                page,
-                uploads.start_upload(tenant, page.actor, user=page.user, files=files, replaces=page.number("replaces")),
-            )
-        except VeritallyError as refusal:
-            error = refusal
-    records = Import.of(tenant).filter(**{"seq__lt": before} if before else {}).order_by("-seq")[: PAGE_ROWS + 1]
+    if done := submit(page, FilesForm):
+        return done
+    tenant = page.tenant
+    pager = newest_first(page, Import.of(tenant), PAGE_ROWS, partial(page.url, "import"))
     undone = set(undone_decisions(tenant))
-    history = [(record, _shown(record.counts), record.decision in undone) for record in records]
+    history = [(record, _shown(record.counts), record.decision in undone) for record in pager.rows]
     return page.render(
         "pages/import.html",
         "import",
-        error=error,
         unfinished=Upload.of(tenant).filter(state__in=Upload.WORKING + Upload.WAITING).order_by("changed_at"),
         held=open_held_rows(tenant).count(),
-        history=history[:PAGE_ROWS],
-        first_url=before and page.url("import"),
-        next_url=history[PAGE_ROWS:] and page.url("import", before=history[PAGE_ROWS - 1][0].seq),
+        history=history,
+        pager=pager,
+        files_form=FilesForm(page),
     )
-
-
-def _working(page: PageContext, upload: Upload) -> HttpResponse:
-    run_soon(work_on_upload, str(upload.pk))
-    return page.redirect("upload", upload.pk)
 
 
 @tenant_page(get=Permission.PREPARE, post=Permission.PREPARE)
@@ -85,57 +71,43 @@ def upload_page(page: PageContext, id: UUID) -> HttpResponse:
     upload = Upload.of(page.tenant).filter(pk=id).first()
     if upload is None:
         raise NotFound("There is no such upload.")
-    files, error = _files(upload) if upload.state in Upload.WAITING else [], None
-    try:
-        if page.posted:
-            return _act(page, upload, files)
-    except InvalidInput as refusal:
-        error = refusal
+    files = _files(page, upload) if upload.state in Upload.WAITING else []
+    if done := _submit(page, upload, files):
+        return done
     context: dict[str, Any] = {
         "upload": upload,
         "progress": upload.state in Upload.WORKING and uploads.progress_of(upload),
     }
     if "HX-Request" in page.request.headers:
-        response = render_page(page.request, "parts/progress.html", context)
+        response = render(page.request, "parts/progress.html", context)
         return response if context["progress"] else HttpResponse(headers={"HX-Refresh": "true"})
     results, is_ready = list(map(_shown, upload.results)), upload.state == Upload.State.READY
     return page.render(
         "pages/upload.html",
         "import",
-        error=error,
         results=results,
         total=sum(result["posted_cents"] for result in results),
         only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
         any_held=any(result["held"] for result in results),
         problem=None if is_ready else upload.error,
         changed=is_ready and upload.error,
-        digest=preview_digest(upload.results),
+        booking_form=BookingForm(page, preview=preview_digest(upload.results)),
         files=files,
         **context,
     )
 
 
-def _act(page: PageContext, upload: Upload, files: list["_File"]) -> HttpResponse:
-    action = page.field("action")
-    file = next((file for file in files if page.field("part") in ("", file.preview.key)), None)
-    if action == "discard":
-        uploads.discard(upload, page.actor)
-        return page.redirect("import")
-    if action == "confirm":
-        uploads.confirm(upload, page.actor, user=page.user, shown=page.field("preview"))
-    elif file:
-        file.form = form = ReadingForm(page.request.POST, preview=file.preview, found=file.found, number=file.number)
-        if action == "afresh":
-            options = ImportOptions(sheet=form.given.sheet, replaces=form.given.replaces, afresh=True)
-        elif form.is_valid():
-            options = form.options()
-        else:
-            raise InvalidInput("A choice cannot be used. Check the form below.")
-        uploads.preview_again(upload, page.actor, user=page.user, part=file.preview.key, options=options)
-    return _working(page, upload)
+def _submit(page: PageContext, upload: Upload, files: list["_File"]) -> HttpResponse | None:
+    file = next((file for file in files if page.request.POST.get("part", "") in ("", file.preview.key)), None)
+    if file is None:
+        return submit(page, BookingForm, upload=upload)
+    done = submit(page, BookingForm, ReadingForm, upload=upload, **file.form.about)
+    if isinstance(page.sent, ReadingForm):
+        file.form = page.sent
+    return done
 
 
-def _files(upload: Upload) -> list["_File"]:
+def _files(page: PageContext, upload: Upload) -> list["_File"]:
     """Each file that has a result, or else the one that was refused."""
     previews = {preview.key: preview for preview in uploads.previews_of(upload)}
 
@@ -148,8 +120,8 @@ def _files(upload: Upload) -> list["_File"]:
 
     if upload.state != Upload.State.READY:
         error = upload.error or {}
-        return [_File(preview_of(details := error.get("details", {})), details, problem=error)]
-    files = [_File(preview_of(result), result, number) for number, result in enumerate(upload.results)]
+        return [_File(page, preview_of(details := error.get("details", {})), details, problem=error)]
+    files = [_File(page, preview_of(result), result, number) for number, result in enumerate(upload.results)]
     for file in files if len(files) > 1 else ():
         file.preview.cut_to(_ROWS_OF_ALL_FILES // len(files))
     return files
@@ -159,6 +131,7 @@ def _files(upload: Upload) -> list["_File"]:
 class _File:
     """What the page shows and asks about one file."""
 
+    page: PageContext
     preview: FilePreview
     found: dict[str, Any]
     """Its result, or the details of its refusal."""
@@ -167,7 +140,7 @@ class _File:
 
     @cached_property
     def form(self) -> ReadingForm:
-        return ReadingForm(preview=self.preview, found=self.found, number=self.number)
+        return ReadingForm(self.page, preview=self.preview, found=self.found, number=self.number)
 
     @cached_property
     def asks(self) -> set[str]:
@@ -215,13 +188,9 @@ class _File:
 
 @tenant_page(post=Permission.PREPARE)
 def import_record(page: PageContext, seq: int) -> HttpResponse:
-    tenant, error = page.tenant, None
-    if page.posted:
-        try:
-            notes = undo_import(tenant, page.actor, seq=seq, reason=page.field("reason")).notes_text
-            return page.redirect("import", saying=f"Import {seq} is undone. Its file can be imported again. {notes}")
-        except VeritallyError as refusal:
-            error = refusal
+    if done := submit(page, UndoForm, seq=seq):
+        return done
+    tenant = page.tenant
     record = Import.of(tenant).filter(seq=seq).first()
     if record is None:
         raise NotFound(f"There is no import {seq}.")
@@ -230,11 +199,11 @@ def import_record(page: PageContext, seq: int) -> HttpResponse:
     return page.render(
         "pages/import_record.html",
         "import",
-        error=error,
         record=record,
         result=_shown(source | record.counts),
         entries_url=record.counts["entries"] and page.url("journal", filters=Filters(imported=seq)),
         reason=Decision.of(tenant).get(seq=record.decision).fields["decisionReason"] if is_undo else None,
         undo=voided_by(tenant, record),
-        typed=page.request.POST,
+        files_form=FilesForm(page, replaces=seq),
+        undo_form=UndoForm(page),
     )

@@ -24,6 +24,7 @@ from veritally.tenants.roles import Permission
 from veritally.web.charts import ranked_bars
 from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
 from veritally.web.filter_bar import filter_bar
+from veritally.web.forms.importing import FilesForm
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.views.gate import budget_table
 
@@ -34,7 +35,7 @@ TOP = 6
 def overview(page: PageContext) -> HttpResponse:
     tenant, months, held = page.tenant, months_in_use(page.tenant), open_held_rows(page.tenant).count()
     if not months:
-        return page.render("pages/welcome.html", "overview", held=held)
+        return page.render("pages/welcome.html", "overview", files_form=FilesForm(page), held=held)
     chosen = page.filters.end or page.filters.start
     month = month_of(chosen) if chosen else _latest_with_spend(tenant, min(months[-1], month_of(tenant.today())))
     previous = add_months(month, -1)

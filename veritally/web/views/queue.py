@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from heapq import nlargest
 
 from django.http.response import HttpResponseBase
@@ -17,6 +18,7 @@ from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import with_key
 from veritally.web.filter_bar import filter_bar
+from veritally.web.pager import paged
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 200
@@ -39,7 +41,9 @@ def unallocated(page: PageContext) -> HttpResponseBase:
     for row in rows:
         by_key[row.values[grouping][0]] += row.cents
     skipped = skip if (skip := page.number("skip") or 0) < len(rows) else 0
-    for row in rows[skipped : skipped + PAGE_ROWS]:
+    url = partial(page.url, "unallocated", filters=filters, by=grouping)
+    pager = paged(rows[skipped:], PAGE_ROWS, url, start=skipped, after=lambda _: {"skip": skipped + PAGE_ROWS})
+    for row in pager.rows:
         narrowed = with_key(filters, grouping, row.values[grouping][0])
         # An adjustment may be dated in a later month than the spend that it moves.
         makes_it_up = replace(narrowed, start=None, end=None, usage_month=row.month)
@@ -76,9 +80,7 @@ def unallocated(page: PageContext) -> HttpResponseBase:
         count=len(rows),
         first_row=skipped + 1,
         last_row=skipped + len(lines),
-        first_url=skipped and page.url("unallocated", filters=filters, by=grouping),
-        next_url=rows[skipped + PAGE_ROWS :]
-        and page.url("unallocated", filters=filters, by=grouping, skip=skipped + PAGE_ROWS),
+        pager=pager,
         total=by_key.total(),
         months=selection and selection.months,
         whole_scope=json.dumps(dict(filters.scope)),

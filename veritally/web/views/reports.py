@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from django.http.response import HttpResponseBase
@@ -20,6 +21,7 @@ from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import linked_balances, spend_chart
 from veritally.web.filter_bar import filter_bar
+from veritally.web.pager import paged
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 100
@@ -80,7 +82,8 @@ def ledger(page: PageContext) -> HttpResponseBase:
     with engine.snapshot():
         balance = trial_balance(tenant, filters)[0]
         brought_forward, found = account_lines(tenant, filters, after=after, limit=PAGE_ROWS + 1)
-        lines = list(found)
+        url = partial(page.url, "ledger", filters=filters)
+        pager = paged(found, PAGE_ROWS, url, start=after, after=lambda line: {"after": line.item.place})
     return page.render(
         "pages/ledger.html",
         "ledger",
@@ -89,9 +92,8 @@ def ledger(page: PageContext) -> HttpResponseBase:
         chart=_activity(page, filters)[0],
         balance=balance,
         brought_forward=brought_forward,
-        lines=lines[:PAGE_ROWS],
-        first_url=after and page.url("ledger", filters=filters),
-        next_url=lines[PAGE_ROWS:] and page.url("ledger", filters=filters, after=lines[PAGE_ROWS - 1].item.place),
+        lines=pager.rows,
+        pager=pager,
     )
 
 
@@ -101,7 +103,9 @@ def journal(page: PageContext) -> HttpResponseBase:
     if wants_download(page):
         return download(page, filters, "journal", lambda: journals.detail_table(tenant, filters, newest_first=True))
     with engine.snapshot():
-        items = list(journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1))
+        found = journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1)
+        url = partial(page.url, "journal", filters=filters)
+        pager = paged(found, PAGE_ROWS, url, start=after, after=lambda item: {"after": item.place})
         chart, total = (None, None) if filters.search else _activity(page, filters)
         debit, credit = journals.debits_and_credits(tenant, filters)
     return page.render(
@@ -113,7 +117,6 @@ def journal(page: PageContext) -> HttpResponseBase:
         total=total,
         debit=debit,
         credit=credit,
-        items=items[:PAGE_ROWS],
-        first_url=after and page.url("journal", filters=filters),
-        next_url=items[PAGE_ROWS:] and page.url("journal", filters=filters, after=items[PAGE_ROWS - 1].place),
+        items=pager.rows,
+        pager=pager,
     )

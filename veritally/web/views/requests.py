@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -23,6 +24,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.templatetags.figures import month_name
 
@@ -60,13 +62,11 @@ def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs
 
 @tenant_page()
 def inbox(page: PageContext) -> HttpResponseBase:
-    tenant, before = page.tenant, page.number("before")
+    tenant = page.tenant
     if wants_download(page):
         return download(page, Filters(), "reclassifications", lambda: reclassifications_table(tenant, Filters()))
     decided = Request.of(tenant).filter(seq__in=Outcome.of(tenant).values("request"))
-    history = request_states(
-        tenant, (decided.filter(seq__lt=before) if before else decided).order_by("-seq")[: PAGE_ROWS + 1]
-    )
+    pager = newest_first(page, decided, PAGE_ROWS, partial(page.url, "requests"))
     waiting = request_states(tenant, pending(tenant).order_by("seq"))
     return page.render(
         "pages/requests.html",
@@ -74,9 +74,8 @@ def inbox(page: PageContext) -> HttpResponseBase:
         downloads=download_links(page, "requests", Filters()),
         pending=waiting,
         blocked=obstacles(tenant, waiting),
-        history=history[:PAGE_ROWS],
-        first_url=before and page.url("requests"),
-        next_url=history[PAGE_ROWS:] and page.url("requests", before=history[PAGE_ROWS - 1].request.seq),
+        history=request_states(tenant, pager.rows),
+        pager=pager,
     )
 
 

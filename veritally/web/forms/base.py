@@ -1,0 +1,101 @@
+"""The base of every form that is posted, and the one way in which a page takes one."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any, ClassVar
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.web.pages import PageContext
+
+
+class PostedForm(forms.Form):
+    """Fields, the buttons that send them, and a `save` that calls a service."""
+
+    actions: ClassVar[tuple[str, ...]]
+    """What its buttons send as `action`. A button without a name sends the empty one."""
+    shown_errors: ClassVar[type[VeritallyError]] = VeritallyError
+    """Any other error takes the place of the page."""
+
+    def __init__(self, request: HttpRequest, *, posted: bool = False, **about: Any) -> None:
+        """`about` is what the page shows: the fields' first values, and whatever else the form is about."""
+        data, files = (request.POST, request.FILES) if posted else (None, None)
+        super().__init__(data, files, initial=dict(about), auto_id=False, label_suffix="")
+        self.request, self.about = request, about
+        self.action = self.data.get("action", "")
+        self.error: VeritallyError | None = None
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Set the fields, choices and first values that depend on the books."""
+
+    def offer(self, name: str, choices: Any) -> None:
+        self.fields[name].widget.choices = list(choices)
+
+    @property
+    def typed(self) -> dict[str, Any]:
+        return self.cleaned_data
+
+    def save(self) -> HttpResponse | None:
+        """Do it, and say where to go. With None the page is shown again, as for a preview."""
+        raise NotImplementedError
+
+    def submit(self) -> HttpResponse | None:
+        """Every posted form passes through here, so a check on all of them belongs here."""
+        try:
+            if not self.is_valid():
+                raise InvalidInput("A choice cannot be used. Check the form below.")
+            return self.save()
+        except self.shown_errors as error:
+            self.error = error
+            return None
+
+
+class PageForm(PostedForm):
+    """A form on a tenant's page. If it was just sent, it shows what was typed; its hidden fields are always fresh."""
+
+    row_fields: ClassVar[tuple[str, ...]] = ()
+    """Where a page has one such form for each row, the hidden fields that tell them apart."""
+
+    def __init__(self, page: PageContext, *, posted: bool = False, **about: Any) -> None:
+        self.page, self.tenant, self.actor = page, page.tenant, page.actor
+        super().__init__(page.request, posted=posted, **about)
+        self.was_sent = False
+        if (sent := page.sent) and self.repeats(sent):
+            self.was_sent = True
+            typed = (field.name for field in self.visible_fields() if field.name in sent.data)
+            self.initial.update({name: sent[name].data for name in typed if name in sent.fields})
+
+    def repeats(self, sent: "PageForm") -> bool:
+        same_row = (str(self.about.get(name) or "") == sent.data.get(name, "") for name in self.row_fields)
+        return type(sent) is type(self) and all(same_row)
+
+
+def submit(page: PageContext, *offered: type[PageForm], unknown: str = "", **about: Any) -> HttpResponse | None:
+    """Run the form that was posted, if any. With None the view goes on, and its page shows the error.
+
+    An action that no form has is refused with the message `unknown`. Without one, the last form takes it.
+    """
+    if not page.posted:
+        return None
+    chosen = next((form for form in offered if page.request.POST.get("action", "") in form.actions), None)
+    if unknown and not chosen:
+        page.error = InvalidInput(unknown)
+        return None
+    page.sent = form = (chosen or offered[-1])(page, posted=True, **about)
+    response = form.submit()
+    page.error = form.error
+    return response
+
+
+def all_forms() -> list[type[PostedForm]]:
+    """Every form that a page can send, which is each class that names its actions."""
+    package = import_module("veritally.web.forms")
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
+    found = [PostedForm]
+    for form in found:
+        found += form.__subclasses__()
+    return [form for form in found if "actions" in vars(form)]
