@@ -9,10 +9,18 @@ from veritally.chains.models import Record
 from veritally.core.hashing import adjustment_body
 
 
+def kind_labels() -> dict[str, str]:
+    from adjustments.kinds.base import KINDS  # The handlers import these models.
+
+    return {name: kind.label for name, kind in KINDS.items()}
+
+
 class Request(Record):
     """What someone asked for, down to the cent and the position. It posts exactly so, or not at all."""
 
     class Kind(models.TextChoices):
+        """The names that pages use. A new kind needs no line here."""
+
         RECLASSIFICATION = "reclassification"
         REVERSAL = "reversal"
         TRUE_UP = "true-up"
@@ -29,7 +37,7 @@ class Request(Record):
         "person", "requested_at",
     )  # fmt: skip
 
-    kind = models.TextField(choices=Kind.choices)
+    kind = models.TextField(choices=kind_labels)
     key = models.TextField(null=True, db_index=True, help_text="The caller's idempotency key.")
     asked = models.TextField(help_text="JSON: the terms as given.")
     plan = models.TextField(help_text="JSON: the moves that they came to.")

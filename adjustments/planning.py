@@ -76,6 +76,11 @@ def in_open_period(plan: Sequence[PlannedMove], lock: Lock) -> list[PlannedMove]
     return [move._replace(ts=opens) if move.ts < opens else move for move in plan]
 
 
+def at_month_end(plan: Sequence[PlannedMove], today: date) -> list[PlannedMove]:
+    """For a reversal: spend that came in since may have joined these positions, up to the month's end."""
+    return [move._replace(ts=max(move.ts, month_end_or_today(move.month, today).isoformat())) for move in plan]
+
+
 def parse_reclassification(
     source: str,
     targets: Sequence[str],

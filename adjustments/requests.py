@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from adjustments.kinds.base import RequestKind, kind_named
 from adjustments.models import Move, Outcome, Request
-from adjustments.planning import PlannedMove, from_json, in_open_period
+from adjustments.planning import PlannedMove, in_open_period
 from adjustments.posting import PlannedAdjustment, as_adjustments
-from adjustments.rules import rules_asked
 from ledger.periods import Lock, Periods
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
@@ -33,17 +33,21 @@ class RequestState:
     """As it was when the request was decided, or as it is now. A month may close while a request waits."""
 
     @property
-    def reclassifies(self) -> bool:
-        return self.request.kind == Request.Kind.RECLASSIFICATION
+    def kind(self) -> RequestKind:
+        return kind_named(self.request.kind)
 
     @property
-    def subject(self) -> Request.Kind:
+    def subject(self) -> RequestKind:
         """Its kind or, for a reversal, the kind that it reverses."""
-        return Request.Kind(self.request.terms["of"] if self.request.reverses else self.request.kind)
+        return kind_named(self.request.terms.get("of", self.request.kind))
+
+    @property
+    def reclassifies(self) -> bool:
+        return self.kind.reclassifies
 
     @property
     def reversible(self) -> bool:
-        return self.status == POSTED and self.request.kind not in (Request.Kind.REVERSAL, Request.Kind.REOPENING)
+        return self.status == POSTED and not self.kind.irreversible
 
     @property
     def status(self) -> str:
@@ -71,7 +75,7 @@ class RequestState:
 
     @property
     def rules(self) -> list[Rule]:
-        return rules_asked(from_json(self.request.terms)) if self.reclassifies else []
+        return self.kind.rules(self.request.terms)
 
     @property
     def digest(self) -> str:
@@ -81,12 +85,7 @@ class RequestState:
         return hashlib.sha256(content.encode()).hexdigest()
 
     def describe(self, currency: str) -> str:
-        kind, terms = self.request.kind, self.request.terms
-        if kind == Request.Kind.REOPENING:
-            return f"a reopening of {terms['month']}"
-        amount = f"{cents_text(self.request.amount_cents, grouped=True)} {currency}"
-        about = f" for {terms['provider']} in {terms['month']}" if "provider" in terms else ""
-        return f"{'an' if kind[0] in 'ae' else 'a'} {kind} of {amount}{about}"
+        return self.kind.describe(self.request, currency)
 
     def as_json(self) -> dict[str, Any]:
         request, outcome = self.request, self.outcome
@@ -129,13 +128,16 @@ def pending(tenant: Tenant) -> QuerySet[Request]:
     return Request.of(tenant).exclude(seq__in=Outcome.of(tenant).values("request"))
 
 
-def waiting_about(tenant: Tenant, provider: str, month: str, kinds: Collection[Request.Kind]) -> Request | None:
+def requests_about(tenant: Tenant, kinds: Collection[str]) -> QuerySet[Request]:
+    """The requests of these kinds, and their reversals."""
+    originals = Request.of(tenant).filter(kind__in=kinds).values("seq")
+    return Request.of(tenant).filter(Q(kind__in=kinds) | Q(reverses__in=originals))
+
+
+def waiting_about(tenant: Tenant, provider: str, month: str, kinds: Collection[str]) -> Request | None:
     """A request of one of these kinds, or the reversal of one, that waits for this provider's month."""
-    for request in pending(tenant).exclude(kind=Request.Kind.RECLASSIFICATION).order_by("seq"):
-        terms = request.terms
-        if terms.get("of", request.kind) in kinds and (terms["provider"], terms["month"]) == (provider, month):
-            return request
-    return None
+    waiting = (pending(tenant) & requests_about(tenant, kinds)).order_by("seq")
+    return next((r for r in waiting if (r.terms["provider"], r.terms["month"]) == (provider, month)), None)
 
 
 def posted_reversals(tenant: Tenant) -> QuerySet[Request]:
@@ -151,7 +153,7 @@ def active_moves(tenant: Tenant) -> QuerySet[Move]:
     )
 
 
-def active_requests(tenant: Tenant, kind: Request.Kind) -> QuerySet[Request]:
+def active_requests(tenant: Tenant, kind: str) -> QuerySet[Request]:
     """Those that wait, or are posted and not reversed."""
     turned_down = Outcome.of(tenant).exclude(kind__in=Outcome.POSTED).values("request")
     requests = Request.of(tenant).filter(kind=kind).exclude(seq__in=turned_down)

@@ -1,9 +1,11 @@
 """Making, approving and reversing requests. Every interface obeys the rules here."""
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from adjustments.kinds.base import Terms, kind_named
+from adjustments.kinds.reclassification import ReclassificationKind
+from adjustments.kinds.reversal import ReversalKind
 from adjustments.models import Outcome, Request
 from adjustments.obstacles import obstacle, obstacles
 from adjustments.planning import (
@@ -11,17 +13,12 @@ from adjustments.planning import (
     Reclassification,
     amount_of,
     cleaned,
-    from_json,
-    plan_digest,
+    in_open_period,
     plan_reclassification,
 )
-from adjustments.posting import post_moves
-from adjustments.requests import PENDING, RequestState, find_request, pending
-from adjustments.reversals import check_reversible, plan_reversal
-from adjustments.rules import publish_rules_asked
+from adjustments.requests import PENDING, RequestState, find_request
 from ledger.accounts import Chart
-from ledger.periods import reopen_latest
-from ledger.true_ups import post_true_up, take_back_true_up
+from ledger.periods import Periods
 from veritally.chains import engine
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import Forbidden, Refused
@@ -52,19 +49,11 @@ def reclassify(
 ) -> RequestState:
     """Post a reclassification, or queue it for approval. Repeating a `key` returns the first request.
 
-    `previewed` is the `plan_digest` that the user saw. Any other plan is refused.
     A `proposal` is an agent's: whatever its size and the tenant's mode, it waits for a person who is signed in.
     """
-
-    def plan() -> list[PlannedMove]:
-        _, moves = preview(tenant, asked)
-        if previewed not in (None, plan_digest(moves)):
-            raise Refused("The journal is no longer the one you previewed. Check it again.", code="preview_differs")
-        return moves
-
     terms = cleaned(Chart(tenant), asked).as_json() | ({"proposal": True} if proposal else {})
     return submit(
-        tenant, actor, kind=Request.Kind.RECLASSIFICATION, terms=terms, reason=reason, key=key, make_plan=plan
+        tenant, actor, kind=ReclassificationKind.name, terms=terms, reason=reason, key=key, previewed=previewed
     )
 
 
@@ -72,17 +61,9 @@ def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str
     """Undo a posted request with linked entries the other way, dated in an open period."""
     actor.require(Permission.PREPARE)
     original = find_request(tenant, request).request
-
-    def plan() -> list[PlannedMove]:
-        state = find_request(tenant, request)
-        check_reversible(tenant, state)
-        if waiting := pending(tenant).filter(reverses=request).first():
-            raise Refused(f"Request {waiting.seq} to reverse this is already waiting for approval.")
-        return plan_reversal(tenant, state)
-
     about = {name: value for name, value in original.terms.items() if name in ("provider", "month")}
     terms = {"reverses": request, "of": original.kind} | about
-    return submit(tenant, actor, kind=Request.Kind.REVERSAL, terms=terms, reason=reason, key=key, make_plan=plan)
+    return submit(tenant, actor, kind=ReversalKind.name, terms=terms, reason=reason, key=key)
 
 
 def approve(
@@ -101,11 +82,9 @@ def approve(
             _require_person(actor)
             if own:
                 raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
-        if state.request.reverses is not None:
-            check_reversible(tenant, find_request(tenant, state.request.reverses))
         if refusal := obstacles(tenant, [state]).get(request):
             raise refusal
-        _post(write, state.request, state.plan)
+        state.kind.post(write, state.request, state.plan)
         _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
     return find_request(tenant, request)
 
@@ -136,19 +115,13 @@ def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bo
 
 
 def submit(
-    tenant: Tenant,
-    actor: Actor,
-    *,
-    kind: Request.Kind,
-    terms: dict[str, Any],
-    reason: str,
-    key: str | None,
-    make_plan: Callable[[], list[PlannedMove]],
+    tenant: Tenant, actor: Actor, *, kind: str, terms: Terms, reason: str, key: str | None, previewed: str | None = None
 ) -> RequestState:
-    """Record a request, and post it if it needs no second person. `make_plan` runs under the tenant lock."""
+    """Record a request, and post it if it needs no second person. A plan other than the one `previewed` is refused."""
     actor.require(Permission.PREPARE)
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     key = None if key is None else required_text(key, "idempotency key", 200)
+    handler = kind_named(kind)
     with tenant_lock(tenant):
         if not tenant.single_person:
             _require_person(actor)
@@ -156,13 +129,15 @@ def submit(
             if (earlier.kind, earlier.terms, earlier.reason) != (kind, terms, reason):
                 raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
             return find_request(tenant, earlier.seq)
-        plan = make_plan()
-        if refusal := obstacle(tenant, kind, terms, plan):
+        plan = in_open_period(handler.plan(tenant, terms), Periods(tenant).lock())
+        if previewed is not None and previewed != handler.as_previewed(plan):
+            raise Refused(handler.preview_differs, code="preview_differs")
+        if refusal := obstacle(tenant, handler, terms, plan):
             raise refusal
-        with recording(tenant, actor, kind.value) as write:
+        with recording(tenant, actor, handler.name) as write:
             cents = sum(amount_of(plan))
             record = {
-                "kind": kind.value,
+                "kind": handler.name,
                 "key": key,
                 "asked": json.dumps(terms, ensure_ascii=False),
                 "plan": json.dumps(plan, ensure_ascii=False, separators=(",", ":")),
@@ -176,29 +151,12 @@ def submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            outcome = posts_at_once(tenant, plan, makes_rule=bool(terms.get("rule")))
+            outcome = posts_at_once(tenant, plan, makes_rule=bool(handler.rules(terms)))
             if outcome and not terms.get("proposal"):
-                _post(write, Request.of(tenant).get(seq=seq), plan)
+                handler.post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")
             write.reason = reason
         return find_request(tenant, seq)
-
-
-def _post(write: Recording, request: Request, plan: Sequence[PlannedMove]) -> None:
-    tenant, terms = write.tenant, request.terms
-    if request.kind == Request.Kind.REOPENING:
-        reopen_latest(write, request.reason)
-    elif terms.get("of", request.kind) == Request.Kind.TRUE_UP:
-        bill = (terms["provider"], terms["month"])
-        lines = [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in plan]
-        if request.reverses is None:
-            post_true_up(write, *bill, lines)
-        else:
-            take_back_true_up(write, *bill, lines, decision=Outcome.of(tenant).get(request=request.reverses).decision)
-    else:
-        post_moves(write, Chart(tenant), request.seq, plan)
-    if terms.get("rule"):
-        publish_rules_asked(write, from_json(terms))
 
 
 def _require_person(actor: Actor) -> None:

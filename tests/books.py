@@ -13,7 +13,6 @@ from django.db import connection
 from django.test import Client
 
 from adjustments import services
-from adjustments.models import Request
 from adjustments.planning import parse_reclassification
 from ledger.models import Entry
 from ledger.tenancy import change_settings, create_tenant
@@ -151,9 +150,7 @@ class Books:
 
     def enter(self, kind, amount="", provider="openai", month="2026-06", by=COMMAND_LINE, **typed):
         """A settlement, a top-up, a drawdown, an expiry or an accrual."""
-        return request_entry(
-            self.tenant, by, entry=NewEntry(Request.Kind(kind), provider, month, amount, **typed), reason="So"
-        )
+        return request_entry(self.tenant, by, entry=NewEntry(kind, provider, month, amount, **typed), reason="So")
 
     def bill(self, provider="openai", month="2026-06"):
         return reconciliation(self.tenant, provider, month).as_json()

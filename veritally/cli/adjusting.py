@@ -16,7 +16,7 @@ from veritally.reports.names import name_of
 
 def show_request(context: Context, state: RequestState) -> None:
     chart, request = Chart(context.tenant), state.request
-    of_agents = state.subject == Request.Kind.RECLASSIFICATION
+    of_agents = state.subject.reclassifies
     rows = [
         (
             a.ts,

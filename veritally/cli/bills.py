@@ -2,10 +2,17 @@
 
 import click
 
-from adjustments.models import Request
 from veritally.cli.adjusting import show_request
 from veritally.cli.context import Context, command
-from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.entries import (
+    AccrualKind,
+    DrawdownKind,
+    ExpiryKind,
+    NewEntry,
+    SettlementKind,
+    TopUpKind,
+    request_entry,
+)
 from veritally.closing.true_up import request_true_up
 
 _provider = click.option("--provider", required=True)
@@ -15,7 +22,7 @@ _date = click.option("--date", "day", metavar="DAY", default="", help="[default:
 _reason = click.option("--reason", required=True)
 
 
-def _request(context: Context, kind: Request.Kind, reason: str, **typed: str) -> None:
+def _request(context: Context, kind: str, reason: str, **typed: str) -> None:
     show_request(context, request_entry(context.tenant, context.actor, entry=NewEntry(kind, **typed), reason=reason))
 
 
@@ -42,7 +49,7 @@ def true_up(context: Context, provider: str, month: str, account: str | None, re
 @command(writes=True)
 def settle(context: Context, **typed: str) -> None:
     """Mirror accounts payable's booking of the bill: debit clearing, credit payable."""
-    _request(context, Request.Kind.SETTLEMENT, **typed)
+    _request(context, SettlementKind.name, **typed)
 
 
 @click.group()
@@ -58,7 +65,7 @@ def prepaid() -> None:
 @command(writes=True)
 def top_up(context: Context, **typed: str) -> None:
     """Mirror a purchase of credits: debit prepaid, credit payable."""
-    _request(context, Request.Kind.TOP_UP, **typed)
+    _request(context, TopUpKind.name, **typed)
 
 
 @prepaid.command()
@@ -69,7 +76,7 @@ def top_up(context: Context, **typed: str) -> None:
 @command(writes=True)
 def draw(context: Context, **typed: str) -> None:
     """Pay for a month's spend from the credits: debit clearing, credit prepaid."""
-    _request(context, Request.Kind.DRAWDOWN, **typed)
+    _request(context, DrawdownKind.name, **typed)
 
 
 @prepaid.command()
@@ -81,7 +88,7 @@ def draw(context: Context, **typed: str) -> None:
 @command(writes=True)
 def expire(context: Context, **typed: str) -> None:
     """Write off credits that ran out unused."""
-    _request(context, Request.Kind.EXPIRY, **typed)
+    _request(context, ExpiryKind.name, **typed)
 
 
 @click.command()
@@ -93,7 +100,7 @@ def expire(context: Context, **typed: str) -> None:
 @command(writes=True)
 def accrue(context: Context, **typed: str) -> None:
     """Accrue unmetered spend on the month's last day. It reverses itself the next day."""
-    _request(context, Request.Kind.ACCRUAL, **typed)
+    _request(context, AccrualKind.name, **typed)
 
 
 COMMANDS = (true_up, settle, prepaid, accrue)

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import Sum
 
-from adjustments.kinds import MIRRORED
+from adjustments.kinds.posted import of_kinds
 from adjustments.models import Adjustment
 from ledger.accounts import Chart
 from ledger.models import CLEARING, Entry
@@ -104,7 +104,8 @@ def _pairs(tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]
     entries = entries.filter(usage_day__gte=first_day(setup.start) if setup.start else date.min)
     for account, cents in entries.values_list("account").annotate(Sum("amount_cents")):
         yield account, CLEARING, cents
-    adjustments = Adjustment.of(tenant).filter(~MIRRORED, ts__range=days, seq__range=ranges["adjustments"])
+    mirrored = of_kinds(tenant, lambda kind: kind.mirrored)
+    adjustments = Adjustment.of(tenant).filter(~mirrored, ts__range=days, seq__range=ranges["adjustments"])
     adjustments = adjustments.filter(month__gte=setup.start) if setup.start else adjustments
     yield from adjustments.values_list("debit_account", "credit_account").annotate(Sum("amount_cents"))
 
@@ -136,7 +137,7 @@ def _heads(books: Books) -> dict[str, dict[str, Any]]:
 
 
 def find_batch(tenant: Tenant, seq: int | None, month: str | None = None) -> Batch:
-    """A standing batch by its number, or the latest that has a journal for the month."""
+    """An active batch by its number, or the latest that has a journal for the month."""
     batches = active_batches(tenant).reverse()
     for batch in batches.filter(seq=seq) if seq is not None else batches:
         if journals_of(batch, month):

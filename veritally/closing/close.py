@@ -8,9 +8,7 @@ from typing import Any
 
 from django.db.models import Min
 
-from adjustments.models import Request
-from adjustments.planning import PlannedMove
-from adjustments.requests import RequestState, pending
+from adjustments.requests import RequestState
 from adjustments.services import submit
 from ledger.accounts import Chart
 from ledger.models import DailyBalance, PeriodChange
@@ -20,6 +18,7 @@ from veritally.audit.status import State, Status, verify_now
 from veritally.audit.verification import verify
 from veritally.chains.writer import head_hash, head_seq, tenant_lock
 from veritally.closing.checklist import CHAINS, Item, checklist
+from veritally.closing.reopening import ReopeningKind
 from veritally.core.days import first_day, last_day, month_of, parse_month
 from veritally.core.errors import Refused
 from veritally.core.money import cents_from_text
@@ -149,16 +148,5 @@ def request_reopening(tenant: Tenant, actor: Actor, *, month: str, reason: str, 
     month = parse_month(month)
     closes = PeriodChange.of(tenant).filter(month=month, kind=PeriodChange.Kind.CLOSE)
     close = closes.order_by("seq").values_list("seq", flat=True).last()
-
-    def plan() -> list[PlannedMove]:
-        latest = Periods(tenant).latest
-        if latest is None or latest.month < month:
-            raise Refused(f"{month} is not closed.", code="not_closed")
-        if latest.seq != close:
-            raise Refused(f"Months reopen in reverse order. Reopen {latest.month} first.", code="out_of_order")
-        if waiting := pending(tenant).filter(kind=Request.Kind.REOPENING).first():
-            raise Refused(f"Request {waiting.seq} to reopen a month is already waiting for approval.")
-        return []
-
     terms = {"month": month, "close": close}
-    return submit(tenant, actor, kind=Request.Kind.REOPENING, terms=terms, reason=reason, key=key, make_plan=plan)
+    return submit(tenant, actor, kind=ReopeningKind.name, terms=terms, reason=reason, key=key)

@@ -1,11 +1,10 @@
-"""Asking for settlements, prepaid credits and accruals: two-line entries on the adjustments chain."""
+"""Settlements, prepaid credits and accruals: requests for two-line entries on the adjustments chain."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from adjustments.models import Request
-from adjustments.planning import REVERSING, PlannedMove, in_open_period, within
+from adjustments.kinds.base import KINDS, Plan, RequestKind, Terms, register
+from adjustments.planning import REVERSING, PlannedMove, within
 from adjustments.prepaid import prepaid_balances
 from adjustments.requests import RequestState, waiting_about
 from adjustments.services import submit
@@ -18,19 +17,18 @@ from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import reconciliation
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
-from veritally.core.money import cents_text
+from veritally.core.money import cents_from_text, cents_text
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
-Kind = Request.Kind
-BILL_KINDS = (Kind.TRUE_UP, Kind.SETTLEMENT, Kind.DRAWDOWN)
+BILL_KINDS = ("true-up", "settlement", "drawdown")
 
 
 @dataclass(frozen=True)
 class NewEntry:
     """As it was typed. Each kind reads just the fields that it has."""
 
-    kind: Request.Kind
+    kind: str
     provider: str
     month: str = ""
     amount: str = ""
@@ -38,46 +36,13 @@ class NewEntry:
     account: str = ""
 
 
-@dataclass(frozen=True)
-class _Asked:
-    tenant: Tenant
-    provider: str
-    month: str
-    cents: int | None
-    day: date
-    account: str
-
-    def move(self, debit: str, credit: str, cents: int, day: date | None = None) -> PlannedMove:
-        ts = (day or self.day).isoformat()
-        return PlannedMove(None, self.month, self.provider, None, None, None, ts, credit, debit, cents)
-
-    @property
-    def positive_cents(self) -> int:
-        if self.cents is None or self.cents <= 0:
-            raise InvalidInput("Give an amount above zero.")
-        return self.cents
-
-
 def request_entry(
     tenant: Tenant, actor: Actor, *, entry: NewEntry, reason: str, key: str | None = None
 ) -> RequestState:
     actor.require(Permission.PREPARE)
     with tenant_lock(tenant):
-        if entry.kind == Kind.EXPIRY and not entry.account:
-            open_expired_credits(tenant, actor)
-        asked = _cleaned(tenant, entry)
-        terms = {
-            "provider": asked.provider,
-            "month": asked.month,
-            "amount": None if asked.cents is None else cents_text(asked.cents),
-            "date": asked.day.isoformat() if entry.day.strip() else None,
-            "to": asked.account or None,
-        }
-
-        def plan() -> list[PlannedMove]:
-            return in_open_period(_PLANS[entry.kind](asked), Periods(tenant).lock())
-
-        return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key, make_plan=plan)
+        terms = ENTRY_KINDS[entry.kind].terms(tenant, actor, entry)
+        return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key)
 
 
 def refuse_if_waiting(tenant: Tenant, provider: str, month: str) -> None:
@@ -90,63 +55,121 @@ def refuse_if_waiting(tenant: Tenant, provider: str, month: str) -> None:
         )
 
 
-def _cleaned(tenant: Tenant, entry: NewEntry) -> _Asked:
-    today = tenant.today()
-    day = parse_day(entry.day) if entry.day.strip() else today
-    if day > today:
-        raise InvalidInput(f"The date cannot be after today, {today}.")
-    month = month_of(day) if entry.kind in (Kind.TOP_UP, Kind.EXPIRY) else parse_month(entry.month)
-    if month > month_of(day):
-        raise InvalidInput(f"The month {month} has not begun on {day}.")
-    account = ""
-    if entry.kind in (Kind.EXPIRY, Kind.ACCRUAL):
-        if entry.kind == Kind.ACCRUAL and not entry.account.strip():
-            raise InvalidInput("Choose the expense account for the accrual.")
-        account = Chart(tenant).expense(entry.account or EXPIRED).code
-        if account == UNALLOCATED:
+class EntryKind(RequestKind):
+    has_month = True
+    """Otherwise it belongs to the month of its date."""
+
+    def account(self, tenant: Tenant, actor: Actor, typed: str) -> str | None:
+        """The code of the expense account, if this kind has one."""
+        return None
+
+    def terms(self, tenant: Tenant, actor: Actor, entry: NewEntry) -> Terms:
+        today = tenant.today()
+        day = parse_day(entry.day) if entry.day.strip() else today
+        if day > today:
+            raise InvalidInput(f"The date cannot be after today, {today}.")
+        month = parse_month(entry.month) if self.has_month else month_of(day)
+        if month > month_of(day):
+            raise InvalidInput(f"The month {month} has not begun on {day}.")
+        if (account := self.account(tenant, actor, entry.account)) == UNALLOCATED:
             raise InvalidInput("Choose the account that bears it: only metered spend can wait as unallocated.")
-    cents = parse_cents(entry.amount) if entry.amount.strip() else None
-    return _Asked(tenant, parse_provider(tenant, entry.provider), month, cents, day, account)
+        amount = cents_text(parse_cents(entry.amount)) if entry.amount.strip() else None
+        terms = {"provider": parse_provider(tenant, entry.provider), "month": month, "amount": amount}
+        return terms | {"date": day.isoformat() if entry.day.strip() else None, "to": account}
 
 
-def _settlement(asked: _Asked) -> list[PlannedMove]:
-    refuse_if_waiting(asked.tenant, asked.provider, asked.month)
-    found = reconciliation(asked.tenant, asked.provider, asked.month)
-    if not found.invoices:
-        raise Refused(f"There is no invoice from {asked.provider} for {asked.month}.", code="no_invoice")
-    cents = found.to_settle if asked.cents is None else asked.cents
-    return [asked.move(CLEARING, PAYABLE, _capped(cents, found.to_settle, "of the invoice is left to settle"))]
+@register
+class SettlementKind(EntryKind):
+    name, mirrored = "settlement", True
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        provider, month = terms["provider"], terms["month"]
+        refuse_if_waiting(tenant, provider, month)
+        found = reconciliation(tenant, provider, month)
+        if not found.invoices:
+            raise Refused(f"There is no invoice from {provider} for {month}.", code="no_invoice")
+        cents = _capped(_cents(terms, found.to_settle), found.to_settle, "of the invoice is left to settle")
+        return [_move(terms, CLEARING, PAYABLE, cents, terms["date"] or tenant.today())]
 
 
-def _top_up(asked: _Asked) -> list[PlannedMove]:
-    return [asked.move(PREPAID, PAYABLE, asked.positive_cents)]
+@register
+class TopUpKind(EntryKind):
+    name, mirrored, has_month = "top-up", True, False
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        return [_move(terms, PREPAID, PAYABLE, _positive_cents(terms), terms["date"] or tenant.today())]
 
 
-def _drawdown(asked: _Asked) -> list[PlannedMove]:
-    refuse_if_waiting(asked.tenant, asked.provider, asked.month)
-    found, balance = reconciliation(asked.tenant, asked.provider, asked.month), prepaid_balances(asked.tenant)
-    if found.invoices and not (found.prepaid or found.drawn):
-        raise Refused(
-            "The invoice deducts no prepaid credits, so all of it is payable. If credits paid for it, void it and "
-            "enter it again with what they paid as prepaid, and only the rest as its total."
-        )
-    if not balance[asked.provider] and found.to_draw > 0:
-        raise Refused(f"There are no prepaid credits with {asked.provider}. Enter the top-up first.", code="overdrawn")
-    cents = min(found.to_draw, balance[asked.provider]) if asked.cents is None else asked.cents
-    cents = _capped(cents, found.to_draw, "of the month is left for prepaid credits to pay")
-    return [asked.move(CLEARING, PREPAID, cents, month_end_or_today(asked.month, asked.tenant.today()))]
+@register
+class DrawdownKind(EntryKind):
+    name = "drawdown"
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        provider, month = terms["provider"], terms["month"]
+        refuse_if_waiting(tenant, provider, month)
+        found, balance = reconciliation(tenant, provider, month), prepaid_balances(tenant)[provider]
+        if found.invoices and not (found.prepaid or found.drawn):
+            raise Refused(
+                "The invoice deducts no prepaid credits, so all of it is payable. If credits paid for it, void it and "
+                "enter it again with what they paid as prepaid, and only the rest as its total."
+            )
+        if not balance and found.to_draw > 0:
+            raise Refused(f"There are no prepaid credits with {provider}. Enter the top-up first.", code="overdrawn")
+        cents = _cents(terms, min(found.to_draw, balance))
+        cents = _capped(cents, found.to_draw, "of the month is left for prepaid credits to pay")
+        return [_move(terms, CLEARING, PREPAID, cents, month_end_or_today(month, tenant.today()))]
 
 
-def _expiry(asked: _Asked) -> list[PlannedMove]:
-    return [asked.move(asked.account, PREPAID, asked.positive_cents)]
+@register
+class ExpiryKind(EntryKind):
+    name, has_month = "expiry", False
+
+    def account(self, tenant: Tenant, actor: Actor, typed: str) -> str:
+        if not typed:
+            open_expired_credits(tenant, actor)
+        return Chart(tenant).expense(typed or EXPIRED).code
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        return [_move(terms, terms["to"], PREPAID, _positive_cents(terms), terms["date"] or tenant.today())]
 
 
-def _accrual(asked: _Asked) -> list[PlannedMove]:
-    cents, next_month = asked.positive_cents, first_day(add_months(asked.month, 1))
-    return [
-        asked.move(asked.account, ACCRUED, cents, last_day(asked.month)),
-        asked.move(ACCRUED, asked.account, cents, next_month)._replace(part=REVERSING),
-    ]
+@register
+class AccrualKind(EntryKind):
+    name = "accrual"
+
+    def account(self, tenant: Tenant, actor: Actor, typed: str) -> str:
+        if not typed.strip():
+            raise InvalidInput("Choose the expense account for the accrual.")
+        return Chart(tenant).expense(typed).code
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        cents, month = _positive_cents(terms), terms["month"]
+        return [
+            _move(terms, terms["to"], ACCRUED, cents, last_day(month)),
+            _move(terms, ACCRUED, terms["to"], cents, first_day(add_months(month, 1)))._replace(part=REVERSING),
+        ]
+
+    def check(self, tenant: Tenant, terms: Terms, plan: Plan) -> Refused | None:
+        if Periods(tenant).lock().covers(terms["month"]):
+            return Refused(f"{terms['month']} is closed, so nothing can be accrued in it.", code="closed")
+        return None
+
+
+ENTRY_KINDS = {name: kind for name, kind in KINDS.items() if isinstance(kind, EntryKind)}
+
+
+def _move(terms: Terms, debit: str, credit: str, cents: int, day: date | str) -> PlannedMove:
+    return PlannedMove(None, terms["month"], terms["provider"], None, None, None, str(day), credit, debit, cents)
+
+
+def _cents(terms: Terms, default: int) -> int:
+    return default if terms["amount"] is None else cents_from_text(terms["amount"])
+
+
+def _positive_cents(terms: Terms) -> int:
+    if (cents := _cents(terms, 0)) <= 0:
+        raise InvalidInput("Give an amount above zero.")
+    return cents
 
 
 def _capped(cents: int, there: int, what: str) -> int:
@@ -158,13 +181,3 @@ def _capped(cents: int, there: int, what: str) -> int:
             remaining=cents_text(there),
         )
     return cents
-
-
-_PLANS: dict[Request.Kind, Callable[[_Asked], list[PlannedMove]]] = {
-    Kind.SETTLEMENT: _settlement,
-    Kind.TOP_UP: _top_up,
-    Kind.DRAWDOWN: _drawdown,
-    Kind.EXPIRY: _expiry,
-    Kind.ACCRUAL: _accrual,
-}
-ENTRY_KINDS = tuple(_PLANS)

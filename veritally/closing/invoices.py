@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import IO, Any
 
-from adjustments.models import Move, Request
+from adjustments.models import Move
 from adjustments.requests import waiting_about
 from adjustments.splits import parse_cents
 from ledger.models import Position
@@ -119,8 +119,7 @@ def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
 
 
 def _write(write: Recording, record: dict[str, Any]) -> int:
-    kinds = (Request.Kind.TRUE_UP, Request.Kind.SETTLEMENT)
-    if waiting := waiting_about(write.tenant, record["provider"], record["month"], kinds):
+    if waiting := waiting_about(write.tenant, record["provider"], record["month"], ("true-up", "settlement")):
         raise Refused(
             f"Request {waiting.seq}, a {waiting.kind} of this bill, is waiting for approval. Decide on it first."
         )

@@ -6,10 +6,11 @@ from typing import Any
 
 from django.db.models import QuerySet, Sum
 
+from adjustments.kinds.posted import PostedKinds
 from adjustments.models import Move
 from adjustments.planning import within
 from ledger.metering import CREDITS, TAX, TRUE_UP, metered_in
-from ledger.models import ACCRUED, CLEARING, INVOICE_SOURCE, PAYABLE, PREPAID, Entry, Position
+from ledger.models import ACCRUED, CLEARING, INVOICE_SOURCE, Entry, Position
 from veritally.chains import engine
 from veritally.closing.models import Invoice
 from veritally.core.days import first_day, last_day
@@ -172,8 +173,9 @@ def reconciliations(tenant: Tenant, month: str) -> list[Reconciliation]:
             entries = entries.filter(position__in=positions.values("seq"))
             for provider, cents in entries.values_list("provider").annotate(Sum("amount_cents")):
                 facts[provider]["invoiced_in_month"] = bool(cents)
+        kinds = PostedKinds(tenant)
         for move in Move.of(tenant).filter(month=month, position=None):
-            if effect := _effect(move):
+            if effect := _effect(move, kinds.of(move).name):
                 name, cents = effect
                 facts[move.provider][name] = facts[move.provider].get(name, 0) + cents
     return [
@@ -188,11 +190,9 @@ def reconciliation(tenant: Tenant, provider: str, month: str) -> Reconciliation:
     return next(found, None) or Reconciliation(provider, month)
 
 
-def _effect(move: Move) -> tuple[str, int] | None:
-    sides = ((move.to_account, move.from_account, 1), (move.from_account, move.to_account, -1))
-    for debited, credited, sign in sides:
-        if debited == CLEARING:
-            return {PAYABLE: "settled", PREPAID: "drawn"}[credited], sign * move.amount_cents
-        if credited == ACCRUED and move.ts <= last_day(move.month):
-            return "accrued", sign * move.amount_cents
+def _effect(move: Move, kind: str) -> tuple[str, int] | None:
+    """The figure of its bill that a move adds to, or that its reversal takes from."""
+    name = {"settlement": "settled", "drawdown": "drawn", "accrual": "accrued"}.get(kind)
+    if name and (name != "accrued" or move.ts <= last_day(move.month)):
+        return name, move.amount_cents * (1 if move.to_account == CLEARING or move.from_account == ACCRUED else -1)
     return None

@@ -7,15 +7,16 @@ from datetime import date
 
 from django.db.models import Sum
 
-from adjustments.kinds import kind_of
-from adjustments.models import Request
+from adjustments.kinds.posted import PostedKinds
+from adjustments.models import Move
 from ledger.models import CLEARING, INVOICE_SOURCE, PREPAID
+from veritally.closing.entries import DrawdownKind, ExpiryKind, TopUpKind
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Table, money_columns
 from veritally.tenants.models import Tenant
 
 OPENING, METERED, TRUE_UP, SETTLED = "Opening", "Metered", "True-up", "Settled"
-_PREPAID_STEPS = {Request.Kind.TOP_UP: "Top-ups", Request.Kind.DRAWDOWN: "Drawn down", Request.Kind.EXPIRY: "Expired"}
+_PREPAID_STEPS = {TopUpKind.name: "Top-ups", DrawdownKind.name: "Drawn down", ExpiryKind.name: "Expired"}
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,24 @@ def clearing_roll_forward(tenant: Tenant, period: Filters) -> RollForward:
         (provider, day, TRUE_UP if source == INVOICE_SOURCE else METERED, cents)
         for provider, day, source, cents in entries.annotate(Sum("amount_cents"))
     ]
-    changes += [(provider, day, SETTLED, -cents) for provider, day, _, cents in _debits(tenant, period, CLEARING)]
+    changes += [(move.provider, move.ts, SETTLED, -cents) for move, cents in _debits(tenant, period, CLEARING)]
     return _rolled("Clearing roll-forward", (METERED, TRUE_UP, SETTLED), period, changes)
 
 
 def prepaid_roll_forward(tenant: Tenant, period: Filters) -> RollForward:
-    debits = _debits(tenant, period, PREPAID)
-    changes = [(provider, day, _PREPAID_STEPS[kind], cents) for provider, day, kind, cents in debits]
-    return _rolled("Prepaid roll-forward", tuple(_PREPAID_STEPS.values()), period, changes)
+    """Any other kind that moves credits gets a step of its own."""
+    kinds, changes = PostedKinds(tenant), []
+    for move, cents in _debits(tenant, period, PREPAID):
+        kind = kinds.of(move)
+        changes.append((move.provider, move.ts, _PREPAID_STEPS.get(kind.name, kind.label), cents))
+    steps = dict.fromkeys([*_PREPAID_STEPS.values(), *sorted({step for _, _, step, _ in changes})])
+    return _rolled("Prepaid roll-forward", tuple(steps), period, changes)
 
 
-def _debits(tenant: Tenant, period: Filters, account: str) -> Iterator[tuple[str, date, Request.Kind, int]]:
+def _debits(tenant: Tenant, period: Filters, account: str) -> Iterator[tuple[Move, int]]:
     for move in Filters(end=period.end).moves(tenant).filter(position=None):
         if account in (move.to_account, move.from_account):
-            cents = move.amount_cents if move.to_account == account else -move.amount_cents
-            yield move.provider, move.ts, kind_of(move.to_account, move.from_account), cents
+            yield move, move.amount_cents if move.to_account == account else -move.amount_cents
 
 
 def _rolled(

@@ -1,22 +1,26 @@
-"""Asking for the entries that bring a provider's month to its invoice."""
+"""The kind of request whose ledger entries bring a provider's month to its invoice."""
 
 from collections import Counter
 
 from django.db.models import Sum
 
-from adjustments.models import Move, Request
-from adjustments.planning import PlannedMove, in_open_period
-from adjustments.requests import RequestState
+from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms, register
+from adjustments.models import Move, Outcome, Request
+from adjustments.planning import PlannedMove, at_month_end, in_open_period
+from adjustments.requests import POSTED, RequestState, active_moves, active_requests, find_request, request_states
 from adjustments.services import submit
 from ledger.accounts import Chart
-from ledger.models import CLEARING, ROUNDING, USAGE_SOURCE, Position
+from ledger.metering import TRUE_UP, invoiced, metered_in
+from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, USAGE_SOURCE, Position
 from ledger.periods import Periods
+from ledger.true_ups import Line, post_true_up, posted_since, take_back_true_up
 from veritally.closing.entries import refuse_if_waiting
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation
 from veritally.core.days import month_end_or_today, parse_month
 from veritally.core.errors import Refused
-from veritally.core.money import apportion, cents_text
+from veritally.core.money import apportion, cents_from_text, cents_text
+from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
@@ -36,17 +40,80 @@ def request_true_up(
     provider, month = parse_provider(tenant, provider), parse_month(month)
     code = Chart(tenant).expense(account).code if account else None
     billed = reconciliation(tenant, provider, month).billed_usage
+    terms = {"provider": provider, "month": month, "to": code, "billed_usage": cents_text(billed)}
+    seen = None if seen_cents is None else str(seen_cents)
+    return submit(tenant, actor, kind=TrueUpKind.name, terms=terms, reason=reason, key=key, previewed=seen)
 
-    def plan() -> list[PlannedMove]:
-        refuse_if_waiting(tenant, provider, month)
-        found = reconciliation(tenant, provider, month)
-        moves = plan_true_up(tenant, found, code)
-        if found.billed_usage != billed or seen_cents not in (None, sum(found.due.values())):
-            raise Refused("The reconciliation has changed. Check it again.", code="preview_differs")
+
+@register
+class TrueUpKind(RequestKind):
+    name = "true-up"
+    preview_differs = "The reconciliation has changed. Check it again."
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        refuse_if_waiting(tenant, *_bill(terms))
+        found = reconciliation(tenant, *_bill(terms))
+        moves = plan_true_up(tenant, found, terms["to"])
+        if found.billed_usage != cents_from_text(terms["billed_usage"]):
+            raise Refused(self.preview_differs, code="preview_differs")
         return moves
 
-    terms = {"provider": provider, "month": month, "to": code, "billed_usage": cents_text(billed)}
-    return submit(tenant, actor, kind=Request.Kind.TRUE_UP, terms=terms, reason=reason, key=key, make_plan=plan)
+    def as_previewed(self, plan: Plan) -> str:
+        return str(sum(move.amount_cents for move in plan))
+
+    def check(self, tenant: Tenant, terms: Terms, plan: Plan) -> Refused | None:
+        provider, month = _bill(terms)
+        booked = metered_in(tenant, month).get(provider, 0) + sum(invoiced(tenant, provider, month)[TRUE_UP].values())
+        if booked + sum(m.amount_cents for m in plan if m.part == TRUE_UP) == cents_from_text(terms["billed_usage"]):
+            return None
+        return Refused(
+            f"The month's spend has changed, so this no longer reaches the invoice. {ASK_AGAIN}", code="changed"
+        )
+
+    def post(self, write: Recording, request: Request, plan: Plan) -> None:
+        post_true_up(write, *_bill(request.terms), _lines(plan))
+
+    def built_upon(self, tenant: Tenant, request: int) -> Refused | None:
+        """By a later true-up of the same bill, or by a reclassification of this one."""
+        provider, month = bill = _bill(Request.of(tenant).get(seq=request).terms)
+        others = request_states(tenant, active_requests(tenant, self.name).filter(seq__gt=request))
+        later = [other.request.seq for other in others if other.status == POSTED and _bill(other.request.terms) == bill]
+        positions = Position.of(tenant).filter(month=month, provider=provider, source=INVOICE_SOURCE).values("seq")
+        moves = active_moves(tenant).filter(position__in=positions, decision__gt=_posted_in(tenant, request))
+        if later := [*later, *moves.values_list("request", flat=True)]:
+            return Refused(f"Request {max(later)} builds on this true-up. Reverse that one first.", code="moved_on")
+        return None
+
+    def plan_reversal(self, tenant: Tenant, original: RequestState) -> Plan:
+        """Ledger entries always credit clearing, so these are negative. Offsets may have lowered the true-up."""
+        lines = posted_since(tenant, *_bill(original.request.terms), _posted_in(tenant, original.request.seq))
+        plan = [original.plan[0]._replace(to_account=to, amount_cents=-cents, part=part) for part, to, cents in lines]
+        return at_month_end(plan, tenant.today())
+
+    def check_reversal(self, tenant: Tenant, request: int, plan: Plan) -> Refused | None:
+        if refusal := self.built_upon(tenant, request):
+            return refusal
+        now = self.plan_reversal(tenant, find_request(tenant, request))
+        if [move._replace(ts="") for move in now] == [move._replace(ts="") for move in plan]:
+            return None
+        return Refused(f"Late spend has since been offset against this true-up. {ASK_AGAIN}", code="changed")
+
+    def post_reversal(self, write: Recording, request: Request, plan: Plan) -> None:
+        decision = _posted_in(write.tenant, request.terms["reverses"])
+        take_back_true_up(write, *_bill(request.terms), _lines(plan), decision=decision)
+
+
+def _bill(terms: Terms) -> tuple[str, str]:
+    return terms["provider"], terms["month"]
+
+
+def _lines(plan: Plan) -> list[Line]:
+    return [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in plan]
+
+
+def _posted_in(tenant: Tenant, request: int) -> int:
+    """The decision row."""
+    return Outcome.of(tenant).get(request=request).decision
 
 
 def plan_true_up(tenant: Tenant, found: Reconciliation, account: str | None) -> list[PlannedMove]:

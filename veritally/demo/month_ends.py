@@ -7,14 +7,20 @@ from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
-from adjustments.models import Request
 from adjustments.planning import parse_reclassification
 from adjustments.position_balances import Selection, position_balances
 from adjustments.services import reclassify
 from ledger.metering import metered_in
 from ledger.models import UNALLOCATED
 from veritally.closing.close import close_month
-from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.entries import (
+    AccrualKind,
+    DrawdownKind,
+    NewEntry,
+    SettlementKind,
+    TopUpKind,
+    request_entry,
+)
 from veritally.closing.erp_files import export_batch
 from veritally.closing.invoices import NewInvoice, add_invoice
 from veritally.closing.true_up import request_true_up
@@ -27,7 +33,6 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
 _PREPAID, _UNMETERED = "openrouter", "github"
-Kind = Request.Kind
 
 
 def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) -> None:
@@ -36,7 +41,7 @@ def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) ->
 
     two_months = sum(metered_in(tenant, month)[_PREPAID] for month in (closed, ready))
     credits = cents_text((two_months // 100_000 + 2) * 100_000)
-    enter(NewEntry(Kind.TOP_UP, _PREPAID, amount=credits, day=str(first_day(closed))), "Credits bought by card")
+    enter(NewEntry(TopUpKind.name, _PREPAID, amount=credits, day=str(first_day(closed))), "Credits bought by card")
     for month in (closed, ready):
         if position_balances(tenant, Selection(UNALLOCATED, (month,))):
             asked = parse_reclassification(UNALLOCATED, ["6000"], months=[month])
@@ -44,14 +49,14 @@ def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) ->
         for provider, cents in metered_in(tenant, month).items():
             if provider != _PREPAID:
                 _invoice(tenant, actor, provider, month, cents)
-        enter(NewEntry(Kind.DRAWDOWN, _PREPAID, month), "The month's usage")
-        enter(NewEntry(Kind.ACCRUAL, _UNMETERED, month, "380.00", account="6100"), "Coding assistant, by last bill")
+        enter(NewEntry(DrawdownKind.name, _PREPAID, month), "The month's usage")
+        enter(NewEntry(AccrualKind.name, _UNMETERED, month, "380.00", account="6100"), "Coding assistant, by last bill")
         if month == closed:
             close_month(tenant, actor, month=closed)
             export_batch(tenant, actor, "quickbooks", closed, None)
             for provider in sorted(metered_in(tenant, closed).keys() - {_PREPAID}):
                 day = str(last_day(closed) + timedelta(days=12))
-                enter(NewEntry(Kind.SETTLEMENT, provider, closed, day=day), "Booked by accounts payable")
+                enter(NewEntry(SettlementKind.name, provider, closed, day=day), "Booked by accounts payable")
     add_invoice(tenant, actor, invoice=NewInvoice(_UNMETERED, closed, f"SAMPLE-{closed}", "399.00"))
     request_true_up(tenant, actor, provider=_UNMETERED, month=closed, account="6100", reason="The bill for the accrual")
     with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:

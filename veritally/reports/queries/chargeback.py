@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Sum
 
-from adjustments.kinds import kind_of
+from adjustments.kinds.posted import PostedKinds
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, Position
 from veritally.chains import engine
@@ -43,7 +43,7 @@ def charges(tenant: Tenant, filters: Filters) -> list[Charge]:
     """Largest first. They add up to the Spend report's figures for the same filter."""
     sums = defaultdict[tuple[str, str | None, str, str], list[int]](lambda: [0, 0])
     with engine.snapshot():
-        chart = Chart(tenant)
+        chart, kinds = Chart(tenant), PostedKinds(tenant)
         codes = {filters.account} if filters.account else {account.code for account in chart.expenses()}
         entries = filters.entries(tenant).filter(account__in=codes)
         groups = entries.values_list("account", "agent", "provider", "model", "source", "policy")
@@ -53,7 +53,7 @@ def charges(tenant: Tenant, filters: Filters) -> list[Charge]:
         items = {seq: _item(source, policy) for seq, source, policy in positions.values_list("seq", "source", "policy")}
         for move in filters.moves(tenant).iterator():
             if move.position is None:
-                item, measure = kind_of(move.to_account, move.from_account).label, 0
+                item, measure = kinds.of(move).label, 0
             else:
                 item, measure = items.get(move.position) or name_of("model", move.model), 1
             for account, sign in ((move.to_account, 1), (move.from_account, -1)):

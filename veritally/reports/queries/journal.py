@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
-from adjustments.kinds import RECLASSIFIES, kind_of
+from adjustments.kinds.base import RequestKind
+from adjustments.kinds.posted import PostedKinds, of_kinds
 from adjustments.models import Adjustment, Move, Request
 from adjustments.splits import parse_cents
 from ledger.models import CLEARING, Entry
@@ -91,7 +92,8 @@ def adjustments_matching(tenant: Tenant, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
     adjustments: QuerySet[Any] = Adjustment.of(tenant).filter(filters.period())
     if filters.only:
-        adjustments = adjustments.filter(RECLASSIFIES if filters.only == "adjustments" else ~RECLASSIFIES)
+        reclassifies = of_kinds(tenant, lambda kind: kind.reclassifies)
+        adjustments = adjustments.filter(reclassifies if filters.only == "adjustments" else ~reclassifies)
     if filters.account:
         adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
     if filters.selects_positions:
@@ -149,7 +151,8 @@ def journal(
     entries = map(_entry_item, ordered(entries_matching(tenant, filters), LEDGER))
     providers = Move.of(tenant).filter(adjustment=OuterRef("seq"), position=None).values("provider")[:1]
     matching = adjustments_matching(tenant, filters).annotate(provider=Subquery(providers))
-    adjustments = (_adjustment_item(row, filters) for row in ordered(matching, ADJUSTMENTS))
+    kinds = PostedKinds(tenant)
+    adjustments = (_adjustment_item(row, kinds.of(row), filters) for row in ordered(matching, ADJUSTMENTS))
     return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
 
 
@@ -160,9 +163,9 @@ def _entry_item(row: Entry) -> Item:
     )  # fmt: skip
 
 
-def _adjustment_item(row: Any, filters: Filters) -> Item:
+def _adjustment_item(row: Any, kind: RequestKind, filters: Filters) -> Item:
     principal, model, provider = map(filters.scope.get, ("principal", "model", "provider"))
-    source = kind_of(row.debit_account, row.credit_account).value if row.provider else "adjustment"
+    source = "adjustment" if kind.reclassifies else kind.name
     return Item(
         Place(row.ts, ADJUSTMENTS, row.seq), row.matched_cents, row.debit_account, row.debit_gl, row.credit_account,
         row.credit_gl, source, row.month, row.agent, principal, model, row.provider or provider, None, row.request,

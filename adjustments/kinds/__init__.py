@@ -1,0 +1,1 @@
+"""One handler for each kind of request. `base.py` says what a handler may decide."""

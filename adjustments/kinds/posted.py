@@ -1,0 +1,33 @@
+"""The kind of a posted adjustment or move, for reports. It is its request's, or that of the request it reverses."""
+
+from collections.abc import Callable
+
+from django.db.models import Q
+
+from adjustments.kinds.base import KINDS, RequestKind, kind_named
+from adjustments.kinds.reversal import ReversalKind
+from adjustments.models import Adjustment, Move, Request
+from adjustments.requests import requests_about
+from veritally.tenants.models import Tenant
+
+
+def of_kinds(tenant: Tenant, test: Callable[[RequestKind], bool]) -> Q:
+    """Selects the adjustments or moves whose kind passes the test."""
+    names = [name for name, kind in KINDS.items() if test(kind)]
+    return Q(request__in=requests_about(tenant, names).values("seq"))
+
+
+class PostedKinds:
+    """Reads every request's kind when first asked, and again only for a request made since."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self._tenant, self._names = tenant, dict[int, str]()
+
+    def of(self, row: Adjustment | Move) -> RequestKind:
+        if row.request not in self._names:
+            requests = Request.of(self._tenant)
+            self._names |= requests.values_list("seq", "kind")
+            # Apart, since reading a column that is stored after a long plan means reading the plan.
+            for seq, original in requests.filter(kind=ReversalKind.name).values_list("seq", "reverses"):
+                self._names[seq] = self._names.get(original or 0, ReversalKind.name)
+        return kind_named(self._names.setdefault(row.request, "adjustment"))

@@ -1,0 +1,10 @@
+"""Registers the month end's kinds of request."""
+
+from django.apps import AppConfig
+
+
+class ClosingConfig(AppConfig):
+    name = "veritally.closing"
+
+    def ready(self) -> None:
+        from veritally.closing import entries, reopening, true_up  # noqa: F401
