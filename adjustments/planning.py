@@ -139,10 +139,10 @@ def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
 def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification) -> list[PlannedMove]:
     """`asked` has been through `cleaned`."""
     source = asked.selection.account
-    held = position_balances(tenant, asked.selection)
-    if not held:
+    balances = position_balances(tenant, asked.selection)
+    if not balances:
         raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
-    available = sum(balance.cents for balance in held)
+    available = sum(balance.cents for balance in balances)
     total = next(c for c in (asked.amount_cents, amount_named(asked.targets), available) if c is not None)
     totals = target_totals(total, asked.targets)
     if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
@@ -154,64 +154,66 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
             code="more_than_remains",
             remaining=cents_text(available),
         )
-    left = [balance.cents for balance in held]
+    left = [balance.cents for balance in balances]
     if total != available:
-        left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], held)
-    days = _days(tenant, [balance for balance, cents in zip(held, left, strict=True) if cents], asked.day)
+        left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], balances)
+    days = _days(tenant, [balance for balance, cents in zip(balances, left, strict=True) if cents], asked.day)
 
     moves = []
     for number, (target, cents) in enumerate(zip(asked.targets, totals, strict=True), 1):
-        parts = left if number == len(totals) else _share_out(cents, left, held)
+        parts = left if number == len(totals) else _share_out(cents, left, balances)
         left = [whole - part for whole, part in zip(left, parts, strict=True)]
         moves += [
             PlannedMove(
-                h.position, h.month, h.provider, h.agent, h.principal, h.model, days[h.month, h.agent], source,
+                b.position, b.month, b.provider, b.agent, b.principal, b.model, days[b.month, b.agent], source,
                 target.account, part,
             )
-            for h, part in zip(held, parts, strict=True)
+            for b, part in zip(balances, parts, strict=True)
             if part
         ]  # fmt: skip
     return in_open_period(moves, Periods(tenant).lock())
 
 
-def _share_out(total: int, weights: Sequence[int], held: Sequence[PositionBalance], depth: int = 0) -> list[int]:
+def _share_out(total: int, weights: Sequence[int], balances: Sequence[PositionBalance], depth: int = 0) -> list[int]:
     """Apportion by month, then agent, then position, so that every level is within a cent of its share."""
     if depth == 2:
         return apportion(total, weights)
     groups = defaultdict(list)
-    for index, balance in enumerate(held):
+    for index, balance in enumerate(balances):
         groups[balance.agent if depth else balance.month].append(index)
     group_totals = apportion(total, [sum(weights[index] for index in group) for group in groups.values()])
     parts = [0] * len(weights)
     for group, group_total in zip(groups.values(), group_totals, strict=True):
-        shares = _share_out(group_total, [weights[i] for i in group], [held[i] for i in group], depth + 1)
+        shares = _share_out(group_total, [weights[i] for i in group], [balances[i] for i in group], depth + 1)
         for index, share in zip(group, shares, strict=True):
             parts[index] = share
     return parts
 
 
-def _days(tenant: Tenant, held: Sequence[PositionBalance], chosen: date | None) -> dict[tuple[str, str | None], str]:
+def _days(
+    tenant: Tenant, balances: Sequence[PositionBalance], chosen: date | None
+) -> dict[tuple[str, str | None], str]:
     """The date of each month's and agent's adjustments."""
-    latest = max(balance.last_posted for balance in held)
+    latest = max(balance.last_posted for balance in balances)
     if chosen and chosen < latest:
         raise Refused(f"The date cannot be before {latest}, the latest entry that it moves.", code="date_too_early")
     today, days = tenant.today(), dict[tuple[str, str | None], str]()
     if chosen and chosen > max(today, latest):
         limit = f"today, {today}" if latest <= today else f"{latest}, the latest entry that it moves"
         raise Refused(f"The date cannot be after {limit}.", code="date_too_late")
-    for balance in held:
+    for balance in balances:
         day = chosen or max(month_end_or_today(balance.month, today), balance.last_posted)
         key = (balance.month, balance.agent)
         days[key] = max(days.get(key, ""), day.isoformat())
     return days
 
 
-def still_there(plan: Sequence[PlannedMove], held: Sequence[PositionBalance]) -> bool:
+def still_there(plan: Sequence[PlannedMove], balances: Sequence[PositionBalance]) -> bool:
     """Whether the plan takes no more than remains, from any position or from the whole selection."""
     taken = Counter[int | None]()
     for move in plan:
         taken[move.position] += move.amount_cents
-    remaining = Counter[int | None]({balance.position: balance.cents for balance in held})
+    remaining = Counter[int | None]({balance.position: balance.cents for balance in balances})
     pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
     return all(within(cents, there) for cents, there in pairs)
 

@@ -69,17 +69,17 @@ def position_balances_of_each(tenant: Tenant, selections: Sequence[Selection]) -
         return [position_balances(tenant, selections[0])]
     months = {month for selection in selections for month in selection.months}
     wanted = Q(month__in=months) if all(selection.months for selection in selections) else Q()
-    held = _by_account(tenant, {selection.account for selection in selections}, wanted, None)
-    return [_selected(selection, held[selection.account]) for selection in selections]
+    balances = _by_account(tenant, {selection.account for selection in selections}, wanted, None)
+    return [_selected(selection, balances[selection.account]) for selection in selections]
 
 
-def _selected(selection: Selection, held: Sequence[PositionBalance]) -> list[PositionBalance]:
+def _selected(selection: Selection, balances: Sequence[PositionBalance]) -> list[PositionBalance]:
     values_by_names = defaultdict(set)
     for scope in selection.scopes or ({},):
         values_by_names[tuple(scope)].add(tuple(scope.values()))
     return [
         balance
-        for balance in held
+        for balance in balances
         if selection.position in (None, balance.position)
         and (not selection.months or balance.month in selection.months)
         and any(tuple(getattr(balance, name) for name in names) in values for names, values in values_by_names.items())
@@ -107,4 +107,4 @@ def _by_account(
                 cents=before.cents + sign * change.cents,
                 last_posted=max(before.last_posted, change.last_posted) if sign > 0 else before.last_posted,
             )
-    return {account: [held[seq] for seq in sorted(held) if held[seq].cents] for account, held in found.items()}
+    return {account: [each[seq] for seq in sorted(each) if each[seq].cents] for account, each in found.items()}

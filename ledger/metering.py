@@ -71,15 +71,15 @@ def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[
     back if that usage is undone. It never exceeds what was approved: any further difference shows as unexplained.
     """
     approved = TrueUpBasis.of(tenant).filter(month__in={month for _, month in among}).order_by("seq")
-    covers = {(c.provider, c.month): c for c in approved if (c.provider, c.month) in among}
-    totals, due = metered(tenant, covers) if covers else {}, []
-    for key, cover in covers.items():
-        shares: dict[str, int] = json.loads(cover.shares)
+    bases = {(b.provider, b.month): b for b in approved if (b.provider, b.month) in among}
+    totals, due = metered(tenant, bases) if bases else {}, []
+    for key, basis in bases.items():
+        shares: dict[str, int] = json.loads(basis.shares)
         if whole := sum(shares.values()):
-            arrived = (totals[key].cents if key in totals else 0) - cover.metered_cents
+            arrived = (totals[key].cents if key in totals else 0) - basis.metered_cents
             wanted = sorted((0, whole - arrived, whole))[1]
             posted = invoiced(tenant, *key)[TRUE_UP]
             for account, cents in zip(shares, apportion(wanted, list(shares.values())), strict=True):
                 if cents != posted.get(account, 0):
-                    due.append((*key, str(cover.day), account, cents - posted.get(account, 0)))
+                    due.append((*key, str(basis.day), account, cents - posted.get(account, 0)))
     return due

@@ -21,13 +21,13 @@ def post_true_up(write: Recording, provider: str, month: str, lines: Sequence[Li
         posting.sweep({(provider, month)})
         for line in lines:
             posting.post_invoiced(provider, month, *line)
-    _cover_as_posted(write, provider, month, lines[0][0], 0)
+    _save_basis_as_posted(write, provider, month, lines[0][0], 0)
 
 
 def expect_usage(write: Recording, provider: str, month: str, unexplained_cents: int) -> None:
     """The invoices have changed since a true-up. Usage that they now leave unexplained is not offset against it."""
-    if cover := TrueUpBasis.of(write.tenant).filter(provider=provider, month=month).order_by("seq").last():
-        _cover_as_posted(write, provider, month, cover.day, unexplained_cents)
+    if basis := TrueUpBasis.of(write.tenant).filter(provider=provider, month=month).order_by("seq").last():
+        _save_basis_as_posted(write, provider, month, basis.day, unexplained_cents)
 
 
 def posted_since(tenant: Tenant, provider: str, month: str, decision: int) -> list[tuple[str, str, int]]:
@@ -40,22 +40,22 @@ def posted_since(tenant: Tenant, provider: str, month: str, decision: int) -> li
 
 def take_back_true_up(write: Recording, provider: str, month: str, lines: Iterable[Line], *, decision: int) -> None:
     """Post these reversing lines, and put back the true-up that stood before that decision row."""
-    covers = TrueUpBasis.of(write.tenant).filter(provider=provider, month=month, decision__lt=decision)
-    earlier = covers.order_by("-seq").values_list("metered_cents", "shares", "day").first()
-    _cover(write, provider, month, *(earlier or (0, "{}", f"{month}-01")))
+    bases = TrueUpBasis.of(write.tenant).filter(provider=provider, month=month, decision__lt=decision)
+    earlier = bases.order_by("-seq").values_list("metered_cents", "shares", "day").first()
+    _save_basis(write, provider, month, *(earlier or (0, "{}", f"{month}-01")))
     with posting_in(write) as posting:
         posting.provider_months.add((provider, month))
         for line in lines:
             posting.post_invoiced(provider, month, *line)
 
 
-def _cover_as_posted(write: Recording, provider: str, month: str, day: date | str, expected_cents: int) -> None:
+def _save_basis_as_posted(write: Recording, provider: str, month: str, day: date | str, expected_cents: int) -> None:
     shares = invoiced(write.tenant, provider, month)[TRUE_UP]
     metered_cents = metered_in(write.tenant, month).get(provider, 0)
     metered_cents += expected_cents if expected_cents * sum(shares.values()) > 0 else 0
-    _cover(write, provider, month, metered_cents, json.dumps(shares, sort_keys=True), day)
+    _save_basis(write, provider, month, metered_cents, json.dumps(shares, sort_keys=True), day)
 
 
-def _cover(write: Recording, provider: str, month: str, metered_cents: int, shares: str, day: date | str) -> None:
-    cover = {"provider": provider, "month": month, "metered_cents": metered_cents, "shares": shares, "day": day}
-    write.add(TrueUpBasis, [cover])
+def _save_basis(write: Recording, provider: str, month: str, metered_cents: int, shares: str, day: date | str) -> None:
+    basis = {"provider": provider, "month": month, "metered_cents": metered_cents, "shares": shares, "day": day}
+    write.add(TrueUpBasis, [basis])

@@ -15,7 +15,7 @@ from veritally.audit.status import verify_now
 from veritally.core.errors import NotFound
 from veritally.core.text import quoted, storable
 from veritally.evidence.files import VERIFIER, page_of_lines, verifier
-from veritally.evidence.live import live_index
+from veritally.evidence.pack import live_index
 from veritally.reports.damage import naming_damage
 from veritally.tenants.models import Tenant
 

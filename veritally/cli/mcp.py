@@ -7,7 +7,7 @@ from django.db import connection
 
 from veritally.cli.context import Context, command
 from veritally.core.errors import Forbidden
-from veritally.mcp.caller import CALLER
+from veritally.mcp.tools import CALLER
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import PERMISSIONS, Actor, Role
 

@@ -1,8 +1,9 @@
-"""The evidence pack: a zip from which the books can be checked with nothing but Node."""
+"""The evidence pack: a zip from which the books can be checked with nothing but Node, and its live counterpart."""
 
+import io
 import json
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 from zipfile import ZipFile
 
 from django.template.loader import render_to_string
@@ -20,11 +21,13 @@ from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput
 from veritally.evidence import copies
 from veritally.evidence.archive import Archive
+from veritally.evidence.copies import balances_copy
 from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
 from veritally.evidence.log import broken_row, chain_ends
 from veritally.evidence.mapping import mapping
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
+from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.workbook import Provenance
 from veritally.tenants.models import Tenant
 
@@ -83,3 +86,13 @@ def _add_books(archive: Archive, tenant: Tenant) -> None:
     archive.add_table("tables/decisions.csv", copies.decisions_copy(tenant))
     for model in record_models():
         archive.add_table(f"tables/{model.book}.csv", copies.book_copy(tenant, model))
+
+
+def live_index(tenant: Tenant) -> dict[str, Any]:
+    """For a verifier that reads from the server: the head, every file's length and the trial balance, at one moment."""
+    balances = io.BytesIO()
+    with engine.snapshot():
+        tenant = Tenant.objects.get(pk=tenant.pk)
+        write_csv(balances_copy(tenant, Filters(), trial_balance(tenant, Filters())), balances)
+        lengths = {name: file.length() for name, file in evidence_files(tenant).items()}
+        return index(tenant) | {"lines": lengths, "trialBalance": balances.getvalue().decode()}

@@ -97,10 +97,10 @@ def settle_named(write: Recording, calls: Sequence[Booked]) -> list[str]:
     return notes
 
 
-def settle_unnamed(write: Recording, standing: Iterable[Reservation], calls: Iterable[Booked]) -> list[str]:
-    """Each call ends the oldest standing reservation of its agent and model that was made before it."""
+def settle_unnamed(write: Recording, reserved: Iterable[Reservation], calls: Iterable[Booked]) -> list[str]:
+    """Each call ends the oldest open reservation of its agent and model that was made before it."""
     queues: defaultdict[tuple[str | None, str], list[Reservation]] = defaultdict(list)
-    for reservation in sorted(standing, key=lambda reservation: reservation.seq):
+    for reservation in sorted(reserved, key=lambda reservation: reservation.seq):
         queues[plain_name(reservation.agent), _plain_model(reservation.model)].append(reservation)
     settled = []
     for call in calls:

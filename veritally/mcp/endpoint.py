@@ -17,7 +17,7 @@ from veritally.api.access import NO_KEY, count_request, key_in
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, VeritallyError
 from veritally.formats.size_limits import check_json
-from veritally.mcp.caller import CALLER
+from veritally.mcp.tools import CALLER
 from veritally.tenants.models import ApiKey
 
 logger = logging.getLogger(__name__)

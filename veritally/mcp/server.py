@@ -19,7 +19,7 @@ from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import quoted
 from veritally.mcp import tools
-from veritally.mcp.caller import CALLER
+from veritally.mcp.tools import CALLER
 from veritally.server.concurrency import slot_for_call
 
 logger = logging.getLogger(__name__)

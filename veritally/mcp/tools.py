@@ -3,6 +3,8 @@
 The SDK reads a JSON number as a float, so every amount is a string here.
 """
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,11 +17,11 @@ from veritally.gate import services as gate
 from veritally.gate.answers import find_answer
 from veritally.gate.calls import parse_call
 from veritally.ingest import live
-from veritally.mcp.caller import caller
 from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import balances_json
 from veritally.reports.queries.spend import MEASURES, spend_by, sum_of
-from veritally.tenants.roles import Permission
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor, Permission
 
 MAX_SPEND_ROWS = 1000
 
@@ -52,6 +54,18 @@ class UsageItem(BaseModel):
     cached_tokens: int | None = Field(None, description="Part of the input.")
     cache_write_tokens: int | None = Field(None, description="Part of the input.")
     service_tier: str | None = None
+
+
+CALLER: ContextVar[Callable[[], tuple[Tenant, Actor]]] = ContextVar("caller")
+"""Whose books a tool works in, and as whom. Each transport sets it before it serves."""
+
+
+def caller(*permissions: Permission) -> tuple[Tenant, Actor]:
+    """The caller, who must have one of these permissions. The decision chain shows that they came through MCP."""
+    tenant, actor = CALLER.get()()
+    if not any(map(actor.can, permissions)):
+        actor.require(permissions[0])
+    return tenant, actor.through_mcp()
 
 
 def verify_ledger() -> Json:

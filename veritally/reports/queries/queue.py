@@ -49,11 +49,11 @@ def queue(tenant: Tenant, selection: Selection | None, grouping: str) -> list[Wa
     rows = [
         Waiting(
             month,
-            {name: list(dict.fromkeys(getattr(balance, name) for balance in held)) for name in DIMENSIONS},
-            sum(balance.cents for balance in held),
-            sorted({request for balance in held for request in covering.get(balance.position, ())}),
+            {name: list(dict.fromkeys(getattr(balance, name) for balance in balances)) for name in DIMENSIONS},
+            sum(balance.cents for balance in balances),
+            sorted({request for balance in balances for request in covering.get(balance.position, ())}),
         )
-        for (month, _), held in groups.items()
+        for (month, _), balances in groups.items()
     ]
     return sorted(rows, key=lambda row: (-abs(row.cents), row.month))
 
