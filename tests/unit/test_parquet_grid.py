@@ -32,7 +32,7 @@ def test_the_names_are_line_one_and_rows_run_on_through_row_groups():
 @pytest.mark.parametrize(
     ("values", "texts"),
     [
-        (pa.array([0.1, 1.234, 5e-8, 12.0, None, float("nan")]), ["0.1", "1.2340", "0.00000005", "12", "", "NaN"]),
+        (pa.array([0.1, 1.234, 5e-8, 12.0, None, float("nan")]), ["0.1", "1.2340", "0.00000005", "12", "", ""]),
         (pa.array([0.1], pa.float32()), ["0.1"]),
         (pa.array([Decimal("-12.345"), Decimal(0)]), ["-12.3450", "0.000"]),
         (pa.array([date(2026, 6, 1)]), ["2026-06-01"]),

@@ -100,9 +100,10 @@ class ImportQuery(FeedQuery):
     set = Text(help_text="Values for rows that give none, such as `provider=mistral|currency=EUR`.")
     unit = Text(help_text="Such as `cost=cents|tokens=thousands`.")
     only, without = (Text(help_text="Rows to book, or to leave out, such as `Team=R&D|Team=Sales*`.") for _ in range(2))
+    refunds = Text(help_text="Rows that are refunds whatever their sign, such as `Type=Credit note`.")
     skip_line = Text(help_text="Lines to leave out, such as `7,12-14`.")
     month = Text(help_text="The month of a table that has no dates.")
-    month_columns, ignore_total, afresh = (s.BooleanField(required=False) for _ in range(3))
+    month_columns, fill_down, ignore_total, afresh = (s.BooleanField(required=False) for _ in range(4))
     total_rows, currency_from, parts = (
         s.ChoiceField(CHOICES[name], required=False) for name in ("total_rows", "currency_from", "parts")
     )

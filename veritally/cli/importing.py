@@ -112,6 +112,8 @@ def _previewed(source: dict[str, Any]) -> Iterator[str]:
 @click.option("--month-columns", is_flag=True, help="Each month's spend is in a column of its own.")
 @click.option("--only", metavar="COLUMN=PATTERN", multiple=True, help="Book only such rows.")
 @click.option("--without", metavar="COLUMN=PATTERN", multiple=True, help="Leave such rows out.")
+@click.option("--refunds", metavar="COLUMN=PATTERN", multiple=True, help="Such rows are refunds, whatever their sign.")
+@click.option("--fill-down", is_flag=True, help="An empty date or name is that of the row above.")
 @click.option("--skip-line", metavar="LINES", multiple=True, help="Leave these lines out, as in 7 or 12-14.")
 @click.option("--include-service", metavar="PATTERN", multiple=True, help="Also book this service of a cloud bill.")
 @click.option("--exclude-service", metavar="PATTERN", multiple=True, help="Leave this one out. Both are remembered.")

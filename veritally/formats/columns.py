@@ -62,6 +62,10 @@ class Conventions:
     only: Sequence[Sequence[str]] = ()
     without: Sequence[Sequence[str]] = ()
     """Each a column and a pattern. A row must match one of `only` for each column named, and none of `without`."""
+    refunds: Sequence[Sequence[str]] = ()
+    """The same for the generic table's rows that are refunds, though their amounts have no sign."""
+    fill_down: bool = False
+    """An empty date or name is that of the row above, as under a merged cell."""
     skip_lines: Collection[int] = ()
     total_rows: str | None = None
     """`skip` or `book`, for rows that look like totals and read as charges."""

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from veritally.core.days import month_of
+from veritally.core.patterns import matches
 from veritally.formats import titles, tokens
 from veritally.formats.charges import THROUGH, Charge, Skipped, make_charge
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, Formatted, column_key
@@ -43,6 +44,7 @@ def is_described(header: Sequence[str], conventions: Conventions) -> bool:
 def _reader(columns: Columns) -> RowReader:
     table = MappedTable(columns)
     read = _month_columns_reader(table) if columns.conventions.month_columns else _row_reader(table)
+    read = _with_refunds(columns, read) if columns.conventions.refunds else read
     if "service" not in table.fields:
         return read
     service, choice = columns.text(table.fields["service"]), ServiceChoice(columns)
@@ -57,6 +59,21 @@ def _reader(columns: Columns) -> RowReader:
         return [chosen(each, name) for each in row] if isinstance(row, list) else chosen(row, name)
 
     return read_chosen
+
+
+def _with_refunds(columns: Columns, read: RowReader) -> RowReader:
+    for title, _ in columns.conventions.refunds:
+        columns.require(title)
+    tests = [(columns.text(title), pattern) for title, pattern in columns.conventions.refunds]
+
+    def read_signed(line: int, cells: Cells) -> Charge | Skipped | list[Charge | Skipped]:
+        row = read(line, cells)
+        if not any(matches(pattern, text(cells)) for text, pattern in tests):
+            return row
+        rows = row if isinstance(row, list) else [row]
+        return [each._replace(nanos=-abs(each.nanos)) if each.nanos else each for each in rows]
+
+    return read_signed
 
 
 def _row_reader(table: MappedTable) -> RowReader:

@@ -12,13 +12,14 @@ from veritally.formats import titles, tokens
 from veritally.formats.columns import CellError, Cells, Columns, Formatted, Reader, column_key, is_blank
 from veritally.formats.counting import Counts, Style, row_counter, style_of
 from veritally.formats.format import currency_meant
-from veritally.formats.numbers import DOLLAR, currency_named, is_iso_code
+from veritally.formats.numbers import CROWN, DOLLAR, currency_named, is_iso_code
 
 # Each field that a column can be mapped to, and the titles under which it is read unasked.
 FIELDS: Mapping[str, tuple[str, ...]] = {
     "date": ("timestamp", "date"),
     "month": (),
     "cost": (),
+    "credit": (),
     "price": (),
     "quantity": (),
     "currency": ("currency", "currency_code", "ccy"),
@@ -44,6 +45,9 @@ TOKEN_FIELDS = {
 CONSTANTS = ("provider", "model", "agent", "principal", "gl", "currency")
 """The fields that can be given one value for a whole table."""
 _SHORT_FOR_CURRENCY = {"cur", "curr", "währung", "waehrung", "devise", "moneda", "valuta"}
+_BESIDE_MONTHS = re.compile(
+    r"total|sum|gesamt|\b(q[1-4]|h[12]|ytd|fy|year|budget|forecast|plan|var|comment|note)|%|^20..$"
+)
 _SERVICE_KEYS = ("service", "servicename", "servicedescription", "product", "productname")
 
 Amount = tuple[int, str | None]
@@ -112,7 +116,7 @@ class MappedTable:
         """The title of the column that holds the money, and a reader of each row's cost."""
         if "price" not in self.fields and "quantity" not in self.fields:
             title = self.fields.get("cost", "cost")
-            return title, self.amount(title) if "cost" in self.fields else lambda cells: None
+            return title, self._less_credit(self.amount(title) if "cost" in self.fields else lambda cells: None)
         if "cost" in self.fields or not {"price", "quantity"} <= self.fields.keys():
             raise CellError("", "map either a cost, or both a price and a quantity", "map")
         title, counted_in = self.fields["price"], self.fields["quantity"]
@@ -125,6 +129,18 @@ class MappedTable:
             return each and number and _times(title, each, scale * Fraction(number[0], NANOS_PER_UNIT))
 
         return title, read
+
+    def _less_credit(self, read_cost: Reader[Amount | None]) -> Reader[Amount | None]:
+        """For a statement that has debits and credits in columns of their own."""
+        if "credit" not in self.fields:
+            return read_cost
+        read_credit = self.amount(self.fields["credit"])
+
+        def read(cells: Cells) -> Amount | None:
+            cost, credit = read_cost(cells), read_credit(cells)
+            return ((cost[0] if cost else 0) - abs(credit[0]), (cost or credit)[1]) if credit else cost
+
+        return read
 
     def count(self, field: str) -> Reader[int | None]:
         scale = self.scale("tokens", self.fields[field]) if field in self.fields else 1
@@ -176,9 +192,9 @@ class MappedTable:
         stated = None if stated and is_blank(stated) else stated
         if type(cell) is not Formatted:
             return stated
-        if self.conventions.currency_from == "format":
+        if self.conventions.currency_from == "format" and cell.currency != CROWN:
             return currency_meant(cell.currency, default)
-        return stated or (None if cell.currency == DOLLAR else cell.currency)
+        return stated or (None if cell.currency in (DOLLAR, CROWN) else cell.currency)
 
     def moment(self) -> Reader[tuple[str, str | None, str | None]]:
         """Reads a row's day, its instant, and the last day of a month's total."""
@@ -192,6 +208,8 @@ class MappedTable:
         if not names or columns.find(*names) is None:
             if columns.typed:
                 raise CellError(names[0] if names else "date", "it is missing")
+            if sum(map(bool, map(titles.month_named, columns.header))) > 1:
+                raise CellError("date", "it is missing. If each month has a column of its own, say so", "month_columns")
             raise CellError("date", "it is missing. Map the date's column, or give the month", "month")
         read, read_other = columns.instant(names[0]), columns.instant(*names[1:])
 
@@ -218,6 +236,11 @@ class MappedTable:
     def periods(self) -> dict[str, Period]:
         """The columns that are titled by a month, or by a day. Without years, they run on from the month given."""
         named = {title: found for title in self.columns.header if (found := titles.month_named(title))}
+        places = [self.columns.header.index(title) for title in named]
+        for place, title in enumerate(self.columns.header[min(places) : max(places) + 2], min(places)):
+            among = place < max(places) or re.search("[0-9]{2}", title)
+            if title and among and title not in named and not _BESIDE_MONTHS.search(titles.spaced(title)):
+                raise CellError(title, "it stands among the months, but is none. Write it like Jun 2026")
         days = [title[:10] for title in named if re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", title)]
         if len(days) == len(named) > len(set(named.values())):
             return {title: (day, None) for title, day in zip(named, days, strict=True)}

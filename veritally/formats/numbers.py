@@ -10,6 +10,7 @@ from veritally.core.money import NANOS_PER_UNIT, to_nanos
 
 DOLLAR = "$"
 DOLLARS = frozenset({"USD", "AUD", "CAD", "HKD", "MXN", "NZD", "SGD", "TWD"})
+CROWN, CROWNS = "kr", ("SEK", "NOK", "DKK")
 MAX_COUNT = 10**15
 
 _SYMBOLS = {
@@ -17,7 +18,16 @@ _SYMBOLS = {
     "C$": "CAD", "R$": "BRL", "S$": "SGD", "$": DOLLAR, "€": "EUR", "£": "GBP", "₹": "INR", "¥": "JPY", "₩": "KRW",
     "₪": "ILS", "₺": "TRY", "ZŁ": "PLN", "KČ": "CZK",
 }  # fmt: skip
-_NAMES = {"EURO": "EUR", "US DOLLAR": "USD", "STERLING": "GBP", "POUND": "GBP", "YEN": "JPY"}
+_NAMES = {
+    "EURO": "EUR",
+    "US DOLLAR": "USD",
+    "STERLING": "GBP",
+    "POUND": "GBP",
+    "YEN": "JPY",
+    "円": "JPY",
+    "元": "CNY",
+    "RMB": "CNY",
+}
 _CODES = DOLLARS | {"BRL", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "ILS", "INR", "JPY", "NOK", "PLN", "SEK"}
 _CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), "[A-Z]{3}"]))
 _EXPONENT = re.compile(r"(.*?)(E[+-]?[0-9]{1,5})?", re.DOTALL)

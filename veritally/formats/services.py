@@ -16,7 +16,10 @@ _SERVICES = re.compile(
     r"bedrock|open ?ai|vertex ai|gemini|claude|anthropic|generative|foundry models|amazon q\b|mistral|cohere|\bkiro\b",
     re.I,
 )
-_MODELS = re.compile(r"open ?ai|\bgpt|\bo[134]\b|claude|gemini|llama|mistral|deepseek|\btokens\b", re.I)
+_MODELS = re.compile(
+    r"open ?ai|\bgpt|\bo[134]\b|claude|gemini|llama|mistral|deepseek|\btokens\b|dall-?e|\bsora\b|provisioned managed",
+    re.I,
+)
 
 
 @lru_cache(maxsize=4096)

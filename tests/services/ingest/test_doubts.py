@@ -31,6 +31,10 @@ JUNE = [["date", "cost"], [date(2026, 6, 1), 10]]
 IN_CENTS = (
     "date,model,input_tokens,output_tokens,cost\n2026-06-01,gpt-4o,1000000,0,250\n2026-06-02,gpt-4o,0,200000,200\n"
 )
+THREE = PLAIN + "2026-06-03,openai,50\n"
+ROLLED_UP = "date,provider,model,cost\n" + "".join(
+    f"2026-06-01,{row}\n" for row in ("a,ALL,30", "a,x,10", "a,y,20", "b,ALL,11", "b,x,5", "b,z,6")
+)
 DOUBTFUL = [
     (with_column("Net amount", 90, 180), "cost_column", ["300.00 USD", "270.00 USD"]),
     (with_column("cost_in_major", 1, 2), "cost_column", ["300.00 USD", "3.00 USD"]),
@@ -56,6 +60,18 @@ DOUBTFUL = [
     (PLAIN + "2026-06-30,,300\n", "total_rows", ["600.00 USD", "300.00 USD"]),
     (PLAIN + "2026-06-30,All vendors,300\n", "total_rows", ["600.00 USD", "300.00 USD"]),
     ("date,provider,cost\n2026-06-01,Total,300\n" + ROWS, "total_rows", ["600.00 USD", "300.00 USD"]),
+    (THREE + "2026-06-30,Overall,350\n", "total_rows", ["700.00 USD", "350.00 USD"]),
+    (THREE + "2026-06-30,Closing balance,900\n", "total_rows", ["1,250.00 USD", "350.00 USD"]),
+    (THREE + "Total,,350\n2026-06-30,Average,116\n", "total_rows", ["466.00 USD", "350.00 USD"]),
+    (PLAIN + "Summary by vendor\n" + ROWS, "total_rows", ["600.00 USD", "300.00 USD"]),
+    (ROLLED_UP, "total_rows", ["82.00 USD", "41.00 USD"]),
+    (PLAIN + "2026-06-03,Total Rewards,300\n", "total_rows", ["600.00 USD", "300.00 USD"]),
+    (with_column("Scenario", "Actual", "Budget"), "kinds_of_row", ["300.00 USD", "100.00 USD"]),
+    (with_column("Type", "Credit note", "Invoice"), "kinds_of_row", ["300.00 USD", "100.00 USD"]),
+    (PLAIN + ",mistral,7\n,cohere,4\n", "empty_dates", ["311.00 USD", "300.00 USD"]),
+    (with_column("currency", "EUR", ""), "currency", ["400.00 USD", "600.00 USD"]),
+    ('{"currency": "EUR", "data": [{"date": "2026-06-01", "cost": 5}]}', "currency", ["5.00 USD", "10.00 USD"]),
+    (with_column("ProductCode", "AmazonBedrock", "AmazonEC2"), "services", ["300.00 USD", "100.00 USD"]),
     (with_column("Service", "Bedrock", "EC2"), "services", ["300.00 USD", "100.00 USD"]),
     ("date,provider,cost\n2026-06-01,OpenAI,100\n2026-06-01,Slack,50\n", "services", ["150.00 USD", "100.00 USD"]),
     ("id,date,cost\n7,2026-06-01,100\n7,2026-06-01,250\nTotal,,350\n", "ids", ["250.00 USD", "350.00 USD"]),
@@ -89,7 +105,13 @@ def test_a_sign_brings_a_question_and_each_answer_books_the_total_that_it_showed
             )
         ),
         with_column("Amount", "100.00", "200.00"),
-        with_column("Team", "PHP", "ALL"),
+        with_column("Team", "CAD", "ALL"),
+        with_column("paid", 1, 0),
+        with_column("Invoice total", 300, 300),
+        with_column("customer_currency", "EUR", "GBP"),
+        with_column("MeterCategory", "LLM", "LLM"),
+        "Euro Logistics Ltd\nTotal last month,310\n" + PLAIN,
+        "date,model,cost\n2026-06-01,total,75\n2026-06-02,total,75\n2026-06-03,total,150\n",
         with_column("Region", "EU", "US"),
         with_column("Paid in", "USD", "usd"),
         with_column("service", "checkout", "search-api"),

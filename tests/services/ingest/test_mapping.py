@@ -57,8 +57,23 @@ PER_SEAT = {"map": ["date=Day", "provider=Vendor", "price=Rate", "quantity=Seats
             {"exclude_service": ["EC2"]},
             {("aws", "2026-06"): "10.00"},
         ),
+        (
+            "date,Debit,Credit\n2026-06-01,100,\n2026-06-02,,20\n",
+            {"map": ["cost=Debit", "credit=Credit"]},
+            {("unknown", "2026-06"): "80.00"},
+        ),
+        (
+            "provider;Mär 2026;Apr-26*;mai 2026 (MTD)\na;1;2;4\n",
+            {"month_columns": True},
+            {("a", "2026-03"): "1.00", ("a", "2026-04"): "2.00", ("a", "2026-05"): "4.00"},
+        ),
+        (
+            workbook(A=[["Day", "Amount"], ["2026-01-01", 1]], B=[["Day", "Amount"], ["2026-02-01", 2]]),
+            {"sheet": "*", "map": ["date=Day", "cost=Amount"]},
+            {("unknown", "2026-01"): "1.00", ("unknown", "2026-02"): "2.00"},
+        ),
     ],
-    ids=range(12),
+    ids=range(15),
 )  # fmt: skip
 def test_the_command_and_the_api_take_the_same_mapping(books, content, options, booked):
     books.term("rate", "2025-01-01", currency="EUR", rate="2")
@@ -101,6 +116,7 @@ HEADLESS = "2026-06-01,openai,10\n2026-06-02,openai,20\n"
         (NESTED, ["--map", "date=Day", "--map", "cost=Amount"], 'nested, under "report.lines"', False),
         ("Vendor,Amount\nopenai,10\n", [], "It has no date", False),
         ("Vendor,Jan 2026,Feb 2026\nopenai,10,20\n", [], "--month-columns", False),
+        ("Vendor,Jan 2026,Fbe 2026,Mar 2026\na,1,2,3\n", ["--month-columns"], '"Fbe 2026": it stands among', False),
         (HEADLESS, [], "no header", False),
         (HEADLESS, ["--map", "date=2026-06-01", "--map", "cost=10"], "no header", False),
         (WIDE, ["--map", "date=Day", "--map", "cost=Amont"], 'no column "Amont"', True),
@@ -157,7 +173,10 @@ def test_each_sheet_of_a_workbook_is_a_file_of_its_own(books):
 
 def test_every_bad_row_is_named_at_once_and_can_be_left_out(books):
     path = books.file("date,cost\n2026-06-01,1\nsoon,2\n2026-06-02,two\n2026-06-03,4\n")
-    assert "1 more row cannot be read: 4. Correct them, or leave them out (--skip-line N)" in run("import", path).stderr
+    assert (
+        "1 more row cannot be read, on line 4. Correct them, or leave them out (--skip-line N)"
+        in run("import", path).stderr
+    )
     result = run_json("import", path, "--skip-line", "3-4")
     assert (result["exact_total"], result["skipped_reasons"]) == ("5.00", {"a row that was left out": 2})
 

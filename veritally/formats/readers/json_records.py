@@ -1,6 +1,7 @@
 """The records of a JSON or JSON Lines source, in flat memory, with any envelope around them removed."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -8,6 +9,7 @@ from typing import IO, Any
 import ijson
 
 from veritally.core.errors import InvalidInput, TooLarge
+from veritally.core.text import quoted
 from veritally.formats import size_limits
 from veritally.formats.charges import Findings
 from veritally.formats.json_text import load_json
@@ -18,6 +20,7 @@ IDLE = "(a bucket without results)"
 """The key that marks a record as a vendor's period in which nothing happened."""
 
 _ENVELOPES = ("data", "resourceSpans", "batches", "items", "records", "rows", "events", "results", "result", "usage")
+_ABOUT_AMOUNTS = re.compile("currency|unit", re.IGNORECASE)
 _MORE = "The last page here says that more follow. Import those too."
 
 
@@ -29,6 +32,7 @@ class JsonRecords:
     ) -> None:
         self._file, self._findings, self._on_bad_line = file, findings, on_bad_line
         self._size, self._more = file.seek(0, 2), False
+        self.texts: dict[str, None] = {}
         file.seek(0)
         self._start = 3 if file.read(3) == codecs.BOM_UTF8 else 0
         self.by_line = self._has_a_value_to_a_line()
@@ -79,10 +83,20 @@ class JsonRecords:
             name = next((name for name in document if name in _ENVELOPES and type(document[name]) is list), None)
             if name and not document.keys() & {"start_time", "starting_at", "model", "id", "cost"}:
                 self._more = document.get("has_more") is True
+                self._describe(document, name)
                 return list(document[name])
             if document.keys() == {"trace"}:  # Tempo's second API.
                 return self._opened(document["trace"])
         return document if isinstance(document, list) else [document]
+
+    def _describe(self, envelope: dict[str, Any], rows: str) -> None:
+        """What stands beside the rows may give their currency or unit, or hold more money."""
+        for name, value in envelope.items():
+            members = value.items() if type(value) is dict else [(name, value)]
+            said = (f"{key} {each}"[:100] for key, each in members if _ABOUT_AMOUNTS.search(key) and type(each) is str)
+            self.texts.update(dict.fromkeys(said if len(self.texts) < 20 else ()))
+            if name != rows and type(value) is list and value and type(value[0]) is dict:
+                self._findings.note("not_used", f"The list {quoted(name)} beside its rows is not read.")
 
     def _streamed(self) -> Iterator[Any]:
         """The items of a large array, be it the document or its envelope's, built one at a time."""

@@ -132,6 +132,7 @@ class JsonSource(Source):
                 left_out.clear()
             yield row
         yield from left_out
+        self.texts += self._records.texts
         for title in filter(None, self.conventions.mapping.values() if self.format is generic.FORMAT else ()):
             if self.sample and column_key(title) not in map(column_key, self.findings.fields.values()):
                 raise InvalidInput(f"No record has the field {quoted(title)}.", option="map", columns=self.titles)

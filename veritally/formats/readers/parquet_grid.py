@@ -162,7 +162,7 @@ def _values(array: Any, in_utc: bool = False) -> list[Any]:
             value if valid else None for value, valid in zip(_nested(array), _values(array.is_valid()), strict=True)
         ]
     if types.is_floating(kind):  # Arrow writes the shortest decimal that stands for a float of that width.
-        return [text and _number(Decimal(text)) for text in array.cast("string").to_pylist()]
+        return [_number(Decimal(text)) if text and text != "nan" else None for text in array.cast("string").to_pylist()]
     if types.is_timestamp(kind):
         zone, texts = "Z" * bool(kind.tz or in_utc), array.cast(pyarrow.timestamp(kind.unit)).cast("string")
         return [text and re.sub(r"\.0+$", "", text.replace(" ", "T")) + zone for text in texts.to_pylist()]

@@ -18,7 +18,7 @@ from openpyxl.utils.exceptions import InvalidFileException
 
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.formats.columns import Formatted
-from veritally.formats.numbers import currency_named, is_iso_code
+from veritally.formats.numbers import CROWN, currency_named, is_iso_code
 from veritally.formats.size_limits import check_sheet
 
 MAX_SHEET_BYTES = 2 << 30
@@ -32,6 +32,7 @@ _DOLLARS = {
     "NZ": "NZD", "4809": "SGD", "1004": "SGD", "SG": "SGD", "80A": "MXN", "MX": "MXN", "3C09": "HKD", "HK": "HKD",
 }  # fmt: skip
 _CROWNS = {"406": "DKK", "DK": "DKK", "414": "NOK", "814": "NOK", "NO": "NOK", "41D": "SEK", "SE": "SEK"}
+_LOCAL = {CROWN: CROWN, "R": "ZAR", "Ft": "HUF", "Rs": "INR", "lei": "RON"}
 _BY_LOCALE = {"$": _DOLLARS, "kr": _CROWNS, "kr.": _CROWNS, "¥": {"804": "CNY", "CN": "CNY"}, "Fr.": {"807": "CHF"}}
 _DAMAGED = (
     zipfile.BadZipFile, zlib.error, InvalidFileException, EOFError, LookupError, OSError, RuntimeError, SyntaxError,
@@ -118,4 +119,4 @@ def _currency_shown(number_format: str) -> str | None:
 
 
 def _currency_written(text: str) -> str | None:
-    return currency_named(text := text.strip()) or (text if is_iso_code(text) else None)
+    return currency_named(text := text.strip()) or (text if is_iso_code(text) else _LOCAL.get(text.rstrip(".")))

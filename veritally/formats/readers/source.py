@@ -85,9 +85,8 @@ class Source(ABC):
         first, lines = self._bad[0], list(dict.fromkeys(error.details["line"] for error in self._bad))
         if first.option:
             raise first
-        others = f"{counted(len(lines) - 1, 'more row')} cannot be read: {', '.join(map(str, lines[1:]))}. " * bool(
-            lines[1:]
-        )
+        more, where = counted(len(lines) - 1, "more row"), ", ".join(map(str, lines[1:]))
+        others = f"{more} cannot be read, on line{'s' * bool(lines[2:])} {where}. " * bool(lines[1:])
         advice = f"Correct {'them' if others else 'the row'}, or leave {'them' if others else 'it'} out."
         raise InvalidInput(f"{first.message} {others}{advice}", option="skip_line", lines=lines, **first.details)
 

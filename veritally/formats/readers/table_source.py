@@ -14,10 +14,12 @@ from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, column_key
 from veritally.formats.detect import detect
 from veritally.formats.format import RowReader, TableFormat
+from veritally.formats.mapping import CONSTANTS
 from veritally.formats.readers.csv_grid import CsvGrid
 from veritally.formats.readers.parquet_grid import ParquetGrid
 from veritally.formats.readers.sheet_grid import SheetGrid
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
+from veritally.formats.readers.totals import label_in
 from veritally.formats.readers.unknown import is_a_charge, unknown_table
 from veritally.formats.titles import month_named
 
@@ -91,11 +93,14 @@ class TableSource(Source):
         """Every row below the header, except those with nothing in them."""
         read, why_unwanted = self._reader(), self._why_unwanted(self.titles)
         grid, width, totals, sums = self._grid, len(self.header), self.totals, self.totals.sums
+        filling = self._to_fill_down()
         sample, above = self.sample, cast(Cells, ())
         for line, cells in grid.rows(self._header_line):
             try:
                 if len(cells) != width:
                     self._fit(cells)
+                if filling:
+                    _fill(cells, above, filling)
                 if grid.last_line:
                     self._check_quotes(read, line, cells, grid.last_line)
                 row = read(line, cells)
@@ -141,7 +146,12 @@ class TableSource(Source):
             self.findings.note("not_used", f"Columns not used: {', '.join(map(quoted, unused[:20]))}.")
         for line, cells in enumerate(self._columns.above, 1):
             self._read_text(line, cells)
+        self.texts += [title for title in self._columns.unused() if len(title.split()) > 3 and "in" in title.split()]
         return read
+
+    def _to_fill_down(self) -> list[int]:
+        fields = self.findings.fields if self.conventions.fill_down else {}
+        return [self.titles.index(title) for field, title in fields.items() if field in ("date", "month", *CONSTANTS)]
 
     def _unknown(self) -> InvalidInput:
         if not all(cell.replace("\t", "").replace("\n", "").isprintable() for cell in self.header):
@@ -265,5 +275,16 @@ class TableSource(Source):
             raise CellError(title, cause).refusal(line)
 
 
+def _fill(cells: list[str], above: Cells, places: list[int]) -> None:
+    """Only a row with a figure and no label is a charge, to be filled."""
+    if above and any(map(numbers.is_figure, cells)) and not label_in(cells):
+        for place in places:
+            cells[place] = cells[place].strip() or above[place]
+
+
 def _counts_other(label: str) -> bool:
-    return bool(re.search("rows|records|lines|count|calls|requests|tokens|users|seats|budget", label, re.IGNORECASE))
+    return bool(
+        re.search(
+            "rows|records|lines|count|calls|requests|tokens|users|seats|budget|last|prev|prior", label, re.IGNORECASE
+        )
+    )

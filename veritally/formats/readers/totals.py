@@ -9,7 +9,10 @@ from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT
 from veritally.formats import numbers
 from veritally.formats.titles import month_named
 
-_WORD = r"(tota(l[es]?|al)|sum(me|a)?|somme|gesamt(summe|betrag)?|合計|合计|总计|итого)"
+_WORD = (
+    r"(tota(l[es]?|al)|sum(me|a)?|somme|gesamt(summe|betrag|ergebnis)?"
+    r"|ergebnis|razem|celkem|toplam|yhteensä|Σ|合計|合计|总计|합계|итого)"
+)
 _SURE = re.compile(
     r"((grand|sub|sous) ?-?tota(ls?|al)|zwischensumme|小計|小计)\b.{0,200}|.{1,200} sub ?-?total:?", re.I
 )
@@ -54,17 +57,20 @@ class Totals:
 
     def is_total(self, line: int, cells: Sequence[str], above: Sequence[str], nanos: int) -> bool | None:
         """For a row that reads as a charge. None if it cannot be told: an agent may be called Total."""
-        label, emptier = label_in(cells), _is_emptier(cells, above)
+        emptier = _is_emptier(cells, above, bool(label := label_in(cells)))
+        if label and (label in self._names or label in map(str.strip, above)):  # It is a name, like its neighbours.
+            return False
         adds_up = self._closes_a_run(nanos, NANOS_PER_CENT, least_rows=1 if label else 2)
-        if label and adds_up:
+        if label and adds_up and (emptier or _is_of_the_rows(label, above)):
+            self.stated[-_KEPT:] = [*self.stated[-_KEPT:], Total(line, label, nanos, nanos)]
             self._mark()
             return True
         run, rows = self._now()[_BOOKED] - self._marks[-1][0].get(_BOOKED, 0), self.rows - self._marks[-1][1]
         total = Total(line, label or "", nanos, run)
         if label is None:
-            doubtful = adds_up and (emptier or any(cell.strip().lower().split()[:1] == ["all"] for cell in cells))
+            doubtful = adds_up and emptier
         else:
-            doubtful = label not in self._names and _looks_like_one(total, emptier, rows)
+            doubtful = adds_up or bool((above or _SURE.fullmatch(label)) and _looks_like_one(total, emptier, rows))
         if doubtful:
             self.doubtful += [total] * (len(self.doubtful) < _KEPT)
             self._mark()
@@ -139,25 +145,39 @@ def label_in(cells: Iterable[str]) -> str | None:
     )
 
 
+def _subject(label: str) -> str | None:
+    """What it is the total of, if it says."""
+    named = None if _SURE.fullmatch(label) or _PLAIN.fullmatch(label) else _NAMED.fullmatch(label)
+    return named and (named["before"] or named["after"]).removeprefix("for ")
+
+
+def _is_of_a_period(subject: str) -> bool:
+    return bool(_OF_A_PERIOD.search(subject) or any(map(month_named, subject.split())))
+
+
+def _is_of_the_rows(label: str, above: Sequence[str]) -> bool:
+    """A department may be called Total Rewards, and a comment may say "total for 2 seats"."""
+    subject = _subject(label)
+    return not subject or _is_of_a_period(subject) or subject.lower() in (cell.strip().lower() for cell in above)
+
+
 def _looks_like_one(total: Total, emptier: bool, rows_above: int) -> bool:
     if _SURE.fullmatch(total.label):
         return True
     own, above = abs(total.nanos), abs(total.sum_above)
-    named = _NAMED.fullmatch(total.label)
-    rest = (named["before"] or named["after"]) if named and not _PLAIN.fullmatch(total.label) else None
-    if rest is None:
+    if (subject := _subject(total.label)) is None:
         return emptier or (2 * own >= above and rows_above > 1)
-    if _OF_A_PERIOD.search(rest) or any(map(month_named, rest.split())):
+    if _is_of_a_period(subject):
         return emptier or 2 * own >= above
     # A vendor may be called Total Energies, and a comment may begin with the word.
     near = above <= 2 * own <= 4 * above if rows_above > 1 else 10 * abs(own - above) <= above
     return near or (emptier and 2 * own >= above)
 
 
-def _is_emptier(cells: Sequence[str], above: Sequence[str]) -> bool:
-    """Whether it leaves empty at least half of the names that the charge above it has."""
+def _is_emptier(cells: Sequence[str], above: Sequence[str], labelled: bool) -> bool:
+    """Whether it leaves empty most of the names that the charge above it has."""
     under_names = [cell for cell, other in zip(cells, above, strict=False) if other.strip()[:1].isalpha()]
-    return bool(under_names) and 2 * sum(not cell.strip() for cell in under_names) >= len(under_names)
+    return bool(under_names) and 2 * sum(not cell.strip() for cell in under_names) + labelled > len(under_names)
 
 
 def _figures(cell: str) -> list[int]:

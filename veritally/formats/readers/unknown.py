@@ -51,7 +51,7 @@ def unknown_table(
         return refusal(f"{start} If each month's column holds its spend, say so.", option="month_columns")
     has_date = conventions.month or conventions.day or suggested.keys() & {"date", "month"}
     if rows and not has_date and not any(is_date(cell) or month_named(cell) for cell in cells):
-        advice = "Give its month, and say which column holds the cost."
+        advice = "Give its month, as well as its cost's column."
         return refusal(f"{start} It has no date. {advice}", "no_date", "month")
     return refusal(f"{start} Say which hold the date and the cost.", option="map")
 

@@ -16,7 +16,7 @@ from veritally.core.money import NANOS_PER_CENT
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, column_key
 from veritally.formats.format import RowReader, TableFormat, priced
-from veritally.formats.services import is_generative
+from veritally.formats.services import is_generative, names_a_model
 from veritally.formats.vendors import bills, periods
 from veritally.formats.vendors.bills import Bill, Line
 
@@ -70,6 +70,9 @@ class _Report:
             index: name for index, name in costs.items() if index not in totals and not _NOT_ACCRUED.search(name)
         }
         self._by_service = column_key(header[self._date_at]) in _BY_SERVICE and bool(self._groups)
+        self._by_usage_type = column_key(header[self._date_at]) == "usagetype" and any(
+            map(names_a_model, self._groups.values())
+        )
         self._accrued = cache(self._find_accrued)
         self._period = periods.day_or_month_reader(columns, header[self._date_at], self._accrued)
         self._bill = Bill(columns)
@@ -109,6 +112,8 @@ class _Report:
     def _line(self, name: str, nanos: int) -> Line:
         if self._by_service:  # The console takes Amazon out of the names.
             return Line(name, "USD", nanos, is_generative(f"Amazon {name}"))
+        if self._by_usage_type:
+            return Line(name, "USD", nanos, is_generative(name) or names_a_model(name))
         return Line(bills.ALL_SERVICES, "USD", nanos, None)
 
     def _total(self, cells: Cells) -> int | None:

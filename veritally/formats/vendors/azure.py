@@ -51,7 +51,7 @@ def _claims(keys: Set[str]) -> bool:
     if keys & _OTHER_TABLES or not keys & {"cost", "costusd"}:
         return False
     if "metercategory" in keys or {"subscriptionguid", "servicename"} <= keys:
-        return True
+        return "provider" not in keys
     if {"cost", "costusd", "currency"} <= keys:
         return bool(keys & (_DATE_KEYS | _GROUPING_KEYS)) and "provider" not in keys
     others = keys - _DATE_KEYS - _GROUPING_KEYS - {"cost", "costusd", "forecastcost"}

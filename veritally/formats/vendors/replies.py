@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from veritally.core.text import quoted
 from veritally.formats import tokens, tree
 from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Conventions
@@ -87,7 +88,11 @@ def _calls(
     counts = reply_usage.counts_of(reply, usage, shape)
     note_unread(findings, counts, shape.style)
     provider = canonical_provider(named) if named else _provider(reply, usage, shape, id or "", model)
-    currency, _ = priced(None, tree.text(tree.branch(usage, "cost"), "currency"), "USD")
+    currency, _ = priced(
+        None, tree.text(tree.branch(usage, "cost"), "currency") or tree.text(usage, "currency", "cost_currency"), "USD"
+    )
+    if counts.nanos and (unit := tree.text(usage, "cost_unit")) and unit.upper() != currency:
+        raise CellError("cost_unit", f"a cost in {quoted(unit)} cannot be read. Give it in {currency}")
     own = Charge(
         line, day, at, id, False, provider, model, tree.text(record, "agent"), tree.text(record, "principal", "user"),
         None, currency, counts.nanos, counts.input, counts.output,

@@ -51,7 +51,7 @@ def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
     settle_rows(posting.write, waiting, HeldRowResolution.Kind.REPLACED)
     out = f"{rounded_text(before - posting.exact_nanos)} {tenant.currency}"
     out += f" and {counted(len(waiting), 'held row')}" if waiting else ""
-    text = f"Import {record.seq}, {quoted(record.name)}, was replaced whole: its {out} went out, and this file came in."
+    text = f"Import {record.seq}, {quoted(record.name)}, is replaced whole: its {out} goes out, and this file comes in."
     notes = [Note("replaced_import", text)]
     if days := [day for day, nanos in unfilled.items() if nanos]:
         text = (

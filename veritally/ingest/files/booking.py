@@ -109,6 +109,9 @@ def _book(
     note_reversals(tenant, corrected.covered_days if corrected else ())
     if not pulled and result.held_reasons[HeldRow.Reason.CONFLICT.value]:
         result.source |= _offer(tenant, file, result)
+    if given == Choice.REPLACE and not (pulled or corrected or overlap.days):
+        text = "It overlaps no booked day, so nothing is replaced. If it corrects an import, name that."
+        result.note("nothing_replaced", text, "replaces")
     result.news = bool(write.commits())
     if staged.days and staged.days[-1] > str(tenant.today() + timedelta(days=1)):
         result.note("future_rows", f"It has rows dated in the future, up to {staged.days[-1]}.")

@@ -22,6 +22,7 @@ Kept = dict[str, Any]
 # A month, a day and the lines left out are true of one file only, so they are never taken from another.
 _OF_A_HEADER = (
     "mapping", "constants", "units", "month_columns", "currency_from", "only", "without", "total_rows", "ignore_total",
+    "refunds", "fill_down",
 )  # fmt: skip
 _SELECTING = ("only", "without", "skip_lines")
 _ANSWERED_FIELDS = ("currency", "id", "service")
@@ -103,7 +104,7 @@ def to_keep(source: Source, options: ImportOptions, feed: str) -> Kept:
     kept: Kept = {}
     if source.format is generic.FORMAT:
         kept = {name: getattr(options, name) for name in _OF_A_HEADER if getattr(options, name)}
-        if "currency" in options.constants:
+        if "currency" in options.constants or "cost" in options.units:
             kept["currency_said"] = currency_said(source)
         if len(source.sheets) > 1:
             kept["other_sheets"] = sorted(source.sheets.keys() - {source.sheet})

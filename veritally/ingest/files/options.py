@@ -29,7 +29,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "parts": ("together", "apart"),
 }
 UNITS_OF: Mapping[str, Sequence[str]] = {"cost": tuple(UNITS), "tokens": ("ones", "thousands", "millions")}
-REPEATABLE = ("map", "set", "unit", "only", "without", "skip_line", "include_service", "exclude_service")
+REPEATABLE = ("map", "set", "unit", "only", "without", "refunds", "skip_line", "include_service", "exclude_service")
 
 Parameter = tuple[str, Any]
 """An option's name and a value as typed, such as `("map", "cost=Amount")`."""
@@ -60,6 +60,8 @@ class ImportOptions:
     currency_from: str | None = None
     only: Sequence[Sequence[str]] = ()
     without: Sequence[Sequence[str]] = ()
+    refunds: Sequence[Sequence[str]] = ()
+    fill_down: bool = False
     skip_lines: Sequence[int] = ()
     total_rows: str | None = None
     ignore_total: bool = False
@@ -90,7 +92,7 @@ class ImportOptions:
             if (name, key) == ("set", "month"):
                 return {"month": text}
             return {held_in: {**getattr(self, held_in), key: text}}
-        if name in ("only", "without"):
+        if name in ("only", "without", "refunds"):
             return {name: [*getattr(self, name), list(_pair(value, "Vendor=OpenAI"))]}
         if name in ("include_service", "exclude_service"):
             others = {pattern: wanted for pattern, wanted in self.services.items() if pattern != value}
@@ -125,7 +127,7 @@ class ImportOptions:
             services=self.services, mapping=self.mapping, units=self.units, month_columns=self.month_columns,
             constants={name: _constant(name, value) for name, value in self.constants.items()},
             currency_from=self.currency_from, only=self.only, without=self.without, skip_lines=self.skip_lines,
-            total_rows=self.total_rows,
+            total_rows=self.total_rows, refunds=self.refunds, fill_down=self.fill_down,
         )  # fmt: skip
 
 

@@ -80,7 +80,8 @@ class Bill:
         named = all(_NAMED_AS_A_PART.search(name) for name in (*self.parts.values(), file.name))
         if not shared or (named and (2 * shared < fewest or self.lines.whole.isdisjoint(lines.whole))):
             return True
-        if 2 * shared >= fewest:
+        # Another account's bill has the same lines too, but hardly ever with one amount the same.
+        if 2 * shared >= fewest and not self.lines.whole.isdisjoint(lines.whole):
             return False
         answers = [
             Answer("Parts of one bill: add them up", [("parts", "together")]),

@@ -33,6 +33,8 @@ class PreviewRow(NamedTuple):
     line: int
     cells: list[str]
     day: str | None
+    last_day: str | None
+    """For a row that has amounts on several days."""
     amounts: list[tuple[str, str]]
     """Each an exact amount and its currency."""
     mark: str | None
@@ -81,7 +83,8 @@ class FilePreview:
 def preview_of(key: str, name: str, source: Source, given: ImportOptions, options: ImportOptions) -> FilePreview:
     columns = [storable(title)[:100] for title in source.titles[:200]]
     is_generic, odd = source.format is generic.FORMAT, _Oddities(source)
-    rows = [_row(source, row, odd) for row in source.sample]
+    # Deeply nested JSON has no rows that a person could tell apart.
+    rows = [_row(source, row, odd) for row in source.sample if row.cells or row.error]
     shown = rows[:FIRST_ROWS] + [row for row in rows[FIRST_ROWS:] if row.mark in ("bad", "left out")]
     shown += [row for row in rows[FIRST_ROWS:] if row.mark in ("odd", "skipped")][: MARKED_ROWS * is_generic]
     return FilePreview(
@@ -126,7 +129,10 @@ def _row(source: Source, row: SampleRow, odd: "_Oddities") -> PreviewRow:
         why = next(odd.of(row, charges[0]), "") if charges else ""
         mark = "odd" if why else ""
     amounts = [(nanos_text(nanos), currency) for currency, nanos in sums.items()]
-    return PreviewRow(row.line, cells, charges[0].day if charges else None, amounts, mark or None, why)
+    days = list({charge.day for charge in charges})
+    return PreviewRow(
+        row.line, cells, min(days, default=None), max(days) if days[1:] else None, amounts, mark or None, why
+    )
 
 
 def _is_private(title: str, cell: str) -> bool:

@@ -16,6 +16,7 @@ QUESTION = "question"
 """The code of the error that asks one."""
 
 _IDS_KEPT = 200_000
+_MAX_ANSWERS = 24
 
 
 class Answer(NamedTuple):
@@ -62,7 +63,8 @@ def total_of(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> FileTotal:
 
 def asking(question: Question, total_under: Callable[[Answer], FileTotal | None]) -> InvalidInput | None:
     """The refusal that asks it, or None if every answer gives the same total and the first is the plain reading."""
-    totals = list(map(total_under, question.answers))
+    offered = question.answers[:_MAX_ANSWERS]
+    totals = list(map(total_under, offered))
     if len(totals) > 1 and question.code != "sheet" and all(total and total == totals[0] for total in totals):
         return None
     answers: list[dict[str, Any]] = [
@@ -72,6 +74,6 @@ def asking(question: Question, total_under: Callable[[Answer], FileTotal | None]
             "totals": total and {currency: nanos_text(nanos) for currency, nanos in total.nanos.items()},
             "options": list(map(list, answer.parameters)),
         }
-        for answer, total in zip(question.answers, totals, strict=True)
+        for answer, total in zip(offered, totals, strict=True)
     ]
     return InvalidInput(question.text, code=QUESTION, question=question.code, text=question.text, answers=answers)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,7 +22,10 @@ from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
 from veritally.formats.vendors.bills import ServiceUnknown
 from veritally.ingest.feeds import feed_name
-from veritally.ingest.files.doubts import Doubts, about_a_service
+from veritally.ingest.files import doubts
+from veritally.ingest.files.doubts.rows import empty_dates, hidden_service
+from veritally.ingest.files.doubts.sheets import has_charges
+from veritally.ingest.files.doubts.table import Table
 from veritally.ingest.files.memory import Kept, Memory, is_bill, recalled, recalled_text, select_the_same, to_keep
 from veritally.ingest.files.options import EVERY_SHEET, ImportOptions
 from veritally.ingest.files.preview import FilePreview, preview_of
@@ -97,6 +100,7 @@ class FileReader:
     on_progress: Callable[[int], None]
     on_preview: Callable[[FilePreview], None]
     """It is called also when the file is refused."""
+    sheets_left_out: Sequence[str] = ()
 
     @cached_property
     def sha256(self) -> str:
@@ -108,14 +112,17 @@ class FileReader:
     ) -> ReadFile:
         with self.opened(given) as (source, options, kept):
             source.on_charge = on_bill_line if is_bill(source) else None
-            doubts = Doubts(self.tenant, source, given, options, kept)
+            table = Table(self.tenant, source, given, options, kept)
             if text := recalled_text(given, options):
                 source.findings.note("mapping_remembered", text)
             try:
-                self._ask(doubts.before_reading(), given)
+                self._ask(doubts.before_reading(table), given)
                 staged.take(self.spellings.applied(source.rows()))
             except ServiceUnknown as unknown:
-                self._ask([about_a_service(unknown)], given)
+                self._ask([hidden_service(unknown)], given)
+                raise
+            except InvalidInput:
+                self._ask(empty_dates(table), given)
                 raise
             finally:
                 self.on_preview(preview := preview_of(self.key, self.name, source, given, options))
@@ -126,7 +133,7 @@ class FileReader:
             )  # fmt: skip
             # The same file again books nothing, so there is nothing to ask.
             if given.overlap or given.replaces or not file.earlier_imports(self.tenant).exists():
-                self._ask(doubts.after_reading(), given)
+                self._ask(doubts.after_reading(table), given)
         self.memory.add(file.options)
         if staged.has_unpriced:
             list_prices.load()
@@ -176,4 +183,7 @@ class FileReader:
         if given.sheet != EVERY_SHEET:
             return [given.sheet]
         with self.opened(replace(given, sheet=None)) as (source, _, _):
-            return [name for name, sheet in source.sheets.items() if sheet.known] or [source.sheet]
+            tables = [name for name, sheet in source.sheets.items() if sheet.known or has_charges(sheet, source)]
+            left_out = source.sheets.keys() - set(tables)
+            self.sheets_left_out = [name for name in source.sheets if name in left_out]
+            return [*tables] or [source.sheet]

@@ -18,6 +18,8 @@ _REFUSED = {
     "constants": ("set", _ONLY_GENERIC.format("a value for a field")),
     "units": ("unit", _ONLY_GENERIC.format("a unit")),
     "month_columns": ("month_columns", _ONLY_GENERIC.format("months as columns")),
+    "refunds": ("refunds", _ONLY_GENERIC.format("a choice of refunds")),
+    "fill_down": ("fill_down", _ONLY_GENERIC.format("filling down")),
     "month": ("month", "Its rows have dates of their own, so a month cannot apply."),
     "services": ("include_service", "It has no services to choose among. A table needs a column of them."),
 }

@@ -169,6 +169,8 @@ class _Reading:
             with _naming(its_name, its_key):
                 its_options = replace(self.own_options.get(its_key, options), sheet=sheet or EVERY_SHEET)
                 self._read_table(replace(reader, key=its_key, name=its_name), its_options)
+        if listed := ", ".join(map(quoted, reader.sheets_left_out)):
+            self.files[-1].findings.note("sheets_left_out", f"Sheets that hold no charges are not read: {listed}.")
 
     def _read_archive(self, key: str, name: str, path: Path, options: ImportOptions) -> None:
         with unzipped(path, Path(settings.DATA_FOLDER)) as archive:
