@@ -112,10 +112,19 @@ def test_the_list_keeps_every_sheet(page):
         workbook(June=[["Day", "Amount"], [date(2026, 6, 1), 10]], July=[["When", "Charge"], [date(2026, 7, 1), 20]])
     )
     assert "Book 10.00 USD" in page.preview(sheet="June")
+    assert "Book 10.00 USD" in page.preview()
     page.preview(sheet="July")
     assert "Book 20.00 USD" in page.preview()
     listed = lxml.html.fromstring(page.browser.get(page.address).text).xpath("//select[@name='sheet']/option/@value")
     assert listed == ["", "June", "July", "*"]
+
+
+def test_a_workbook_with_a_sheet_for_each_month_is_booked_in_one_go(page):
+    page.drop(workbook(**{f"M{n}": [["Day", "Amount"], [date(2026, n, 1), 100 * n]] for n in (1, 2)}))
+    assert "Book 300.00 USD" in page.preview(sheet="*")
+    assert "Book 300.00 USD" in page.preview(1)
+    page.preview(sheet="M2")
+    assert "Book 200.00 USD" in page.preview()
 
 
 def test_if_the_books_changed_nothing_is_booked_and_the_new_preview_is_shown(page, books):

@@ -68,7 +68,8 @@ _BESIDE_MONEY = {
 _NOT_THE_CHARGE = re.compile(
     r"\b(list|gross|before|budget\w*|forecast\w*|estimat\w*|est|expected|plan\w*|target|unit|per|rate|avg|average|"
     r"cumul\w*|running|ytd|mtd|prev\w*|prior|last|sav\w+|discount|tax|vat|credits?|refund\w*|limit|max|min|cap|"
-    r"quota|balance|remaining|tokens?|count|usage amount|amount of|cent(er|re)|id|code|no|number|type|category|pct|percent\w*|"
+    r"quota|balance|remaining|tokens?|count|usage amount|amount of|cent(er|re)|"
+    r"id|code|no|number|type|category|pct|percent\w*|"
     r"share|input|output|prompt|completion|cached?|reasoning|original|local|foreign|upstream|revenue|margin)\b|%"
 )
 # In English, German, French, Spanish, Italian, Dutch, Portuguese and the Nordic languages.

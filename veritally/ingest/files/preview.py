@@ -68,6 +68,11 @@ class FilePreview:
         preview.rows = list(map(PreviewRow._make, preview.rows))
         return preview
 
+    @property
+    def file_key(self) -> str:
+        """That of its workbook, if it is one of all its sheets."""
+        return self.key.partition("#")[0]
+
     def cut_to(self, count: int) -> None:
         kept = self.rows[:count] + [row for row in self.rows[count:] if row.mark][:count]
         self.rows, self.is_whole = kept, self.is_whole and len(kept) == len(self.rows)

@@ -26,6 +26,7 @@ _COLUMNS = {
 }  # fmt: skip
 _MORE_COLUMNS = {
     "month": "Month, instead of a date", "price": "Price, instead of a cost", "quantity": "Quantity, times the price",
+    "credit": "Credit, taken off the cost",
     "gl": "Account", "service": "Service, to choose among", "cached_tokens": "Cached tokens, within input",
     "cache_write_tokens": "Cache writes, within input", "service_tier": "Tier, such as batch",
 }  # fmt: skip
@@ -72,7 +73,7 @@ class ReadingForm(PageForm):
         self.given = given = ImportOptions.stored(preview.given)
         self.read_with = options = ImportOptions.stored(preview.options)
         columns = {title: title for title in preview.columns if title}
-        sheets = {name: name for name in preview.sheets} | {EVERY_SHEET: "All that are known"}
+        sheets = {name: name for name in preview.sheets} | {EVERY_SHEET: "All sheets"}
         self._filters = [(wanted, *each) for wanted in ("only", "without") for each in getattr(options, wanted)]
         self.fields |= {name: _choice(*listed, getattr(given, name)) for name, listed in _READING.items()}
         self.fields |= {
@@ -86,14 +87,15 @@ class ReadingForm(PageForm):
             for what, label in (("cost", "Amounts are in"), ("tokens", "Tokens are in"))
         }
         self.fields |= {
-            "sheet": _choice("Sheet", "Choose…", sheets, None if found.get("question") == "sheet" else preview.sheet),
+            "sheet": _choice("Sheet", "Choose…", sheets, self._sheet_shown),
             "feed": _text("Feed, for a second account", given.feed, 100, placeholder="The format’s own"),
             "date": _text("The day of rows that carry none", given.date, type="date"),
             "month": _text("Month, if no dates", given.month, placeholder="2026-06"),
             "set-provider": _text("Provider, if none", options.constants.get("provider")),
             "set-currency": _text("Currency, if none", options.constants.get("currency"), 20),
             "month_columns": forms.BooleanField(
-                label="Each month has a column of its own", initial=options.month_columns, required=False
+                label="Each month has a column of its own", required=False,
+                initial=options.month_columns or found.get("option") == "month_columns",
             ),
             "skip_line": _text("Other lines to leave out", self._lines_not_shown(), 20_000, placeholder="120, 134-136"),
             "replaces": forms.BooleanField(initial=bool(given.replaces), required=False),
@@ -109,6 +111,12 @@ class ReadingForm(PageForm):
                 label="Match", choices=kinds, initial=wanted, required=False
             )
             self.fields[f"filter-{place}-value"] = _text("Value (* is any text)", pattern)
+
+    @property
+    def _sheet_shown(self) -> str | None:
+        if self.found.get("question") == "sheet":
+            return None
+        return EVERY_SHEET if self.preview.key != self.preview.file_key else self.preview.sheet
 
     def _lines_not_shown(self) -> str:
         shown = {row.line for row in self.preview.rows}
@@ -135,7 +143,8 @@ class ReadingForm(PageForm):
     def save(self) -> HttpResponse:
         afresh = ImportOptions(sheet=self.given.sheet, replaces=self.given.replaces, afresh=True)
         upload, options = self.about["upload"], afresh if self.action == "afresh" else self.options()
-        uploads.preview_again(upload, self.actor, user=self.page.user, part=self.preview.key, options=options)
+        part = self.preview.key if options.sheet == self.given.sheet else self.preview.file_key
+        uploads.preview_again(upload, self.actor, user=self.page.user, part=part, options=options)
         return start_work(self.page, upload)
 
     def options(self) -> ImportOptions:
@@ -144,12 +153,11 @@ class ReadingForm(PageForm):
         answer = [] if posted.get("answer") is None else self.found["answers"][posted["answer"]]["options"]
         typed: dict[str, Any] = {name: posted[name] or None for name in _AS_TYPED if name in posted}
         options = replace(self.given, **typed)
-        sheet = dict(answer).get("sheet") or posted.get("sheet")
-        if sheet and (sheet != self.preview.sheet or "sheet" in dict(answer)):  # The rest was about another sheet.
+        sheet = posted.get("sheet") or dict(answer).get("sheet")
+        if sheet and sheet != self._sheet_shown:  # The rest was about another sheet.
+            offered = (each["options"] for each in self.found.get("answers", ()) if ["sheet", sheet] in each["options"])
             kept = {name: getattr(options, name) for name in (*_READING, "feed", "replaces")}
-            return ImportOptions(sheet=sheet, **kept).given(answer)
-        if sheet and (self.found.get("question") == "sheet" or self.found.get("sheets")):
-            options = replace(options, sheet=sheet)
+            return ImportOptions(sheet=sheet, **kept).given(next(offered, ()))
         if "part" in self.data:
             corrects = posted.get("overlap") == CORRECTS or self.cleaned_data["replaces"]
             replaces = options.replaces or self.found.get("corrects", {}).get("import")
@@ -186,7 +194,10 @@ class ReadingForm(PageForm):
             table |= {kind: [each for its, *each in rows if its == kind and each[0]] for kind in ("only", "without")}
         if all((table[name] or None) == (getattr(before, name) or None) for name in _OF_THE_TABLE):
             return options
-        answers = {name: getattr(before, name) for name in ("currency_from", "total_rows", "ignore_total")}
+        answers = {
+            name: getattr(before, name)
+            for name in ("currency_from", "total_rows", "ignore_total", "refunds", "fill_down")
+        }
         listed = [service["name"] for service in self.found.get("services", ())]
         services = {
             each: wanted for each, wanted in before.services.items() if any(matches(each, name) for name in listed)

@@ -14,6 +14,7 @@ from veritally.core.errors import NotFound
 from veritally.core.money import cents_from_text, nanos_text, round_to_cents
 from veritally.decisions.models import Decision
 from veritally.formats.detect import FORMATS
+from veritally.formats.titles import month_named
 from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
 from veritally.ingest.files import uploads
 from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
@@ -175,7 +176,9 @@ class _File:
     @property
     def columns(self) -> list[tuple[str, str]]:
         """Each title, and what is read from it."""
-        fields = self.preview.fields.items() if self.preview.is_known else ()
+        fields = list(self.preview.fields.items()) if self.preview.is_known else []
+        if self.form.read_with.month_columns:
+            fields += [("cost", title) for title in self.preview.columns if month_named(title)]
         return [
             (title, ", ".join(FIELD_LABELS[field] for field, its in fields if its == title))
             for title in self.preview.columns[:MAX_COLUMNS]

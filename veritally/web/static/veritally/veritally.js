@@ -62,6 +62,10 @@ on("[data-reclassify]", "input", (form) => {
 // What is booked is what was previewed, so a changed choice needs a new preview first.
 addEventListener("change", ({ target }) => {
   if (!target.form?.matches("[data-reading]")) return;
+  // A preview takes one file's choices, so those of another would be lost.
+  all("[data-reading]").forEach((form) => [...form.elements].forEach((field) => (field.disabled = form !== target.form)));
+  if (target.name === "sheet") all("[name=answer]").forEach((radio) => (radio.checked = false));
+  if (target.name === "answer" && target.form.elements.sheet?.options[0].defaultSelected) target.form.elements.sheet.value = "";
   all("[data-previewed]").forEach((button) => (button.disabled = true));
   all("[data-outdated]").forEach((note) => (note.hidden = false));
 });
