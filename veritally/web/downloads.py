@@ -18,8 +18,8 @@ from veritally.reports.filters import Filters
 from veritally.reports.table import Table
 from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.workbook import Provenance, write_report
+from veritally.web.filters import whole_month
 from veritally.web.pages import PageContext, tenant_page
-from veritally.web.query import whole_month
 
 _TYPES = {"csv": "text/csv; charset=utf-8", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 

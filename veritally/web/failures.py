@@ -1,7 +1,6 @@
-"""Rendering any page, and the answers for requests that reach no view."""
+"""The answers for requests that reach no view."""
 
 import sys
-from typing import Any
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -11,15 +10,11 @@ from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, NotFound, VeritallyError
 
 
-def render_page(request: HttpRequest, template: str, context: dict[str, Any], *, status: int = 200) -> HttpResponse:
-    return render(request, template, context, status=status)
-
-
 def failure(request: HttpRequest, error: VeritallyError, status: int | None = None) -> HttpResponse:
     status = status or error.http_status
     if request.path.startswith(("/v1/", "/healthz")):
         return JsonResponse(error.as_json(), status=status)
-    return render_page(request, "outside/failure.html", {"message": error.message}, status=status)
+    return render(request, "outside/failure.html", {"message": error.message}, status=status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -13,6 +13,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.db import DatabaseError
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
 from django.http.response import HttpResponseBase
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
@@ -20,15 +21,12 @@ from adjustments.requests import pending
 from veritally.audit.status import Status, chain_status, verify_now
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError
-from veritally.core.text import storable
-from veritally.ingest.overlap.finding import Choice
 from veritally.membership.members import actor_in, tenants_of
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters
 from veritally.tenants.models import Tenant, User
 from veritally.tenants.roles import Actor, Permission
-from veritally.web.failures import render_page
-from veritally.web.query import parameters_of, read_filters
+from veritally.web.filters import parameters_of, read_filters
 
 if TYPE_CHECKING:
     from veritally.web.forms.base import PageForm
@@ -103,23 +101,15 @@ class PageContext:
     def posted(self) -> bool:
         return self.request.method == "POST"
 
-    def field(self, name: str) -> str:
-        """What was posted under this name."""
-        return storable(self.request.POST.get(name, ""))
-
     def choice(self, name: str, options: Container[str], default: str) -> str:
         """One of the page's own parameters."""
         value = self.request.GET.get(name, "")
         return value if value in options else default
 
     def number(self, name: str) -> int | None:
-        """A seq or a place, from the form or the address."""
-        text = self.request.POST.get(name) or self.request.GET.get(name, "")
+        """A seq or a place, from the address."""
+        text = self.request.GET.get(name, "")
         return int(text) if re.fullmatch("[0-9]{1,15}", text) else None
-
-    @property
-    def overlap(self) -> Choice | None:
-        return next((choice for choice in Choice if choice == self.field("overlap")), None)
 
     def url(self, route: str, *arguments: object, filters: Filters | None = None, **more: object) -> str:
         """A page of this tenant. The filter follows the reader unless another is given."""
@@ -133,11 +123,8 @@ class PageContext:
             messages.success(self.request, saying)
         return HttpResponseRedirect(self.url(route, *arguments, filters=filters))
 
-    def render(
-        self, template: str, section: str, *, error: VeritallyError | None = None, **context: Any
-    ) -> HttpResponse:
+    def render(self, template: str, section: str, **context: Any) -> HttpResponse:
         """The page within the frame. `section` is the route to mark in the sidebar."""
-        error = error or self.error
         navigation = [
             (
                 title,
@@ -155,9 +142,9 @@ class PageContext:
             "tenants": tenants_of(self.user),
             "waiting": pending(self.tenant).count(),
             "can": {permission.name.lower(): self.actor.can(permission) for permission in Permission},
-            "error": error,
+            "error": self.error,
         }
-        return render_page(self.request, template, frame | context, status=error.http_status if error else 200)
+        return render(self.request, template, frame | context, status=self.error.http_status if self.error else 200)
 
 
 View = Callable[..., HttpResponseBase]
@@ -187,11 +174,12 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
                 with naming_damage(lambda: verify_now(tenant).problems):
                     response = view(page, **arguments)
             except VeritallyError as error:
-                response = page.render("pages/refused.html", "", error=error)
+                page.error = error
+                response = page.render("pages/refused.html", "")
             except DatabaseError as error:
                 logger.exception("The database failed")
                 failure = explain_outage(error, in_detail=False)
-                response = render_page(request, "outside/failure.html", {"message": failure.message}, status=503)
+                response = render(request, "outside/failure.html", {"message": failure.message}, status=503)
             add_never_cache_headers(response)
             return response
 

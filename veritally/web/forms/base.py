@@ -34,6 +34,9 @@ class PostedForm(forms.Form):
     def offer(self, name: str, choices: Any) -> None:
         self.fields[name].widget.choices = list(choices)
 
+    def style(self, name: str, attributes: dict[str, Any]) -> None:
+        self.fields[name].widget.attrs.update(attributes)
+
     @property
     def typed(self) -> dict[str, Any]:
         return self.cleaned_data
@@ -58,19 +61,23 @@ class PageForm(PostedForm):
 
     row_fields: ClassVar[tuple[str, ...]] = ()
     """Where a page has one such form for each row, the hidden fields that tell them apart."""
+    keeps_typed: ClassVar[bool] = True
+    """False where a field also shows how things stand, such as a member's role."""
 
     def __init__(self, page: PageContext, *, posted: bool = False, **about: Any) -> None:
         self.page, self.tenant, self.actor = page, page.tenant, page.actor
         super().__init__(page.request, posted=posted, **about)
+        for field in self.fields.values():
+            field.label = field.label and field.label.replace("{currency}", self.tenant.currency)
         self.was_sent = False
         if (sent := page.sent) and self.repeats(sent):
             self.was_sent = True
-            typed = (field.name for field in self.visible_fields() if field.name in sent.data)
-            self.initial.update({name: sent[name].data for name in typed if name in sent.fields})
+            names = (field.name for field in self.visible_fields() if field.name in sent.data)
+            self.initial.update({name: sent[name].data for name in names if name in sent.fields})
 
     def repeats(self, sent: "PageForm") -> bool:
-        same_row = (str(self.about.get(name) or "") == sent.data.get(name, "") for name in self.row_fields)
-        return type(sent) is type(self) and all(same_row)
+        same_row = (str(self.initial.get(name) or "") == sent.data.get(name, "") for name in self.row_fields)
+        return self.keeps_typed and type(sent) is type(self) and all(same_row)
 
 
 def submit(page: PageContext, *offered: type[PageForm], unknown: str = "", **about: Any) -> HttpResponse | None:

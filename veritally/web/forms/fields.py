@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 
 from django import forms
 from django.utils.html import format_html
@@ -33,6 +33,11 @@ class Overlap(AsTyped):
         return next((choice for choice in Choice if choice == value), None)
 
 
+class Attachment(AsTyped):
+    def to_python(self, value: Any) -> tuple[str, IO[bytes]] | None:
+        return (value.name or "document", value.open("rb")) if value else None
+
+
 def text(label: str, *, required: bool = True, hint: str = "", **attributes: Any) -> forms.Field:
     return AsTyped(label, forms.TextInput({"required": required, **attributes}), help_text=hint)
 
@@ -49,7 +54,7 @@ def amount(label: str, placeholder: str = "", **options: Any) -> forms.Field:
 
 
 def day(label: str, *, required: bool = True) -> forms.Field:
-    return text(label, required=required, type="date")
+    return AsTyped(label, forms.DateInput({"type": "date", "required": required}, format="%Y-%m-%d"))
 
 
 def reason(label: str = "Reason") -> forms.Field:
@@ -69,10 +74,10 @@ def choice(label: str, choices: Any = (), **attributes: Any) -> forms.Field:
     return AsTyped(label, forms.Select(attributes, choices))
 
 
-def radios(label: str, **choices: tuple[str, str]) -> forms.Field:
+def radios(**choices: tuple[str, str]) -> forms.Field:
     """Each choice has a title, and a sentence that explains it."""
     labelled = [(value, format_html("<strong>{}</strong> {}", *words)) for value, words in choices.items()]
-    return AsTyped(label, forms.RadioSelect(choices=labelled))
+    return AsTyped("", forms.RadioSelect(choices=labelled))
 
 
 def several() -> forms.Field:

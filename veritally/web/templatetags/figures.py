@@ -12,7 +12,7 @@ from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.pricing.terms import PRICE_KINDS
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
-from veritally.web.query import whole_month
+from veritally.web.filters import whole_month
 
 register = template.Library()
 

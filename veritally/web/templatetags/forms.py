@@ -5,6 +5,9 @@ from typing import Any
 from django import template
 from django.forms import Form
 
+from veritally.web.forms.verifying import VerifyForm
+from veritally.web.pages import PageContext
+
 register = template.Library()
 
 
@@ -17,7 +20,11 @@ def hidden_fields(form: Form) -> dict[str, Any]:
 @register.inclusion_tag("parts/fields.html")
 def fields(form: Form, *names: str, css: str = "") -> dict[str, Any]:
     """The named fields, or else all that are visible, each in its label."""
-    return {
-        "fields": [form[name] for name in names if name in form.fields] if names else form.visible_fields(),
-        "css": css,
-    }
+    named = [form[name] for name in names if name in form.fields]
+    return {"fields": named if names else form.visible_fields(), "css": css}
+
+
+@register.simple_tag
+def verify_form(page: PageContext) -> VerifyForm:
+    """Any page may show the chains' status, so no view hands this form over."""
+    return VerifyForm(page)

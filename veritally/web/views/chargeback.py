@@ -13,7 +13,7 @@ from veritally.reports.queries.periods import period_status
 from veritally.reports.queries.spend import MEASURES, spend_by
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import with_key
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar
 from veritally.web.pages import PageContext, tenant_page
 
 MAX_ROWS = 500

@@ -2,32 +2,28 @@
 
 from django.http.response import HttpResponseBase
 
-from ledger.accounts import EXPIRED_NAME, Chart
-from ledger.models import CLEARING, EXPIRED, PREPAID
+from ledger.accounts import Chart
+from ledger.models import CLEARING, PREPAID
 from veritally.chains import engine
 from veritally.closing.roll_forward import RollForward, clearing_roll_forward, prepaid_roll_forward
 from veritally.core.days import month_end_or_today
-from veritally.core.errors import VeritallyError
-from veritally.core.hashing import gl_label
 from veritally.reports.filters import Filters
 from veritally.reports.queries.late import Late, late_spend, late_table
 from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar, month_context, month_in_view, whole
+from veritally.web.forms.base import submit
+from veritally.web.forms.month_end import ExpiryForm, TopUpForm
 from veritally.web.pages import PageContext, tenant_page
-from veritally.web.views.month_end import back_to, month_context, month_in_view, request_posted_entry, whole
 
 MAX_LATE_ROWS = 500
 
 
 @tenant_page(post=Permission.PREPARE)
 def clearing_page(page: PageContext) -> HttpResponseBase:
-    tenant, month, error = page.tenant, month_in_view(page), None
-    try:
-        if page.posted:
-            return back_to(page, "clearing", whole(month), request_posted_entry(page))
-    except VeritallyError as refusal:
-        error = refusal
+    tenant, month = page.tenant, month_in_view(page)
+    if done := submit(page, TopUpForm, ExpiryForm, unknown="Choose what to post.", month=month):
+        return done
     with engine.snapshot():
         clearing, prepaid = clearing_roll_forward(tenant, whole(month)), prepaid_roll_forward(tenant, whole(month))
     if wants_download(page):
@@ -47,13 +43,12 @@ def clearing_page(page: PageContext) -> HttpResponseBase:
     return page.render(
         "pages/clearing.html",
         "clearing",
-        error=error,
         downloads=download_links(page, "clearing", whole(month)),
         prepaid_downloads=download_links(page, "clearing", whole(month), of="prepaid"),
         clearing=linked(clearing, CLEARING),
         prepaid=linked(prepaid, PREPAID),
-        expired=str(Chart(tenant).accounts.get(EXPIRED) or gl_label(EXPIRED, EXPIRED_NAME)),
-        month_end=month_end_or_today(month, tenant.today()).isoformat(),
+        top_up_form=TopUpForm(page),
+        expiry_form=ExpiryForm(page, day=month_end_or_today(month, tenant.today())),
         **month_context(page, month),
     )
 

@@ -28,9 +28,9 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.choices import months_in_use
 from veritally.reports.writers.workbook import Provenance
 from veritally.web.downloads import StreamedFile
+from veritally.web.filters import whole_month
 from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
-from veritally.web.query import whole_month
 
 PAGE_ROWS = 50
 RECENT_ANCHORS = 8

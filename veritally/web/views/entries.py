@@ -18,6 +18,7 @@ from veritally.core.money import NANOS_PER_CENT, cents_text
 from veritally.decisions.models import Decision
 from veritally.ingest.models import Import, Usage
 from veritally.reports.filters import Filters
+from veritally.web.forms.reclassifying import SelectionForm
 from veritally.web.pager import oldest_first
 from veritally.web.pages import PageContext, tenant_page
 
@@ -64,7 +65,7 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
             (move, chart.label(move.from_account), chart.label(move.to_account))
             for move in Move.of(tenant).filter(position=row.position).order_by("seq")
         ],
-        movable=cents_text(movable) if movable else None,
+        form=movable and SelectionForm(page, account=row.account, position=row.position, amount=cents_text(movable)),
     )
 
 

@@ -7,12 +7,11 @@ from django.urls import path
 
 from ledger.accounts import Chart
 from veritally.core.days import month_of
-from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.money import cents_text
-from veritally.gate import policy, services
+from veritally.gate import services
 from veritally.gate.answers import answer_states, find_answer, waiting
 from veritally.gate.budgets import BudgetUse, month_against_budget
-from veritally.gate.models import Answer, Ruling, Verdict
+from veritally.gate.models import Answer, Verdict
 from veritally.policies.limits import Budget, Scope, current_limits, limits_in
 from veritally.policies.rules import current_version, rules_in
 from veritally.policies.versions import find_version
@@ -20,6 +19,8 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.choices import values_in_use
 from veritally.tenants.roles import Permission
 from veritally.web.drilling import in_period
+from veritally.web.forms.base import submit
+from veritally.web.forms.gate import BudgetForm, LimitsForm, RemoveBudgetForm, RulingForm
 from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 
@@ -87,38 +88,27 @@ def gate_page(page: PageContext) -> HttpResponse:
 
 @tenant_page(post=Permission.APPROVE)
 def answer_page(page: PageContext, seq: int) -> HttpResponse:
-    tenant, actor, error = page.tenant, page.actor, None
-    try:
-        if page.posted:
-            if page.field("action") not in Ruling.Kind.values:
-                raise InvalidInput("Choose approve, deny or override.")
-            kind = Ruling.Kind(page.field("action"))
-            services.rule(tenant, actor, answer=seq, kind=kind, reason=page.field("reason"))
-            return page.redirect("gate-answer", seq, saying=f"{kind.label}. The caller sees it when it next checks.")
-    except VeritallyError as refusal:
-        error = refusal
+    if done := submit(page, RulingForm, unknown="Choose approve, deny or override.", seq=seq):
+        return done
+    tenant, actor = page.tenant, page.actor
     state = find_answer(tenant, actor, seq)
     return page.render(
         "pages/gate_answer.html",
         "gate",
-        error=error,
         state=state,
         account=Chart(tenant).label(state.answer.account),
         today=state.open_to_ruling and services.judge_again(tenant, state),
         own=services.is_own(tenant, actor, state),
-        typed=page.request.POST,
+        form=RulingForm(page),
     )
 
 
 @tenant_page(post=Permission.MANAGE)
 def policy_page(page: PageContext) -> HttpResponse:
-    error = None
-    try:
-        if page.posted:
-            return page.redirect("policy", saying=f"Saved. The policy is at version {_change(page)}.")
-    except VeritallyError as refusal:
-        error = refusal
-    return _policy(page, current_version(page.tenant), error=error, editing=page.actor.can(Permission.MANAGE))
+    unknown = "Choose a budget or the settings to change."
+    if done := submit(page, BudgetForm, RemoveBudgetForm, LimitsForm, unknown=unknown):
+        return done
+    return _policy(page, current_version(page.tenant), editing=page.actor.can(Permission.MANAGE))
 
 
 @tenant_page()
@@ -126,13 +116,11 @@ def version_page(page: PageContext, seq: int) -> HttpResponse:
     return _policy(page, seq)
 
 
-def _policy(
-    page: PageContext, number: int, *, error: VeritallyError | None = None, editing: bool = False
-) -> HttpResponse:
+def _policy(page: PageContext, number: int, *, editing: bool = False) -> HttpResponse:
     tenant = page.tenant
     version, latest, chart = find_version(tenant, number), current_version(tenant), Chart(tenant)
     limits = limits_in(version.document)
-    saved = {
+    saved: dict[str, Any] = {
         "mode": limits.mode.value,
         "models": "\n".join(limits.allowed_models),
         "threshold": "" if limits.threshold_cents is None else cents_text(limits.threshold_cents),
@@ -142,41 +130,22 @@ def _policy(
     return page.render(
         "pages/policy.html",
         "gate",
-        error=error,
         editing=editing,
         version=version,
         latest=latest,
         earlier_url=number > 0 and page.url("policy-version", number - 1),
         later_url=number < latest and page.url("policy-version", number + 1),
         limits=limits,
-        budgets=[(budget, _label(chart, budget)) for budget in limits.budgets],
+        budgets=[
+            (budget, _label(chart, budget), RemoveBudgetForm(page, scope=budget.scope.value, name=budget.name or ""))
+            for budget in limits.budgets
+        ],
         rules=[(rule, chart.label(rule.account)) for rule in rules_in(version.document)],
-        settings=page.request.POST if page.field("action") == "settings" and isinstance(error, InvalidInput) else saved,
-        typed=page.request.POST if page.field("action") == "budget" else {},
-        scopes=[scope.value for scope in Scope],
+        limits_form=LimitsForm(page, version=version.number, **saved),
+        budget_form=BudgetForm(page),
         known=[account.label for account in chart.expenses()]
         + [value for name in names for value in values_in_use(tenant, name) if value],
     )
-
-
-def _change(page: PageContext) -> int:
-    tenant, actor, scope, name = page.tenant, page.actor, page.field("scope"), page.field("name")
-    match page.field("action"):
-        case "budget":
-            return policy.set_budget(tenant, actor, scope=scope, name=name, amount=page.field("amount"))
-        case "remove":
-            return policy.remove_budget(tenant, actor, scope=scope, name=name)
-        case "settings":
-            return policy.change_limits(
-                tenant,
-                actor,
-                mode=page.field("mode"),
-                models=[line for line in page.field("models").splitlines() if line.strip()],
-                threshold=page.field("threshold"),
-                minutes=page.number("minutes") or 0,
-                version=page.number("version"),
-            )
-    raise InvalidInput("Choose a budget or the settings to change.")
 
 
 ROUTES = [

@@ -3,12 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from django.contrib import messages
-from django.http import HttpResponse, HttpResponseRedirect
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.http import HttpResponse
 
 from ledger.models import UNALLOCATED
-from veritally.audit.status import State, verify_now
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, last_day, month_of
 from veritally.gate.answers import waiting
@@ -23,8 +20,10 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Permission
 from veritally.web.charts import ranked_bars
 from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar
+from veritally.web.forms.base import submit
 from veritally.web.forms.importing import FilesForm
+from veritally.web.forms.verifying import VerifyForm
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.views.gate import budget_table
 
@@ -107,8 +106,4 @@ def _latest_with_spend(tenant: Tenant, last: str) -> str:
 
 @tenant_page(get=None, post=Permission.READ)
 def verify(page: PageContext) -> HttpResponse:
-    status = verify_now(page.tenant)
-    if status.state == State.VERIFIED:
-        messages.success(page.request, str(status))
-    back = page.field("back")
-    return HttpResponseRedirect(back if url_has_allowed_host_and_scheme(back, None) else page.url("overview"))
+    return submit(page, VerifyForm) or page.render("pages/refused.html", "")

@@ -17,7 +17,8 @@ from veritally.reports.queries.queue import queue, queue_selection, queue_table
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import with_key
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar
+from veritally.web.forms.reclassifying import SelectionForm
 from veritally.web.pager import paged
 from veritally.web.pages import PageContext, tenant_page
 
@@ -82,6 +83,6 @@ def unallocated(page: PageContext) -> HttpResponseBase:
         last_row=skipped + len(lines),
         pager=pager,
         total=by_key.total(),
-        months=selection and selection.months,
+        form=SelectionForm(page, account=account.code, month=selection and list(selection.months)),
         whole_scope=json.dumps(dict(filters.scope)),
     )

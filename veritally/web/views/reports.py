@@ -20,7 +20,7 @@ from veritally.reports.queries.spend import Spend, spend_by
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import linked_balances, spend_chart
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar
 from veritally.web.pager import paged
 from veritally.web.pages import PageContext, tenant_page
 

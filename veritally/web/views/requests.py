@@ -1,6 +1,5 @@
 """The approval inbox, and the page of one request."""
 
-import secrets
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -10,20 +9,20 @@ from typing import Any
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
-from adjustments import services
 from adjustments.models import Adjustment, Outcome, Request
 from adjustments.obstacles import obstacles
 from adjustments.planning import from_json
 from adjustments.position_balances import Selection
 from adjustments.posting import PlannedAdjustment, as_adjustments
-from adjustments.requests import PENDING, find_request, pending, request_states
+from adjustments.requests import find_request, pending, request_states
 from adjustments.reversals import plan_reversal
 from ledger.accounts import Chart
-from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.reports.filters import Filters
 from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
+from veritally.web.forms.base import submit
+from veritally.web.forms.requests import DecisionForm, ReversalForm
 from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.templatetags.figures import month_name
@@ -81,12 +80,9 @@ def inbox(page: PageContext) -> HttpResponseBase:
 
 @tenant_page(post=Permission.PREPARE)
 def request_page(page: PageContext, seq: int) -> HttpResponse:
-    tenant, error = page.tenant, None
-    if page.posted:
-        try:
-            return _act(page, seq)
-        except VeritallyError as refusal:
-            error = refusal
+    if done := submit(page, DecisionForm, ReversalForm, unknown="Choose approve, reject or reverse.", seq=seq):
+        return done
+    tenant = page.tenant
     state = find_request(tenant, seq)
     seqs = list(Adjustment.of(tenant).filter(request=seq).order_by("seq").values_list("seq", flat=True))
     own, chart = state.request.person == page.actor.person, Chart(tenant)
@@ -94,7 +90,6 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
     return page.render(
         "pages/request.html",
         "requests",
-        error=error,
         state=state,
         description=state.describe(tenant.currency),
         selected=selection_lines(from_json(state.request.terms).selection) if state.reclassifies else [],
@@ -103,24 +98,6 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
         reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, state))),
         own=own,
         may_approve=page.actor.can(Permission.APPROVE) and (tenant.single_person or not own),
-        typed=page.request.POST,
-        key=secrets.token_hex(16),
+        decision_form=DecisionForm(page, digest=state.digest, own=own),
+        reversal_form=ReversalForm(page),
     )
-
-
-def _act(page: PageContext, seq: int) -> HttpResponse:
-    tenant, actor, comment = page.tenant, page.actor, page.field("comment")
-    match page.field("action"):
-        case "approve":
-            state = services.approve(tenant, actor, request=seq, comment=comment, digest=page.field("digest"))
-            reopens = state.request.kind == Request.Kind.REOPENING
-            saying = "Approved. The month is open again." if reopens else "Approved and posted."
-            return page.redirect("request", seq, saying=saying)
-        case "reject":
-            state = services.reject(tenant, actor, request=seq, comment=comment)
-            return page.redirect("request", seq, saying=f"The request is {state.status}. Nothing was posted.")
-        case "reverse":
-            state = services.reverse(tenant, actor, request=seq, reason=comment, key=page.field("key"))
-            saying = "The reversal is sent for approval." if state.status == PENDING else "The reversal is posted."
-            return page.redirect("request", state.request.seq, saying=saying)
-    raise InvalidInput("Choose approve, reject or reverse.")

@@ -1,26 +1,23 @@
 """Getting in: signing in, the first admin, one-time links, and changing a password."""
 
-from collections.abc import Callable
 from typing import Any
 
-from django.contrib import auth, messages
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import LoginView, redirect_to_login
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 from rest_framework.throttling import SimpleRateThrottle
 
-from ledger.tenancy import DEFAULT_SLUG, find_tenant
-from veritally.core.errors import Forbidden, InvalidInput, VeritallyError
+from veritally.core.errors import Forbidden, VeritallyError
 from veritally.core.text import storable
 from veritally.membership import first_admin, links, members
 from veritally.tenants.models import User
-from veritally.tenants.roles import COMMAND_LINE
-from veritally.web.failures import failure, render_page
-
-_BACKEND = "django.contrib.auth.backends.ModelBackend"
+from veritally.web.failures import failure
+from veritally.web.forms.base import PostedForm
+from veritally.web.forms.passwords import ChangePasswordForm, FirstAdminForm, LinkForm
 
 get_or_post = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -49,7 +46,7 @@ class SignInView(LoginView):
         return super().post(request, *args, **kwargs) if allowed else locked_out(request)
 
     def render_to_response(self, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
-        return render_page(self.request, "outside/sign_in.html", context | {"no_users": not User.objects.exists()})
+        return render(self.request, "outside/sign_in.html", context | {"no_users": not User.objects.exists()})
 
 
 sign_in = SignInView.as_view()
@@ -58,90 +55,56 @@ sign_in = SignInView.as_view()
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
     """The member's books: the demo only if they have no other."""
-    tenant = members.tenants_of(_user(request) or User()).order_by("is_demo", "slug").first()
+    tenant = (
+        members.tenants_of(request.user if isinstance(request.user, User) else User())
+        .order_by("is_demo", "slug")
+        .first()
+    )
     if tenant is None:
         return failure(request, Forbidden("You are not a member of any tenant. Ask an admin for an invitation."))
     return redirect("overview", tenant.slug)
 
 
-def _user(request: HttpRequest) -> User | None:
-    return request.user if isinstance(request.user, User) else None
-
-
-def _new_password(request: HttpRequest) -> str:
-    if request.POST.get("password") != request.POST.get("again"):
-        raise InvalidInput("The two passwords differ.")
-    return storable(request.POST.get("password", ""))
-
-
-def _password_page(request: HttpRequest, act: Callable[[], HttpResponse], **context: Any) -> HttpResponse:
-    error = None
-    if request.method == "POST":
-        try:
-            return act()
-        except VeritallyError as refusal:
-            error = refusal
-    context |= {"error": error, "typed": request.POST}
-    return render_page(request, "outside/password.html", context, status=error.http_status if error else 200)
+def _password_page(form: PostedForm, **context: Any) -> HttpResponse:
+    if form.is_bound and (done := form.submit()):
+        return done
+    context |= {"form": form, "error": form.error}
+    return render(form.request, "outside/password.html", context, status=form.error.http_status if form.error else 200)
 
 
 @never_cache
 @get_or_post
 def setup(request: HttpRequest, token: str) -> HttpResponse:
-    def create() -> HttpResponse:
-        tenant, email = find_tenant(COMMAND_LINE, DEFAULT_SLUG), request.POST.get("email", "")
-        user = first_admin.create_first_admin(tenant, token=token, email=email, password=_new_password(request))
-        auth.login(request, user, _BACKEND)
-        return redirect("overview", tenant.slug)
-
     try:
         first_admin.check_first_admin_token(token)
     except VeritallyError as error:
         return failure(request, error)
     lead = "You will run this installation, and can invite everyone else."
-    return _password_page(
-        request, create, title="Create the first admin", lead=lead, button="Create admin", asks_email=True
-    )
+    form = FirstAdminForm(request, posted=request.method == "POST", token=token)
+    return _password_page(form, title="Create the first admin", lead=lead, button="Create admin")
 
 
 @never_cache
 @get_or_post
 def link(request: HttpRequest, secret: str) -> HttpResponse:
-    def use() -> HttpResponse:
-        user = links.use_link(secret, signed_in=_user(request), password=_new_password(request))
-        auth.login(request, user, _BACKEND)
-        return redirect("overview", found.tenant.slug)
-
     try:
         found = links.find_link(secret)
     except VeritallyError as error:
         return failure(request, error)
+    form = LinkForm(request, posted=request.method == "POST", secret=secret, tenant=found.tenant)
     if found.role is None:
-        return _password_page(
-            request, use, title="Choose a new password", lead=f"For {found.email}.", button="Set password"
-        )
+        return _password_page(form, title="Choose a new password", lead=f"For {found.email}.", button="Set password")
     has_login = members.find_user(found.email) is not None
     if has_login and getattr(request.user, "email", None) != found.email:
         messages.info(request, f"Sign in as {found.email} to accept the invitation.")
         return redirect_to_login(request.path)
     lead = f"{found.issuer.email} has invited {found.email} to the {found.role} role."
-    return _password_page(
-        request, use, title=f"Join {found.tenant.name}", lead=lead, button="Join", has_login=has_login
-    )
+    return _password_page(form, title=f"Join {found.tenant.name}", lead=lead, button="Join", has_login=has_login)
 
 
 @never_cache
 @get_or_post
 @login_required
 def password(request: HttpRequest) -> HttpResponse:
-    def change() -> HttpResponse:
-        user = auth.authenticate(request, username=request.user.get_username(), password=request.POST.get("current"))
-        if not isinstance(user, User):
-            raise InvalidInput("That is not your current password.")
-        members.set_password(user, _new_password(request))
-        request.user = user
-        auth.update_session_auth_hash(request, user)
-        messages.success(request, "Your password is changed.")
-        return redirect("home")
-
-    return _password_page(request, change, title="Change your password", button="Change password", asks_current=True)
+    form = ChangePasswordForm(request, posted=request.method == "POST")
+    return _password_page(form, title="Change your password", button="Change password")

@@ -10,7 +10,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.spend import GROUPINGS, MEASURES, Spend, grid_lines, spend_by, spend_table, sum_of
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import behind, in_period, spend_chart
-from veritally.web.filter_bar import filter_bar
+from veritally.web.filters import filter_bar
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.templatetags.figures import month_name
 

@@ -1,0 +1,89 @@
+"""The filter: as it is kept in a page's address, and as the bar or the month picker shows it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ledger.accounts import Chart
+from ledger.periods import Periods
+from veritally.closing.close import next_to_close
+from veritally.core.days import first_day, last_day, month_of, months_between
+from veritally.core.dimensions import DIMENSIONS
+from veritally.reports.filters import Filters, parse_filters
+from veritally.reports.names import name_of, value_named
+from veritally.reports.queries.choices import months_in_use, values_in_use
+from veritally.tenants.models import Tenant
+
+if TYPE_CHECKING:
+    from veritally.web.pages import PageContext
+
+
+def read_filters(tenant: Tenant, parameters: Mapping[str, object]) -> Filters:
+    values = {name: text for name in parameters if (text := str(parameters[name]))}
+    if "from" in values or "to" in values:
+        values.pop("month", None)
+    return parse_filters(
+        tenant, values | {name: value_named(name, values[name]) for name in DIMENSIONS if name in values}
+    )
+
+
+def whole_month(filters: Filters) -> str | None:
+    month = month_of(filters.start) if filters.start else None
+    return month if month and (filters.start, filters.end) == (first_day(month), last_day(month)) else None
+
+
+def parameters_of(filters: Filters) -> dict[str, str]:
+    month = whole_month(filters)
+    values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
+    values |= {"account": filters.account, "q": filters.search, "only": filters.only}
+    values |= {
+        "import": filters.imported,
+        "usage_month": filters.usage_month,
+        "rounding": {True: "only", False: "without", None: None}[filters.rounding],
+    }
+    values |= {name: name_of(name, value) for name, value in filters.scope.items()}
+    return {name: str(value) for name, value in values.items() if value}
+
+
+def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = False, **kept: str) -> dict[str, Any]:
+    """`kept` are the page's own parameters, which a change of filter leaves as they are."""
+    chosen, month = parameters_of(filters), whole_month(filters)
+    dimensions = []
+    for name in DIMENSIONS:
+        options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.tenant, name))
+        dimensions.append((name, options | ({chosen[name]: None} if name in chosen else {}), chosen.get(name)))
+    return {
+        "filters": filters,
+        "month": month,
+        "months": sorted({*months_in_use(page.tenant), *filter(None, [month])}, reverse=True),
+        "months_only": months_only,
+        "custom": bool((filters.start or filters.end) and not month),
+        "accounts": Chart(page.tenant).accounts.values(),
+        "dimensions": dimensions,
+        "kept": kept,
+        "active": bool(parameters_of(page.filters)),
+    }
+
+
+def month_in_view(page: "PageContext") -> str:
+    """The filter's month, or else the next one to close."""
+    if chosen := page.filters.end or page.filters.start:
+        return month_of(chosen)
+    this_month = month_of(page.tenant.today())
+    return min(next_to_close(page.tenant) or this_month, this_month)
+
+
+def whole(month: str, **more: Any) -> Filters:
+    return Filters(first_day(month), last_day(month), **more)
+
+
+def month_context(page: "PageContext", month: str) -> dict[str, Any]:
+    """What the month-end pages share."""
+    tenant, lock = page.tenant, Periods(page.tenant).lock()
+    known = [*months_in_use(tenant), month, month_of(tenant.today())]
+    return {
+        "month": month,
+        "closed": lock.covers(month),
+        "first_open_day": lock.first_open_day,
+        "months": [(each, lock.covers(each)) for each in reversed(months_between(min(known), max(known)))],
+        "providers": values_in_use(tenant, "provider"),
+    }

@@ -1,0 +1,82 @@
+"""Making and withdrawing ERP batches, and the set-up behind them."""
+
+from django import forms
+from django.http import HttpResponse
+
+from ledger.accounts import Chart
+from ledger.models import PAYABLE, Account
+from veritally.audit.status import chain_status
+from veritally.closing.batches import make_batch, withdraw_batch
+from veritally.closing.erp_setup import change_setup, current_setup
+from veritally.core.days import parse_month
+from veritally.core.errors import Refused
+from veritally.web.forms import fields
+from veritally.web.forms.base import PageForm
+
+_DATE_ORDERS = {
+    "": "Month first, but day first for Xero",
+    "mdy": "06/30/2026",
+    "dmy": "30/06/2026",
+    "ymd": "2026-06-30",
+}
+
+
+class BatchForm(PageForm):
+    actions = ("batch",)
+    month = fields.hidden()
+
+    def save(self) -> HttpResponse:
+        month, status = parse_month(self.typed["month"]), chain_status(self.tenant, patient=True)
+        if batch := make_batch(self.tenant, self.actor, month=month, status=status):
+            return self.page.redirect("erp", saying=f"Batch {batch.seq} is made. Download it for your ERP.")
+        raise Refused(f"Everything in {month} is already in a batch.")
+
+
+class WithdrawBatchForm(PageForm):
+    actions = ("withdraw",)
+    row_fields = ("seq",)
+    seq = fields.hidden_number()
+    reason = fields.reason()
+
+    def save(self) -> HttpResponse:
+        withdraw_batch(self.tenant, self.actor, seq=self.typed["seq"] or 0, reason=self.typed["reason"])
+        return self.page.redirect("erp", saying="The batch is withdrawn. Its entries go in the next one.")
+
+
+class ErpSetupForm(PageForm):
+    actions = ("setup",)
+    start = fields.optional("First month that the ERP takes", "All, or such as 2026-06")
+    date_order = fields.choice("Dates", _DATE_ORDERS)
+    tax_rate = fields.text("Xero tax rate", required=False)
+    subsidiary = fields.optional("NetSuite subsidiary", "None")
+    netsuite_by_name = fields.choice("NetSuite knows accounts by", {"": "Number", "yes": "Name"})
+
+    def prepare(self) -> None:
+        self.setup, self.accounts = current_setup(self.tenant), Chart(self.tenant).accounts
+        self.initial.update({name: getattr(self.setup, name) for name in self.base_fields})
+        self.initial["netsuite_by_name"] = "yes" if self.setup.netsuite_by_name else ""
+        for code, account in self.accounts.items():
+            for part, look in (("code", {"size": 10}), ("name", {"class": "filling"})):
+                name = f"{part}-{code}"
+                self.fields[name] = fields.optional("", getattr(account, part))
+                self.style(name, {"aria-label": f"{part.capitalize()} of {account.label}", **look})
+                self.initial[name] = self.setup.mapping.get(code, {}).get(part)
+
+    @property
+    def mapping(self) -> list[tuple[Account, forms.BoundField, forms.BoundField]]:
+        return [
+            (each, self[f"code-{code}"], self[f"name-{code}"])
+            for code, each in self.accounts.items()
+            if code != PAYABLE
+        ]
+
+    def save(self) -> HttpResponse:
+        accounts = {
+            code: {part: self.typed[f"{part}-{code}"] for part in ("code", "name")}
+            for code in self.accounts
+            if f"code-{code}" in self.data
+        }
+        change_setup(
+            self.tenant, self.actor, accounts=accounts, **{name: self.typed[name] for name in self.base_fields}
+        )
+        return self.page.redirect("erp", saying="Saved, for batches made from now on.")

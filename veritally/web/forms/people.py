@@ -1,0 +1,134 @@
+"""Members, API keys and the tenant's settings."""
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from adjustments.splits import parse_cents
+from ledger import tenancy
+from veritally.core.hashing import fingerprint
+from veritally.core.money import cents_text
+from veritally.membership import keys, links, members
+from veritally.tenants.roles import MEMBER_ROLES, Role
+from veritally.web.forms import fields
+from veritally.web.forms.base import PageForm
+
+_ROLES = {role.value: role.label for role in MEMBER_ROLES}
+_SESSION_KEY = "sent_forms"
+_REMEMBERED = 100
+
+
+class SecretForm(PageForm):
+    """Its answer shows a secret, which is stored nowhere, so it cannot redirect.
+
+    A reload therefore sends the form again, and the token is how the second sending is known.
+    """
+
+    route, made_already = "members", "That link was made already, and is shown only once. If it is lost, make another."
+    once = fields.token()
+    secret: str | None = None
+
+    def make_secret(self) -> str:
+        raise NotImplementedError
+
+    def repeats(self, sent: PageForm) -> bool:
+        return super().repeats(sent) and sent.error is not None
+
+    def save(self) -> HttpResponse | None:
+        sending, earlier = fingerprint(self.action, *self.typed.values()), self.request.session.get(_SESSION_KEY, [])
+        if sending in earlier:
+            return self.page.redirect(self.route, saying=self.made_already)
+        self.secret = self.make_secret()
+        if self.typed["once"]:
+            self.request.session[_SESSION_KEY] = [*earlier, sending][-_REMEMBERED:]
+        return None
+
+
+class InviteForm(SecretForm):
+    actions = ("invite",)
+    email = fields.text("Email", type="email")
+    role = fields.choice("Role", _ROLES)
+
+    def make_secret(self) -> str:
+        return links.invite(self.tenant, self.actor, email=self.typed["email"], role=self.typed["role"])
+
+
+class ResetLinkForm(SecretForm):
+    actions = ("reset",)
+    email = fields.hidden()
+
+    def make_secret(self) -> str:
+        return links.offer_reset(self.tenant, self.actor, email=self.typed["email"])
+
+
+class MemberForm(PageForm):
+    actions = ("role", "remove", "withdraw")
+    keeps_typed = False
+    email = fields.hidden()
+    role = fields.choice("", _ROLES)
+
+    def prepare(self) -> None:
+        self.style("role", {"aria-label": f"Role of {self.about.get('email')}"})
+
+    def save(self) -> HttpResponse:
+        tenant, actor, email = self.tenant, self.actor, self.typed["email"]
+        if self.action == "withdraw":
+            links.withdraw_links(tenant, actor, email=email)
+        elif self.action == "remove":
+            members.remove_member(tenant, actor, email=email)
+        else:
+            members.set_role(tenant, actor, user=members.find_member(tenant, email).user, role=self.typed["role"])
+        # An admin who changed their own role may no longer open this page.
+        return redirect("home") if email == self.page.user.email else self.page.redirect("members", saying="Saved.")
+
+
+class KeyForm(SecretForm):
+    actions, route = ("",), "keys"
+    made_already = "That key was made already, and is shown only once. If it is lost, revoke it and make another."
+    name = fields.text("What it is for", maxlength=200)
+    role = fields.choice("Role", {Role.INGEST.value: Role.INGEST.label} | _ROLES)
+
+    def make_secret(self) -> str:
+        return keys.create_key(self.tenant, self.actor, role=self.typed["role"], name=self.typed["name"])
+
+
+class RevokeKeyForm(PageForm):
+    actions = ("revoke",)
+    prefix = fields.hidden()  # type: ignore[assignment]
+
+    def save(self) -> HttpResponse:
+        keys.revoke_key(self.tenant, self.actor, **self.typed)
+        return self.page.redirect("keys", saying="The key is revoked.")
+
+
+class SettingsForm(PageForm):
+    actions = ("",)
+    name = fields.text("Name", maxlength=200)
+    currency = fields.text("Currency", maxlength=3, size=6)
+    time_zone = fields.choice("Time zone")
+    approval = fields.radios(
+        single=("Single person.", "They post at once, marked self-approved."),
+        second=("A second person approves.", "Nobody approves their own request."),
+    )
+    threshold = fields.amount(
+        "Approval threshold, in {currency}",
+        "None",
+        hint="A whole request smaller than this posts without a second person",
+    )
+
+    def prepare(self) -> None:
+        tenant, threshold = self.tenant, self.tenant.approval_threshold_cents
+        self.initial.update(name=tenant.name, currency=tenant.currency, time_zone=tenant.time_zone)
+        self.initial["approval"] = "single" if tenant.single_person else "second"
+        self.initial["threshold"] = cents_text(threshold) if threshold else ""
+        self.offer("time_zone", ((zone, zone) for zone in tenancy.time_zones()))
+        for name in ("currency", "time_zone") if tenancy.has_usage(tenant) else ():
+            self.style(name, {"disabled": True})
+
+    def save(self) -> HttpResponse:
+        # A disabled field is not sent, and keeps its value.
+        values = {name: typed if name in self.data else self.initial[name] for name, typed in self.typed.items()}
+        single, threshold = values.pop("approval") == "single", parse_cents(values.pop("threshold").strip() or "0")
+        tenancy.change_settings(
+            self.tenant, self.actor, **values, single_person=single, approval_threshold_cents=threshold or None
+        )
+        return self.page.redirect("settings", saying="The settings are saved.")
