@@ -43,6 +43,7 @@ from veritally.pricing.terms import NewTerm
 from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import trial_balance
 from veritally.reports.writers.workbook import Provenance
+from veritally.tenants.models import Tenant
 from veritally.tenants.roles import COMMAND_LINE, Actor
 
 PASSWORD = "correct horse battery"
@@ -102,7 +103,16 @@ def everything_stored():
 class Books:
     def __init__(self, slug=None, **settings):
         self.tenant = create_tenant(COMMAND_LINE, slug=slug or uuid.uuid4().hex, **settings)
-        self.base = f"/t/{self.tenant.slug}/"
+
+    @classmethod
+    def existing(cls, slug):
+        books = cls.__new__(cls)
+        books.tenant = Tenant.objects.get(slug=slug)
+        return books
+
+    @property
+    def base(self):
+        return f"/t/{self.tenant.slug}/"
 
     def send(self, *calls, feed=None):
         return record_usage(self.tenant, COMMAND_LINE, body=list(calls), feed=feed).as_json()

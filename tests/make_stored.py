@@ -50,7 +50,7 @@ def main():
     os.environ["VERITALLY_SECRET_KEY"] = "only for tests"
     django.setup()
     from tests.books import Books, run
-    from tests.services.backup.test_stored import facts
+    from tests.releases import facts
     from veritally.chains import schema
 
     target.mkdir()

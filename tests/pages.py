@@ -48,11 +48,11 @@ def form_data(response, selector, **changes):
 
 def settled():
     """The upload, once no worker has anything left to do with it."""
-    for _ in range(1200):
+    for _ in range(3000):
         upload = Upload.all_tenants.latest("changed_at")
         if upload.state not in Upload.WORKING and not (upload.state in ("done", "failed") and upload.folder.exists()):
             return upload
-        time.sleep(0.05)
+        time.sleep(0.02)
     raise AssertionError("the upload was never finished")
 
 

@@ -1,12 +1,21 @@
 """Every route against every role, a member of another tenant, and a stranger."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import get_resolver
 
 from tests.books import Books, call
+from tests.databases import fill_once
+from tests.feeds import EVENTS
+from tests.pages import form_data, settled
+from veritally.closing.checklist import TITLES
 from veritally.closing.erp_files import export_batch
+from veritally.gate.calls import Call
+from veritally.gate.services import ask
 from veritally.ingest.files.uploads import start_upload
+from veritally.ingest.models import Upload
+from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.roles import COMMAND_LINE
 
 ADMINS = {"admin"}
@@ -89,6 +98,64 @@ OPEN = {
     "api/verifier": 200, "setup/<token>": 404, "link/<secret>": 404,
 }  # fmt: skip
 SECRET = "confidential-agent"
+USAGE = "date,provider,cost\n2026-06-09,cursor,1\n"
+WHY = {"reason": "Because"}
+JUNE = "from=2026-06-01&to=2026-06-30"
+SCOPE = f'{{"agent": "{SECRET}"}}'
+
+# For each route that takes a POST: its address, a body that works after those above it, and the status of success.
+PAGE_WRITES = {
+    "verify": ("verify", {}, 302),
+    "import/<uuid:id>": ("import/<uuid:id>", {"action": "discard"}, 302),
+    "held": ("held", {"action": "all", **WHY}, 302),
+    "feeds": ("feeds", {"action": "forget", "feed": "bill", "other": "own"}, 302),
+    "prices": ("prices", {"action": "rate", "currency": "GBP", "starts": "2026-01-01", "rate": "1.25"}, 302),
+    "reclassify": (
+        "reclassify",
+        {"step": "preview", "account": "6900", "scope": SCOPE, "to": "5100", **WHY},
+        200,
+    ),
+    "requests/<int:seq>": ("requests/1", {"action": "reverse", "comment": "A mistake", "key": "b"}, 302),
+    "reconciliation": (
+        f"reconciliation?{JUNE}",
+        {"action": "invoice", "provider": "x", "number": "1", "total": "5"},
+        302,
+    ),
+    "reconciliation/provider": (
+        f"reconciliation/provider?provider=openai&{JUNE}",
+        {"action": "invoice", "number": "2", "total": "5"},
+        302,
+    ),
+    "clearing": (
+        "clearing",
+        {"action": "settlement", "provider": "openai", "month": "2026-06", "amount": "1", **WHY},
+        302,
+    ),
+    "close": ("close?from=2026-05-01&to=2026-05-31", {"action": "reopen", **WHY}, 302),
+    "erp": ("erp", {"action": "withdraw", "seq": "1", **WHY}, 302),
+    "gate/<int:seq>": ("gate/2", {"action": "approve", **WHY}, 302),
+    "policy": ("policy", {"action": "budget", "scope": "agent", "name": "bot", "amount": "5"}, 302),
+    "accounts": ("accounts", {"code": "6100", "name": "Research", "type": "expense"}, 302),
+    "rules": ("rules", {"action": "add", "name": "Bots", "account": "6000", "agent": "bot"}, 302),
+    "members": ("members", {"action": "invite", "email": "new@example.com", "role": "viewer"}, 200),
+    "keys": ("keys", {"name": "Gateway", "role": "ingest"}, 200),
+    "settings": ("settings", {"name": "Acme"}, 302),
+    "import/<int:seq>": ("import/2", WHY, 302),
+    "import": ("import", {"files": USAGE}, 302),
+}
+API_WRITES = {
+    "v1/usage": ("v1/usage", call("1"), 200),
+    "v1/imports": ("v1/imports", USAGE, 200),
+    "v1/webhooks/litellm": ("v1/webhooks/litellm", EVENTS[:1], 200),
+    "v1/traces": ("v1/traces", {"resourceSpans": []}, 200),
+    "v1/adjustments": ("v1/adjustments", {"from": "6900", "to": "6000", "amount": "1", **WHY}, 202),
+    "v1/requests/<int:seq>/approve": ("v1/requests/2/approve", {}, 200),
+    "v1/requests/<int:seq>/reject": ("v1/requests/3/reject", {"comment": "No"}, 200),
+    "v1/requests/<int:seq>/reverse": ("v1/requests/1/reverse", WHY, 202),
+    "v1/decisions": ("v1/decisions", {"agent": "bot", "action": "loan"}, 201),
+    "v1/gate": ("v1/gate", {"agent": "bot", "model": "gpt-4o", "estimate": "0"}, 200),
+    "v1/gate/<int:seq>/release": ("v1/gate/3/release", {}, 200),
+}
 
 
 def routes(patterns, prefix=""):
@@ -99,39 +166,57 @@ def routes(patterns, prefix=""):
             yield prefix + str(pattern.pattern)
 
 
+def fill(books):
+    books.load(f"date,agent,cost,currency\n2026-06-01,{SECRET},10,\n2026-06-01,{SECRET},10,EUR\n", feed="own")
+    books.load("date,provider,cost\n2026-06-05,cohere,1\n", feed="own")
+    books.load("date,provider,cost\n2026-06-01,unknown,1\n", feed="bill", overlap=Choice.CHECK)
+    books.send(call("3", "2026-05-01"), call("3", "2026-06-20"))
+    books.reclassify("6000", amount="1", agent=SECRET)
+    books.invoice("10", provider=SECRET, document=SECRET.encode())
+    books.close("2026-05")
+    export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
+    books.use_gate(SECRET)
+    ask(books.tenant, COMMAND_LINE, call=Call(SECRET, "gpt-4o", 1))
+    books.require_approval()
+    books.reclassify("6000", amount="1", agent=SECRET, by=books.member("preparer", "other@example.com").actor)
+
+
 @pytest.fixture
 def address(books):
     """Fills the books, and gives the address of a route in them."""
-    books.load(f"date,agent,cost,currency\n2026-06-01,{SECRET},10,\n2026-06-01,{SECRET},10,EUR\n")
-    books.reclassify("6000", amount="1")
-    books.invoice("10", provider=SECRET, document=SECRET.encode())
-    export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
-    books.use_gate(SECRET)
+    fill_once(books, fill)
     upload = start_upload(books.tenant, COMMAND_LINE, user=books.member("admin").user, files=[("a.csv", [b""])])
-    type(upload).all_tenants.update(state="cancelled")
+    Upload.all_tenants.update(state="cancelled")
     return lambda route: route.replace("<int:seq>", "1").replace("<uuid:id>", str(upload.pk))
 
 
 def test_the_tables_cover_every_route():
     listed = {f"t/<slug:slug>/{route}" for route, _, _ in PAGES} | {route for route, _, _ in API} | OPEN.keys()
     assert {route for route in routes(get_resolver().url_patterns) if not route.startswith("admin/")} == listed
+    assert {route for route, _, posters in PAGES + API if posters} == PAGE_WRITES.keys() | API_WRITES.keys()
 
 
 @pytest.mark.parametrize("role", sorted(READERS))
 def test_a_member_reaches_just_the_pages_of_their_role(books, address, role):
     browser = books.browser(role)
     for route, getters, posters in PAGES:
-        for method, allowed in (("get", getters), ("post", posters)):
-            status = getattr(browser, method)(books.base + address(route)).status_code
-            refused = {403, 409} if route == "close" else set()  # It takes an approver, and a month that is ready.
-            expected = (
-                {200, 302, 400, *(refused if method == "post" else ())}
-                if role in allowed
-                else {403}
-                if allowed
-                else {405}
-            )
-            assert status in expected - ({400} if method == "get" else set()), (method, route, status)
+        expected = {200, 302} if role in getters else {403} if getters else {405}
+        assert browser.get(books.base + address(route)).status_code in expected, route
+        assert posters or browser.post(books.base + address(route)).status_code == 405, route
+    posters = {route: roles for route, _, roles in PAGES}
+    for route, (path, form, success) in PAGE_WRITES.items():
+        files = {"files": SimpleUploadedFile("a.csv", form["files"].encode())} if "files" in form else {}
+        before, response = books.decisions(), browser.post(books.base + address(path), form | files)
+        assert response.status_code == (success if role in posters[route] else 403), route
+        assert role in posters[route] or books.decisions() == before, route
+        if route == "reclassify" and role in posters[route]:
+            previewed = form_data(response, ".//input[@name='previewed']", step="submit")
+            assert browser.post(books.base + path, previewed).status_code == 302
+    settled()
+    # The form that closes a month shares its page with preparers.
+    waivers = {f"waive-{name}": "Known" for name in TITLES}
+    closing = browser.post(f"{books.base}close?{JUNE}", waivers)
+    assert closing.status_code == (302 if role in APPROVERS else 403)
 
 
 def test_another_tenants_admin_and_a_stranger_reach_no_page(books, address):
@@ -147,14 +232,21 @@ def test_another_tenants_admin_and_a_stranger_reach_no_page(books, address):
 
 @pytest.mark.parametrize("role", [*sorted(READERS), "ingest"])
 def test_a_key_reaches_just_the_routes_of_its_role(books, address, role):
-    api = books.api(role)
+    api = books.api(role, owner=books.member("admin").actor)
     for route, getters, posters in API:
-        for method, allowed in (("get", getters), ("post", posters)):
-            status = api.generic(method, "/" + address(route), "{}", "application/json").status_code
-            expected = {200, 400, 409} if role in allowed else {403} if allowed else {403, 405}
-            if role == "ingest" and role in allowed and route.startswith("v1/gate/"):
-                expected = {404}  # It sees only the answers that it asked for.
-            assert status in expected, (method, route, status)
+        expected = {200} if role in getters else {403} if getters else {403, 405}
+        if role == "ingest" and route == "v1/gate/<int:seq>":
+            expected = {404}  # It sees only the answers that it asked for.
+        query = {"file": "chains/ledger.jsonl"} if route == "v1/proof/lines" else {}
+        assert api.get("/" + address(route), query).status_code in expected, route
+        assert posters or api.post("/" + address(route), {}, "application/json").status_code in (403, 405), route
+    posters = {route: roles for route, _, roles in API}
+    for route, (path, body, success) in API_WRITES.items():
+        before, response = books.decisions(), api.post(f"/{path}", body, "application/json")
+        assert response.status_code == (success if role in posters[route] else 403), (route, response.text)
+        assert role in posters[route] or books.decisions() == before, route
+    if role == "ingest":
+        assert (api.get("/v1/gate/3").status_code, api.post("/v1/gate/1/release").status_code) == (200, 404)
 
 
 def test_another_tenants_key_a_session_and_a_stranger_get_nothing_from_the_api(books, address):

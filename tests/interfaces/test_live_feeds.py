@@ -6,22 +6,16 @@ from itertools import permutations
 
 import pytest
 from django.conf import settings
-from opentelemetry.exporter.otlp.proto.http import Compression
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTracePartialSuccess
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
 from tests.books import Books, call, counts, everything_stored
-from tests.outside import SAMPLES, SHARED, http, serving
+from tests.feeds import EVENTS, PROMPT
+from tests.outside import SAMPLES, SHARED
 from tests.pages import act, drop
 from veritally.api import feeds
 from veritally.ingest import live
 
-EVENTS = json.loads((SAMPLES / "litellm_callback_batch.json").read_bytes())
 HOOK, JSON = "/v1/webhooks/litellm", "application/json"
-PROMPT = "the merger with Initech is secret"
 
 
 def tokens(books):
@@ -118,35 +112,6 @@ def test_a_protobuf_request_gets_its_error_in_protobuf(books):
     response = books.api().post("/v1/traces", b"\xff\xff", "application/x-protobuf")
     assert (response.status_code, response["Content-Type"]) == (400, "application/x-protobuf")
     assert "not an OTLP" in ExportTracePartialSuccess.FromString(response.content).error_message
-
-
-@pytest.mark.parametrize(
-    ("processor", "compression"), [(BatchSpanProcessor, Compression.Gzip), (SimpleSpanProcessor, None)]
-)
-def test_the_real_opentelemetry_exporter_gives_the_expected_spend(books, processor, compression):
-    provider = TracerProvider(resource=Resource({"service.name": "support"}))
-    usage = {"gen_ai.request.model": "gpt-4o", "gen_ai.usage.input_tokens": 10**6, "gen_ai.usage.output_tokens": 10**5}
-    with serving() as server:
-        headers = {"Authorization": f"Bearer {books.key('ingest')}"}
-        exporter = OTLPSpanExporter(f"{server.url}/v1/traces", headers=headers, compression=compression, timeout=60)
-        provider.add_span_processor(processor(exporter))
-        trace = provider.get_tracer("test").start_as_current_span
-        with trace("invoke_agent"):
-            for _ in range(2):
-                with trace("call_llm", attributes=usage), trace("wrapper"), trace("generate", attributes=usage):
-                    facts = {"gen_ai.system": "openai", "gen_ai.usage.cache_read.input_tokens": 400_000}
-                    with trace("openai.chat", attributes=usage | facts | {"gen_ai.input.messages": PROMPT}):
-                        pass
-        provider.shutdown()
-    assert {(entry["agent"], entry["model"]) for entry in books.chain("ledger")} == {("support", "gpt-4o")}
-    assert books.provider_months().popitem()[1] == books.balances()["6900"] == "6.00"
-    assert PROMPT.encode() not in everything_stored()
-
-
-def test_a_body_sent_in_chunks_is_read(books):
-    with serving() as server:
-        status, result = http(server.url + HOOK, iter([json.dumps(EVENTS).encode()]), books.key())
-    assert (status, result["accepted"]) == (200, 12)
 
 
 def test_no_prompt_is_stored_or_logged_whether_an_import_succeeds_or_fails(books, caplog):

@@ -1,25 +1,15 @@
-import sys
 from datetime import timedelta
 
-import pytest
 from django.utils import timezone
 from filelock import FileLock
 
 from tests.books import at_once
-from tests.outside import SAMPLES, TOOLS, serving, start
+from tests.outside import SAMPLES
 from tests.pages import act, drop, parsed, settled, table_rows
+from tests.uploads import OPENAI, left_for_a_worker
 from veritally import tasks
 from veritally.ingest.files import uploads
 from veritally.ingest.models import Upload
-
-OPENAI = (SAMPLES / "openai_cost.csv").read_bytes()
-
-
-def left_for_a_worker(books, state):
-    member = books.member("preparer")
-    upload = uploads.start_upload(books.tenant, member.actor, user=member.user, files=[("a.csv", [OPENAI])])
-    Upload.all_tenants.update(state=state)
-    return upload
 
 
 def test_a_preview_books_nothing_confirming_books_once_and_undo_reverses(books):
@@ -74,30 +64,8 @@ def test_one_worker_at_a_time_takes_an_upload_and_shows_its_progress(books):
     assert (books.balances()["2000"], books.decisions()) == ("-65.18", 4)
 
 
-def test_a_restarted_server_resumes_an_upload(books):
-    left_for_a_worker(books, "booking")
-    with serving():
-        assert settled().state == "done"
-    assert books.balances()["2000"] == "-65.18"
-
-
 def test_an_upload_obeys_its_users_role_when_it_runs(books):
     upload = left_for_a_worker(books, "booking")
     books.member("viewer", upload.user.email)
     uploads.work_on(str(upload.pk))
     assert (settled().error["code"], books.balances()) == ("forbidden", {})
-
-
-@pytest.mark.needs("redis")
-def test_with_a_broker_a_real_celery_worker_does_the_work(books, monkeypatch):
-    monkeypatch.setenv("CELERY_BROKER_URL", TOOLS["redis"])
-    left_for_a_worker(books, "booking")
-    celery = [sys.executable, "-m", "celery", "-A", "veritally.celery"]
-    worker = start("worker", "--pool", "solo", "--without-mingle", "--without-gossip", command=celery)
-    try:
-        start("call", "veritally.tasks.resume_uploads", command=celery).communicate()
-        assert settled().state == "done"
-    finally:
-        worker.kill()
-        worker.communicate()
-    assert books.balances()["2000"] == "-65.18"

@@ -1,7 +1,6 @@
 """Running as docs/operations.md describes: headers, logs, the proxy, and the whole stack under a restricted role."""
 
 import json
-import logging
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,61 +8,16 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from django.conf import settings
 from django.test import Client
 
 from ledger.models import Entry, PeriodChange
-from tests.books import PASSWORD, call, run
-from tests.browser.browsing import fill, press
+from tests.books import call, run
 from tests.outside import ROOT, SAMPLES, http, serving, start
 from tests.stack import children, session, stack, until
 from veritally.ingest.files.uploads import start_upload
-from veritally.server.logs import JsonFormatter, TextFormatter
 
 PUBLIC = {"VERITALLY_HTTPS": "on", "VERITALLY_ALLOWED_HOSTS": "books.example.com"}
 PROXIED = {"Host": "books.example.com", "X-Forwarded-Proto": "https", "X-Forwarded-For": "203.0.113.7"}
-
-
-def test_every_kind_of_answer_has_the_security_headers(books):
-    browser = books.browser()
-    for path in (books.base, "/admin/", "/login", "/v1/balances", "/healthz", "/nothing"):
-        headers = browser.get(path).headers
-        assert "default-src 'self'" in headers["Content-Security-Policy"], path
-        assert "unsafe" not in headers["Content-Security-Policy"]
-        assert (headers["X-Content-Type-Options"], headers["Referrer-Policy"]) == ("nosniff", "same-origin")
-        assert "no-store" in headers["Cache-Control"]
-    assert "Strict-Transport-Security" not in Client().get("/login").headers
-
-
-@pytest.mark.only_on("postgresql")
-@pytest.mark.needs("chromium")
-def test_the_admin_keeps_to_the_content_security_policy(books, open_page):
-    books.send(call("1"))
-    books.reclassify("6000")
-    run("user", "create", "op@example.com", "--role", "admin", "--operator", "--password-stdin", stdin=PASSWORD)
-    with serving() as server:
-        page = open_page(f"{server.url}/login?next=/admin/")
-        fill(page, username="op@example.com", password=PASSWORD)
-        press(page, "Sign in")
-        links = "links => links.map((link) => link.href)"
-        lists = page.eval_on_selector_all("#content-main th a", links)
-        assert len(lists) > 5
-        for address in lists:
-            assert page.goto(address).ok
-            for first in page.eval_on_selector_all("#result_list tbody th a", links)[:1]:
-                assert page.goto(first).ok
-
-
-@pytest.mark.parametrize("formatter", [TextFormatter(), JsonFormatter()], ids=["text", "json"])
-def test_the_log_hides_secrets_in_messages_and_tracebacks(formatter):
-    said = (
-        "/setup/HIDE:me /link/HIDE postgresql://app:HIDE@db/books redis://:HIDE@cache password=HIDE Bearer HIDE "
-        f"vt_0123abcd_HIDE sk-admin-HIDE {settings.SECRET_KEY} but not the rest"
-    )
-    error = ValueError(said)
-    line = formatter.format(logging.LogRecord("x", logging.ERROR, "", 0, "%s", (said,), (ValueError, error, None)))
-    assert ("HIDE" in line, settings.SECRET_KEY in line) == (False, False)
-    assert line.count("but not the rest") == line.count("@db/books") == 2
 
 
 @pytest.mark.only_on("sqlite")

@@ -12,8 +12,7 @@ from django.db import connection
 
 from tests.books import Books, call, sql
 from tests.outside import http, serving
-from tests.stack import session, signed_in, submit, until
-from veritally import background
+from tests.stack import session, signed_in, submit
 from veritally.chains.engine import is_sqlite
 from veritally.ingest.files.services import import_files
 from veritally.server import concurrency
@@ -103,24 +102,3 @@ def test_a_wait_that_runs_out_says_so_and_stores_nothing(books, monkeypatch):
         assert {(status, body["error"]["code"]) for status, body in answers} == {(503, "busy")}
         assert send()[0] == 200
     assert books.balances()["6900"] == "101.00"
-
-
-def test_background_work_takes_a_few_threads_and_a_waiting_task_is_not_queued_twice():
-    started, finish = [], threading.Event()
-
-    def task(name):
-        started.append(name)
-        finish.wait()
-
-    try:
-        for number in range(background.MAX_RUNNING):
-            background.run_soon(task, str(number))
-        until(lambda: len(started) == background.MAX_RUNNING, "the first tasks")
-        before = threading.active_count()
-        for _ in range(50):
-            background.run_soon(task, "last")
-        assert (threading.active_count() <= before + 1, "last" in started) == (True, False)
-    finally:
-        finish.set()
-    until(lambda: "last" in started, "the last task")
-    assert started.count("last") == 1

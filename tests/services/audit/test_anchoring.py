@@ -8,26 +8,21 @@ import threading
 from pathlib import Path
 
 import pytest
-from django.conf import settings
 from django.test import override_settings
 
-from tests.bitcoin import Bitcoin, anchoring, hang_up, mined, sha256
+from tests.bitcoin import Bitcoin, anchoring, hang_up, mined
 from tests.books import Books, at_once, call, run, run_json, sql
-from tests.outside import SHARED, start
 from tests.rewriting import cut_last_decision, rewrite_first_decision
 from veritally import tasks
-from veritally.anchors import network, receipts
-from veritally.anchors.blocks import Header
+from veritally.anchors import network
 from veritally.anchors.coverage import coverage
 from veritally.anchors.models import Anchor
 from veritally.anchors.services import anchor
 from veritally.audit.status import chain_status
-from veritally.core.errors import Forbidden, InvalidInput
+from veritally.core.errors import Forbidden
 from veritally.core.hashing import DECISION_DOMAIN
 from veritally.decisions.models import Decision
 from veritally.tenants.roles import COMMAND_LINE
-
-OTS = SHARED / "public" / "ots"
 
 
 @pytest.fixture
@@ -253,37 +248,3 @@ def test_the_official_client_upgrades_and_verifies_our_receipts(books, world, tm
         ots("verify", "-f", "row.txt", "confirmed.ots"),
     ):
         assert (result.returncode, "Success! Bitcoin block 900001" in result.stderr) == (0, True), result.stderr
-
-
-@pytest.mark.needs("shared")
-def test_real_receipts_against_a_real_header():
-    text = (OTS / "block-358391.header.hex").read_text().strip()
-    header = Header.from_hex(text)
-    good, bad = (receipts.read((OTS / f"{name}.txt.ots").read_bytes()) for name in ("hello-world", "bad-stamp"))
-    assert header.hash == "000000000000000003e892881a8cdcdc117c06d444057c98b6f04a9ee75a2319"
-    assert good[:2] == (sha256((OTS / "hello-world.txt").read_bytes()).hex(), ((358391, header.merkle_root),))
-    assert [(claim.height, claim.merkle_root == header.merkle_root) for claim in bad.claims] == [(358391, False)]
-    assert Header.from_hex(text[:-2] + "00") is None
-    for path in (OTS / "invalid").iterdir():
-        with pytest.raises(InvalidInput):
-            receipts.read(path.read_bytes())
-
-
-def test_anchoring_is_off_by_default_and_scheduled():
-    assert (settings.ANCHORING, settings.ESPLORA_URLS, settings.BITCOIN_NODE_URL) == (False, [], "")
-    assert settings.CELERY_BEAT_SCHEDULE["anchor chains"] == {"task": tasks.anchor_chains.name, "schedule": 3600}
-
-
-def test_an_operators_own_calendars_replace_the_public_ones_for_upgrades_too():
-    script = "import veritally.settings as s; print(s.CALENDARS, s.UPGRADE_CALENDARS)"
-    process = start("-c", script, command=[sys.executable], env=os.environ | {"VERITALLY_CALENDARS": "http://[::1]:9/"})
-    assert process.communicate()[0] == "['http://[::1]:9'] ['http://[::1]:9']\n"
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("VERITALLY_ANCHORING", "maybe"), ("VERITALLY_CALENDARS", "127.0.0.1:9"), ("VERITALLY_ANCHOR_MINUTES", "0")],
-)
-def test_a_bad_setting_is_named_at_the_start(name, value):
-    process = start("--version", env=os.environ | {name: value})
-    assert (name in process.communicate()[1], process.returncode) == (True, 1)

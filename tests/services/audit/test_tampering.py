@@ -10,6 +10,7 @@ from django.db import DatabaseError, connection, transaction
 from ledger.attribution import add_rule
 from ledger.models import Entry
 from tests.books import Books, call, run, sql
+from tests.databases import fill_once
 from tests.outside import start
 from veritally.chains import guards
 from veritally.chains.models import append_only_models, record_models
@@ -26,9 +27,7 @@ TABLES = [model._meta.db_table for model in append_only_models()]
 OWN = "tenant_id = (SELECT id FROM tenants_tenant WHERE slug = 'default')"
 
 
-@pytest.fixture
-def full(books):
-    """Books with rows in most tables, beside an empty tenant."""
+def fill(books):
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
     books.load("id,date,provider,agent,cost\n1,2026-06-01,x,a,1.001\n2,2026-06-02,x,b,2\n3,2026-06-03,x,c,3\n")
     books.load("date,provider,cost\n2026-06-01,x,1\n", feed="bill", overlap=Choice.CHECK)
@@ -39,19 +38,28 @@ def full(books):
     books.use_gate()
     Books("other")
     assert books.verify()["valid"]
-    return books
+
+
+def fill_and_close(books):
+    fill(books)
+    books.invoice("7", provider="x")
+    books.true_up("6000", provider="x")
+    change_setup(books.tenant, COMMAND_LINE, subsidiary="Acme")
+    export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
+    withdraw_batch(books.tenant, COMMAND_LINE, seq=1, reason="Refused")
+    books.close()
 
 
 @pytest.fixture
-def closed(full):
+def full(books):
+    """Books with rows in most tables, beside an empty tenant."""
+    return fill_once(books, fill)
+
+
+@pytest.fixture
+def closed(books):
     """The same, with rows in the tables of the month's end too."""
-    full.invoice("7", provider="x")
-    full.true_up("6000", provider="x")
-    change_setup(full.tenant, COMMAND_LINE, subsidiary="Acme")
-    export_batch(full.tenant, COMMAND_LINE, "xero", None, None)
-    withdraw_batch(full.tenant, COMMAND_LINE, seq=1, reason="Refused")
-    full.close()
-    return full
+    return fill_once(books, fill_and_close)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ import stat
 import threading
 import tracemalloc
 import zipfile
-from contextlib import contextmanager
 from itertools import count
 
 import pytest
@@ -16,7 +15,7 @@ from django.db import DatabaseError, connection
 
 from tests.bitcoin import anchoring
 from tests.books import Books, at_once, call, run, run_json, sql
-from tests.conftest import use_database
+from tests.databases import new_database
 from tests.outside import start
 from tests.rewriting import unguarded
 from veritally.anchors.services import anchor
@@ -35,17 +34,10 @@ def elsewhere(tmp_path):
     """Enters a new installation that has no tables yet."""
     numbers = count()
 
-    @contextmanager
     def enter():
-        connection.close()
-        with pytest.MonkeyPatch.context() as patch:
-            folder = tmp_path / f"elsewhere-{next(numbers)}"
-            (folder / "home").mkdir(parents=True)
-            installation = use_database(folder, patch, migrated=False)
-            try:
-                yield next(installation)
-            finally:
-                next(installation, None)
+        folder = tmp_path / f"elsewhere-{next(numbers)}"
+        (folder / "home").mkdir(parents=True)
+        return new_database(folder)
 
     return enter
 
@@ -119,17 +111,6 @@ def test_a_backup_made_while_calls_arrive_is_of_one_moment(books, elsewhere, tmp
     with elsewhere():
         assert run_json("restore", paths[1])["valid"]
         assert books.balances()["6900"] == f"{rows[1]}.00"
-
-
-def test_documents_pass_through_one_at_a_time(books, tmp_path):
-    for _ in range(100):
-        books.invoice("1", document=b"%PDF" + os.urandom(8) + bytes(1 << 18))
-    tracemalloc.start()
-    try:
-        back_up(tmp_path / "books.backup")
-        assert tracemalloc.get_traced_memory()[1] < 10 << 20
-    finally:
-        tracemalloc.stop()
 
 
 def test_nothing_is_overwritten_and_no_empty_backup_is_made(books, saved, elsewhere, tmp_path):
@@ -214,3 +195,14 @@ def test_a_backup_with_another_secret_is_refused_and_one_of_broken_books_warns(b
 def test_a_database_that_a_later_version_migrated_is_refused(books):
     sql("INSERT INTO django_migrations (app, name, applied) VALUES ('ledger', '0099_later', '2030-01-01')")
     assert "A later Veritally has migrated" in run("account", "create", "6100", "More").stderr
+
+
+def test_documents_pass_through_one_at_a_time(books, tmp_path):
+    for _ in range(100):
+        books.invoice("1", document=b"%PDF" + os.urandom(8) + bytes(1 << 18))
+    tracemalloc.start()
+    try:
+        back_up(tmp_path / "books.backup")
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()

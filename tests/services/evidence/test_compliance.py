@@ -3,29 +3,22 @@
 import hashlib
 import io
 import json
-import re
 import zipfile
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from ledger.attribution import add_rule
-from ledger.tenancy import change_settings
-from tests.bitcoin import anchoring
+from tests.anchored import SCRIPT, anchor_in_each_state
 from tests.books import Books, at_once, call, run, sql
-from tests.outside import TOOLS
 from tests.pages import csv_rows, parsed, table_rows
 from tests.rewriting import append_decision, rewrite_first_decision, unguarded
 from veritally.anchors import receipts
-from veritally.anchors.services import anchor
 from veritally.evidence import pack
 from veritally.policies.rules import Rule
 from veritally.tenants.roles import COMMAND_LINE
 from veritally.web.downloads import StreamedFile
 from veritally.web.views import compliance
-
-SCRIPT = '<script>alert("é")</script>'
 
 
 @pytest.fixture
@@ -35,16 +28,7 @@ def viewer(books):
 
 @pytest.fixture
 def anchored(books, viewer):
-    """Row 3 is confirmed, row 4 attested, row 5 pending, and row 6 not stamped."""
-    with anchoring() as world:
-        for cost in "123":
-            books.send(call(cost))
-            anchor(books.tenant, COMMAND_LINE)
-            if cost == "1":
-                world.first.mine()
-            if cost == "2":
-                del world.bitcoin.headers[world.first.mine()]
-    books.send(call("4"))
+    anchor_in_each_state(books)
 
 
 def listed(response):
@@ -177,15 +161,3 @@ def test_the_pack_downloads_as_a_stream_and_holds_one_tenant_at_one_moment(books
 def test_a_pack_takes_no_filter_but_a_period(books, tmp_path):
     result = run("export", "evidence", "-o", tmp_path / "pack.zip", "--agent", "bot")
     assert (result.exit_code, "no other filter" in result.stderr, (tmp_path / "pack.zip").exists()) == (1, True, False)
-
-
-@pytest.mark.needs("chromium")
-def test_the_summary_prints_on_one_page(books, viewer, anchored):
-    change_settings(books.tenant, COMMAND_LINE, name=SCRIPT + "W" * 170)
-    summary = zipfile.ZipFile(io.BytesIO(viewer.get(books.base + "compliance/pack").getvalue())).read("summary.html")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking"]
-        page = playwright.chromium.launch(executable_path=TOOLS["chromium"], args=quiet).new_page()
-        page.set_content(summary.decode())
-        assert page.inner_text("h1").startswith(SCRIPT)
-        assert [len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) for paper in ("A4", "Letter")] == [1, 1]

@@ -160,9 +160,10 @@ def test_deleting_any_one_column_never_gives_another_cost_silently(books, name):
             result = books.load(narrowed.getvalue(), dry_run=True)
         except InvalidInput:
             continue
-        told = result["notes"] != whole["notes"] or result["held"] > whole["held"]
         assert result["format"] == whole["format"], title
-        assert told or abs(Decimal(result["exact_total"]) - Decimal(whole["exact_total"])) < Decimal("1e-8"), title
+        if abs(Decimal(result["exact_total"]) - Decimal(whole["exact_total"])) >= Decimal("1e-8"):
+            named = any(title in note for note in result["notes"] if note not in whole["notes"])
+            assert named or (result["held"], result["accepted"]) == (whole["held"] + whole["accepted"], 0), title
 
 
 def hourly(hour, tokens_in):

@@ -11,8 +11,6 @@ from ledger.models import Position
 from tests.books import Books, counts
 from tests.outside import SAMPLES
 from veritally.core.errors import InvalidInput
-from veritally.formats.columns import column_key
-from veritally.formats.detect import detect
 
 MISREAD = SAMPLES / "misread"
 CLAUDE = MISREAD / "spend-report-example-2026-06-01-to-2026-06-30.csv"
@@ -51,27 +49,6 @@ def test_a_vendors_report_books_its_total_once(books, name, provider, month, tot
     assert not noted(books.load(MISREAD / name), "states a total")
     assert books.load(books.file((MISREAD / name).read_bytes() + b"\n", name))["exact_total"] == "0.00"
     assert books.provider_months() == {(provider, month): total}
-
-
-@pytest.mark.parametrize(
-    ("header", "name"),
-    [
-        ("date,cost,currency,service", "generic"),
-        ("Date,ServiceName,ResourceGroup,Cost,Currency", "generic"),
-        ("timestamp,name,cost,currency,project_id", "generic"),
-        ("date,service,cost,total costs", "generic"),
-        ("Total costs,120", None),
-        ("Service,Seats,Total cost", None),
-        ("Month,OpenAI ($),Total costs($)", None),
-        ("date,sku,gross_amount,net_amount", None),
-        ("usage_date,provider,cost,cost_usd,currency", None),
-        (",Total costs($)", "aws-cost-explorer"),
-        ("team,Prod($),prod($),Total costs($)", "aws-cost-explorer"),
-    ],
-)
-def test_a_sheet_of_ones_own_is_not_taken_for_a_vendors(header, name):
-    found = detect(set(map(column_key, header.split(","))) - {""}, header.split(","))
-    assert (found and found.name) == name
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,3 @@
-import hashlib
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,21 +6,10 @@ from ledger.accounts import rename_account
 from ledger.attribution import add_rule
 from tests.books import Books, call
 from tests.outside import check_chain
-from veritally.chains.models import record_models
-from veritally.core.hashing import (
-    DECISION_FIELDS,
-    GENESIS,
-    RecordDigest,
-    adjustment_body,
-    decision_body,
-    entry_body,
-    link_hash,
-)
+from tests.specification import ADJUSTMENT_HASH
 from veritally.policies.rules import Rule
 from veritally.tenants.roles import COMMAND_LINE
 
-ENTRY_HASH = "73f302527736debdc01b836ca9f65e85c0bb2f717d8b6b854374fee262f77530"
-ADJUSTMENT_HASH = "841b7928d56fcdc18fb376339343cbf51feaa99cef829b11340e461ea3ade19e"
 AWKWARD = [
     "é",
     "ÿ",
@@ -49,53 +35,10 @@ costs = st.sampled_from(["5", "12.50", "-0.07", "100", "0.004", "-0.005", "99999
 ).map(str)
 
 
-def test_the_specifications_examples_hash_as_published():
-    entry = entry_body(
-        11,
-        "2026-06-01",
-        "llm",
-        "gpt-4o",
-        "research-agent",
-        "burak@veritally.ai",
-        "R&D",
-        1250,
-        "6000 · AI Services",
-        True,
-    )
-    adjustment = adjustment_body("2026-06-20", "research-agent", 500, "6000 · AI Services", "6900 · Unallocated AI")
-    assert (link_hash(GENESIS, entry), link_hash(GENESIS, adjustment)) == (ENTRY_HASH, ADJUSTMENT_HASH)
-
-
 def test_a_real_reclassification_gives_the_specifications_adjustment(books):
     books.send(call("12.50", agent="research-agent"))
     books.reclassify("6000", amount="5", day="2026-06-20")
     assert books.chain("adjustments")[0]["hash"] == ADJUSTMENT_HASH
-
-
-@pytest.mark.parametrize(("text", "data"), [("ÿ·", b"p|\xff\xb7"), ("Ā·", b"p|\xc4\x80\xc2\xb7")])
-def test_one_wide_character_switches_the_whole_text_to_utf8(text, data):
-    assert link_hash("p", text) == hashlib.sha256(data).hexdigest()
-
-
-def test_a_decision_refuses_an_integer_that_javascript_would_round():
-    with pytest.raises(ValueError, match="9007199254740992"):
-        decision_body(dict.fromkeys(DECISION_FIELDS) | {"inputs": 2**53})
-
-
-@given(
-    st.lists(st.lists(st.none() | st.integers(-(2**53), 2**53) | st.text(), max_size=4), max_size=8), st.integers(0, 8)
-)
-def test_a_digest_is_of_compact_json_however_it_is_batched(rows, cut):
-    digest = RecordDigest()
-    digest.update(rows[:cut])
-    digest.update(rows[cut:])
-    text = json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
-    assert digest.hexdigest() == hashlib.sha256(text.encode()).hexdigest()
-
-
-@pytest.mark.parametrize("model", record_models())
-def test_every_stored_column_is_committed_or_worked_out_again(model):
-    assert {field.name for field in model._meta.fields} == {"id", "tenant", *model.committed, *model.running}
 
 
 @pytest.mark.needs("node", "shared")

@@ -14,7 +14,6 @@ from ledger.tenancy import change_settings
 from tests.books import Books, call
 from veritally import tasks
 from veritally.core.errors import InvalidInput, Refused
-from veritally.core.patterns import literal
 from veritally.ingest import staging
 from veritally.ingest.booking import batches
 from veritally.ingest.models import Usage
@@ -143,12 +142,6 @@ def test_rules_are_versioned_and_apply_only_going_forward(books):
     books.send(call("4"))
     assert books.balances() == {"2000": "-7.00", "6000": "2.00", "6900": "5.00"}
     assert [row["policyVersion"] for row in books.chain("decisions")] == ["0", "0", "1", "1", "2", "2"]
-
-
-@given(st.text("a*?[]\\!-^\n", max_size=6), st.text("a*?[]\\!-^\n", max_size=6))
-def test_a_literal_pattern_matches_just_its_own_text(text, other):
-    assert Rule("r", "6000", {"agent": literal(text)}).matches({"agent": other}) == (text == other)
-    assert Rule("r", "6000", {"agent": literal(text)}).matches({"agent": text})
 
 
 def test_a_rule_needs_an_expense_account(books):

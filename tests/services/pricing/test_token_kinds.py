@@ -2,17 +2,12 @@
 
 import json
 import re
-from datetime import date, timedelta
 
 import pytest
 
 from tests.books import Books, counts, run, run_json
 from tests.outside import SAMPLES, SHARED
-from veritally.formats import tokens
-from veritally.formats.charges import Charge, Findings
-from veritally.formats.columns import Columns, Conventions
-from veritally.formats.counting import row_counter, style_of
-from veritally.pricing import list_prices
+from veritally.formats.charges import Charge
 from veritally.pricing.valuing import Valuer, price_notes
 
 MISREAD = SAMPLES / "misread"
@@ -70,40 +65,6 @@ def providers(books):
 def test_a_call_is_booked_at_its_cost_to_who_bills_it(books, name, total, billed_by):
     result = books.load(MISREAD / name)
     assert (result["exact_total"], result["held"], result["notes"], providers(books)) == (total, 0, [], billed_by)
-
-
-@pytest.mark.parametrize(
-    ("kind", "names"),
-    [
-        ("input", "promptTokenCount gen_ai.usage.input_tokens llm.token_count.prompt tokens_in INPUTTOKENS"),
-        ("cache_read", "cachedInputTokens input_tokens.cached prompt_cache_hit_tokens cachedContentTokenCount"),
-        ("cache_write", "cache_creation.input_tokens inputTokenDetails.cacheWriteTokens input_cache_creation"),
-        ("cache_write_1h", "cacheDetails.1h.inputTokens input_ephemeral_1h_input_tokens cacheWrite1hTokens"),
-        ("cache_write_other", "cache_write_tokens_details.ttl_24h_tokens"),
-        ("audio_input", "input_token_details.audio_tokens input_modality_4 promptTokensDetails.AUDIO.tokenCount"),
-        ("reasoning", "thoughtsTokenCount completion_details.reasoning output_tokens_details.thinking_tokens"),
-        ("web_searches", "server_tool_use.web_search_requests prompt_tokens_details.web_search_requests"),
-        (tokens.HARMLESS, "queue_time max_tokens tokens_per_second cache_ttl server_tool_use.web_fetch_requests"),
-        (None, "citation_tokens audio_duration num_sources_used input_hologram_tokens"),
-    ],
-)
-def test_a_kind_is_known_by_its_words(kind, names):
-    assert {name: tokens.meaning(name).kind for name in names.split()} == dict.fromkeys(names.split(), kind)
-
-
-def test_a_tables_token_columns_are_told_from_the_rest():
-    titles = ["Prompt", "Cached Tokens", "cache_read_input_tokens", "Odd tokens", "Token cost", "Max tokens", "Team"]
-    assert {title: (its.kind, its.on_top) for title, its in tokens.token_columns(titles).items()} == {
-        "Cached Tokens": ("cache_read", False),
-        "cache_read_input_tokens": ("cache_read", True),
-        "Odd tokens": (None, False),
-    }
-
-
-def test_a_columns_name_shows_whether_its_tokens_come_on_top():
-    titles = ["Input Tokens", "Cached tokens", "ephemeral_1h_input_tokens", "Odd tokens"]
-    row = row_counter(Columns(titles, Conventions(), Findings()), style_of(titles))(["100", "30", "1,000", "5"])
-    assert (row.input, row.detail()) == (1100, {"cache_read": 30, "cache_write_1h": 1000, "unread": ["Odd tokens"]})
 
 
 @pytest.mark.parametrize(
@@ -174,13 +135,6 @@ def test_a_price_that_stands_in_for_another_is_named(books):
     )  # fmt: skip
     valued = Valuer(books.tenant).value(charge)
     assert (valued.nanos, ["audio input" in note.text for note in price_notes(valued)]) == (1_350_000, [True])
-
-
-def test_every_model_that_the_list_reroutes_keeps_its_price_on_vertex():
-    google = next(provider for provider in list_prices.load().providers if provider.id == "google")
-    comments = {m.id: re.search(r"From (\S+) the Gemini API routes", m.price_comments or "") for m in google.models}
-    rerouted = {name: date.fromisoformat(found[1]) - timedelta(1) for name, found in comments.items() if found}
-    assert rerouted == list_prices.LAST_SHARED_WITH_VERTEX
 
 
 @pytest.mark.parametrize(

@@ -2,59 +2,18 @@
 
 import json
 import logging
-import threading
 import time
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from django.conf import settings
 from django.utils import timezone
 
 from tests.books import at_once, call, everything_stored, run, run_json
-from tests.outside import SAMPLES, serving
+from tests.cost_apis import KEY, PAGES
+from tests.outside import SAMPLES
 from veritally.pulls import fetching, services
 from veritally.pulls.models import Pull
-
-KEY = "sk-admin-0123456789abcdef"
-PAGES = [(SAMPLES / f"openai_costs_api_page{number}.json").read_bytes() for number in (1, 2)]
-
-
-@pytest.fixture
-def provider(books, monkeypatch):
-    """Answers with each of `failures` first, then with `pages`. It keeps the requests."""
-    state = SimpleNamespace(failures=[], pages=list(PAGES), requests=[], error=f"Incorrect key {KEY}")
-
-    class StandIn(BaseHTTPRequestHandler):
-        def do_GET(self):
-            query = parse_qs(urlsplit(self.path).query)
-            state.requests.append((urlsplit(self.path).path, query, self.headers))
-            status = state.failures.pop(0) if state.failures else 200
-            if status == "silence":
-                return time.sleep(1)
-            body = state.pages["page" in query] if status == 200 else state.error.encode()
-            self.send_response(status)
-            self.send_header("Location", "/elsewhere")
-            self.send_header("Retry-After", "0")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(settings, "PULL_ADDRESSES", {"openai": url, "anthropic": url})
-        for name in ("VERITALLY_OPENAI_URL", "VERITALLY_ANTHROPIC_URL"):
-            monkeypatch.setenv(name, url)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(fetching, "RETRY", fetching.RETRY.new(backoff_factor=0))
-        run("pull", "add", "openai", "--from", "2026-01-01", stdin=KEY + "\n")
-        yield state
-        server.shutdown()
 
 
 def test_a_pull_pages_through_and_is_one_feed_with_the_csv(books, provider):
@@ -129,15 +88,6 @@ def test_one_worker_takes_a_pull_and_a_dead_workers_claim_lapses(books, provider
     Pull.all_tenants.update(running_until=timezone.now() - timedelta(seconds=1))
     outcomes = at_once(*[lambda: services.run_if_due(pull.pk)] * 3)
     assert (outcomes.count(None), len(provider.requests)) == (2, 2)
-
-
-def test_a_server_pulls_on_its_own(books, provider):
-    with serving():
-        for _ in range(600):
-            if Pull.all_tenants.get().ran_at:
-                break
-            time.sleep(0.1)
-    assert books.balances()["2000"] == "-65.18"
 
 
 def test_a_changed_secret_asks_for_the_key_again(books, provider, monkeypatch):

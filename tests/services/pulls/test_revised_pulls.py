@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from tests.books import run, run_json
-from tests.services.pulls.test_pulls import KEY, provider  # noqa: F401
+from tests.cost_apis import KEY
 from veritally.ingest.held.services import accept_conflicts, dismiss_held
 from veritally.pulls import services
 from veritally.pulls.models import Pull
@@ -31,7 +31,7 @@ def bucket(vendor, day, lines):
 
 
 @pytest.fixture(params=["openai", "anthropic"])
-def pull(request, provider):  # noqa: F811
+def pull(request, provider):
     run("pull", "add", request.param, "--from", "2026-06-01", stdin=KEY)
 
     def reporting(*days):
@@ -102,7 +102,7 @@ def test_a_line_has_one_hold_however_often_it_changes_and_may_take_its_old_name_
     assert (pull(FIRST)["held"], spend(books)) == (1, "15.00")
 
 
-def test_a_file_of_another_grouping_waits_and_one_of_the_same_does_not(books, provider):  # noqa: F811
+def test_a_file_of_another_grouping_waits_and_one_of_the_same_does_not(books, provider):
     books.load("start_time,amount_value\n2026-06-01,15\n")
     provider.pages = [json.dumps({"data": [bucket("openai", 1, RENAMED)]}).encode()]
     assert "count spend twice" in run("pull", "run", "openai").stderr
@@ -114,7 +114,7 @@ def test_a_file_of_another_grouping_waits_and_one_of_the_same_does_not(books, pr
     assert (services.run_if_due(due).held, spend(books)) == (1, "15.00")
 
 
-def test_anthropic_is_not_asked_before_its_first_day_is_over(books, provider):  # noqa: F811
+def test_anthropic_is_not_asked_before_its_first_day_is_over(books, provider):
     today = timezone.now().date()
     assert "Priority Tier" in run("pull", "add", "anthropic", "--from", today, stdin=KEY).stdout
     assert "first whole day" in run("pull", "run", "anthropic").stdout
@@ -123,7 +123,7 @@ def test_anthropic_is_not_asked_before_its_first_day_is_over(books, provider):  
     assert "Priority Tier" in books.browser().get(books.base + "feeds").text
 
 
-def test_a_rejected_request_gives_the_providers_cause_without_the_key(books, provider):  # noqa: F811
+def test_a_rejected_request_gives_the_providers_cause_without_the_key(books, provider):
     said = f"Unknown group_by for {KEY}, {KEY[9:]} or sk-adm***cdef"
     provider.failures, provider.error = [400], json.dumps({"error": {"message": said}})
     assert '(HTTP 400). It said: "Unknown group_by for … … or …"' in run("pull", "run", "openai").stderr

@@ -1,6 +1,5 @@
 """What each release stored still opens, verifies and takes new writes. Nothing under tests/stored is ever edited."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -9,19 +8,9 @@ import pytest
 
 from tests.books import run, run_json
 from tests.outside import ROOT, start
+from tests.releases import facts
 
 RELEASES = sorted((ROOT / "tests" / "stored").glob("*/"))
-EXPORTS = (["ledger"], ["adjustments"], ["decisions"], ["xero", "--batch", "2"])
-
-
-def facts():
-    report = run_json("verify")
-    return {
-        "valid": report["valid"],
-        "decisions": report["decisions"]["head"],
-        "balances": {account["code"]: account["closing"] for account in run_json("balances")["accounts"]},
-        "exports": {e[0]: hashlib.sha256(run("export", *e, "-o", "-").stdout_bytes).hexdigest() for e in EXPORTS},
-    }
 
 
 def test_there_is_a_release():

@@ -18,6 +18,7 @@ from ledger.accounts import rename_account
 from ledger.attribution import add_rule
 from tests.bitcoin import Bitcoin, Server, anchoring, mined
 from tests.books import Books, at_once, call, run, sql
+from tests.databases import fill_once
 from tests.outside import ROOT, SHARED, TOOLS, http, serving
 from tests.rewriting import append_decision, cut_last_decision, rewrite_first_decision, unguarded
 from veritally.anchors.models import Anchor
@@ -98,8 +99,7 @@ def rehashed(text):
     return "".join(lines)
 
 
-@pytest.fixture
-def filled(books):
+def fill(books):
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
     books.send(call("12.500000001", "2026-05-31"), call("7", agent="é"), call("-0.07", "2026-07-01", agent=ODD))
     books.send(call("3", "2026-06-30", agent=ODD, input_tokens=5), call("1", currency="EUR"))
@@ -111,7 +111,11 @@ def filled(books):
     posing = {"commits": {"usage": {"first": 1}}, "state": {"setting currency": "EUR"}, "__proto__": [1e21, 0.1]}
     append_decision(books.tenant, "loan", inputs=ODD, outputs=posing, model="-m", confidence=0.97, decisionReason=ODD)
     books.key()
-    return books
+
+
+@pytest.fixture
+def filled(books):
+    return fill_once(books, fill)
 
 
 @pytest.fixture

@@ -1,0 +1,99 @@
+"""Each test's own database, copied from a template. Tests commit for real: the guards rule out flushing."""
+
+import shutil
+import uuid
+from contextlib import contextmanager
+from functools import cache
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.core.cache import cache as django_cache
+from django.db import connection
+
+from tests.environment import HOME, SERVER_URL, database_url
+
+_templates = {}
+
+
+@cache
+def _server():
+    return psycopg.connect(SERVER_URL, autocommit=True)
+
+
+def _new_name():
+    return f"veritally_test_{uuid.uuid4().hex}"
+
+
+def _create(name, template=None):
+    """A database is a name on PostgreSQL, and a path on SQLite."""
+    if SERVER_URL:
+        _server().execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {template}" if template else ""))
+    elif template:
+        name.parent.mkdir(exist_ok=True)
+        shutil.copy(template, name)
+
+
+def _drop(name):
+    if SERVER_URL:
+        _server().execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def new_database(folder, template=None):
+    """Point this process, and any that it starts, at a new data folder and database."""
+    home = folder / "home"
+    name = _new_name() if SERVER_URL else home / "veritally.sqlite3"
+    connection.close()
+    _create(name, template)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(connection.settings_dict, "NAME", name)
+        patch.setattr(settings, "DATA_FOLDER", home)
+        patch.setenv("VERITALLY_HOME", str(home))
+        patch.setenv("DATABASE_URL", database_url(name))
+        django_cache.clear()
+        try:
+            yield home
+        finally:
+            connection.close()
+            _drop(name)
+
+
+def _keep(key):
+    template = _new_name() if SERVER_URL else HOME / _new_name()
+    connection.close()
+    _create(template, connection.settings_dict["NAME"])
+    _templates[key] = template
+
+
+def template_after(*steps):
+    """The database that these functions leave, each going on from the last. It is built once in each process."""
+    if steps not in _templates:
+        earlier, folder = template_after(*steps[:-1]) if steps[:-1] else None, HOME / _new_name()
+        (folder / "home").mkdir(parents=True)
+        with new_database(folder, earlier):
+            steps[-1]()
+            _keep(steps)
+    return _templates[steps]
+
+
+def fill_once(books, fill):
+    """`fill(books)` for the first test that asks, and a copy of the database that it left for the rest.
+
+    Only for books as the fixture gives them, and a function that leaves nothing outside the database.
+    """
+    name = connection.settings_dict["NAME"]
+    if fill in _templates:
+        connection.close()
+        _drop(name)
+        _create(name, _templates[fill])
+    else:
+        fill(books)
+        _keep(fill)
+    books.tenant.refresh_from_db()
+    return books
+
+
+def drop_templates():
+    while _templates:
+        _drop(_templates.popitem()[1])
