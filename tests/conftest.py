@@ -62,11 +62,12 @@ def add_default_tenant():
 
 
 @pytest.fixture
-def database(request, tmp_path):
+def database(request, tmp_path, monkeypatch):
     """With its tables, and with the default tenant if the test asks for `books`."""
     steps = [schema.migrate, add_default_tenant] if "books" in request.fixturenames else [schema.migrate]
     with new_database(tmp_path, template_after(*steps)) as home:
         yield home
+        monkeypatch.undo()  # The test's changes were made last, so they are undone first.
 
 
 @pytest.fixture
@@ -75,6 +76,7 @@ def first_use(tmp_path, monkeypatch):
     monkeypatch.delenv("VERITALLY_SECRET_KEY")
     with new_database(tmp_path) as home:
         yield home
+        monkeypatch.undo()  # The test's changes were made last, so they are undone first.
 
 
 @pytest.fixture

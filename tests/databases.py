@@ -28,9 +28,9 @@ def _new_name():
 def _create(name, template=None):
     """A database is a name on PostgreSQL, and a path on SQLite."""
     if SERVER_URL:
-        _server().execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {template}" if template else ""))
+        quickly = " STRATEGY FILE_COPY" if _server().info.server_version >= 150000 else ""
+        _server().execute(f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}{quickly}")
     elif template:
-        name.parent.mkdir(exist_ok=True)
         shutil.copy(template, name)
 
 
@@ -45,6 +45,8 @@ def new_database(folder, template=None):
     home = folder / "home"
     name = _new_name() if SERVER_URL else home / "veritally.sqlite3"
     connection.close()
+    if template:
+        home.mkdir(exist_ok=True)
     _create(name, template)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(connection.settings_dict, "NAME", name)
