@@ -128,11 +128,11 @@ PAGE_WRITES = {
     ),
     "clearing": (
         "clearing",
-        {"action": "settlement", "provider": "openai", "month": "2026-06", "amount": "1", **WHY},
+        {"action": "top-up", "provider": "openai", "month": "2026-06", "amount": "1", **WHY},
         302,
     ),
     "close": ("close?from=2026-05-01&to=2026-05-31", {"action": "reopen", **WHY}, 302),
-    "erp": ("erp", {"action": "withdraw", "seq": "1", **WHY}, 302),
+    "erp": ("erp", {"month": "2026-06"}, 302),
     "gate/<int:seq>": ("gate/2", {"action": "approve", **WHY}, 302),
     "policy": ("policy", {"action": "budget", "scope": "agent", "name": "bot", "amount": "5"}, 302),
     "accounts": ("accounts", {"code": "6100", "name": "Research", "type": "expense"}, 302),
@@ -175,6 +175,7 @@ def fill(books):
     books.invoice("10", provider=SECRET, document=SECRET.encode())
     books.close("2026-05")
     export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
+    books.send(call("2", "2026-06-21"))
     books.use_gate(SECRET)
     ask(books.tenant, COMMAND_LINE, call=Call(SECRET, "gpt-4o", 1))
     books.require_approval()
@@ -213,10 +214,11 @@ def test_a_member_reaches_just_the_pages_of_their_role(books, address, role):
             previewed = form_data(response, ".//input[@name='previewed']", step="submit")
             assert browser.post(books.base + path, previewed).status_code == 302
     settled()
-    # The form that closes a month shares its page with preparers.
+    # These forms share their pages with preparers.
+    withdrawal = browser.post(f"{books.base}erp", {"action": "withdraw", "seq": "2", **WHY})
     waivers = {f"waive-{name}": "Known" for name in TITLES}
     closing = browser.post(f"{books.base}close?{JUNE}", waivers)
-    assert closing.status_code == (302 if role in APPROVERS else 403)
+    assert {withdrawal.status_code, closing.status_code} == {302 if role in APPROVERS else 403}
 
 
 def test_another_tenants_admin_and_a_stranger_reach_no_page(books, address):
