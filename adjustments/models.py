@@ -18,19 +18,6 @@ def kind_labels() -> dict[str, str]:
 class Request(Record):
     """What someone asked for, down to the cent and the position. It posts exactly so, or not at all."""
 
-    class Kind(models.TextChoices):
-        """The names that pages use. A new kind needs no line here."""
-
-        RECLASSIFICATION = "reclassification"
-        REVERSAL = "reversal"
-        TRUE_UP = "true-up"
-        SETTLEMENT = "settlement"
-        TOP_UP = "top-up"
-        DRAWDOWN = "drawdown"
-        EXPIRY = "expiry"
-        ACCRUAL = "accrual"
-        REOPENING = "reopening"
-
     book = "requests"
     committed = (
         "seq", "decision", "kind", "key", "asked", "plan", "amount_cents", "reverses", "reason", "requested_by",

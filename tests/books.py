@@ -44,6 +44,7 @@ from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import trial_balance
 from veritally.reports.writers.workbook import Provenance
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import COMMAND_LINE, Actor
 
 PASSWORD = "correct horse battery"
@@ -184,7 +185,9 @@ class Books:
 
     def balances(self, **filters):
         """The closing balances that are not zero."""
-        found = trial_balance(self.tenant, parse_filters(self.tenant, filters))
+        found = trial_balance(
+            Reader.unrestricted(self.tenant), parse_filters(Reader.unrestricted(self.tenant), filters)
+        )
         return {balance.code: cents_text(balance.closing) for balance in found if balance.closing}
 
     def provider_months(self):
@@ -195,7 +198,13 @@ class Books:
 
     def export(self, kind, **filters):
         file = io.BytesIO()
-        write_export(self.tenant, kind, parse_filters(self.tenant, filters), Provenance("a test", "Verified."), file)
+        write_export(
+            Reader.unrestricted(self.tenant),
+            kind,
+            parse_filters(Reader.unrestricted(self.tenant), filters),
+            Provenance("a test", "Verified."),
+            file,
+        )
         return file.getvalue()
 
     def chain(self, kind):

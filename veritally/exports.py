@@ -14,29 +14,29 @@ from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.focus import focus_table
 from veritally.reports.writers.hledger import hledger_lines
 from veritally.reports.writers.workbook import Provenance, write_report, write_workbook
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 KINDS = (*CHAINS, "csv", "xlsx", "chargeback", "focus", "hledger", "evidence")
 
 
-def write_export(tenant: Tenant, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+def write_export(reader: Reader, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
     if kind == "evidence":
-        write_pack(tenant, filters, provenance, file)
+        write_pack(reader, filters, provenance, file)
         return
     with engine.snapshot():
         if kind == "xlsx":
-            write_workbook(tenant, filters, provenance, closing_tables(tenant, filters), file)
+            write_workbook(reader, filters, provenance, closing_tables(reader, filters), file)
         elif kind == "chargeback":
-            write_report(tenant, filters, provenance, chargeback_table(tenant, filters), file)
+            write_report(reader, filters, provenance, chargeback_table(reader, filters), file)
         elif kind == "csv":
-            write_csv(detail_table(tenant, filters), file)
+            write_csv(detail_table(reader, filters), file)
         elif kind == "focus":
-            write_csv(focus_table(tenant, filters), file, for_excel=False)
+            write_csv(focus_table(reader, filters), file, for_excel=False)
         elif kind == "hledger":
-            file.writelines(hledger_lines(tenant, filters))
+            file.writelines(hledger_lines(reader, filters))
         elif filters != Filters():
             raise InvalidInput(
                 "A chain is exported whole, since only the whole can be verified. Leave the filters out."
             )
         else:
-            file.writelines(chain_lines(tenant, kind))
+            file.writelines(chain_lines(reader, kind))

@@ -1,11 +1,14 @@
 """Taking a posted request back. Its own kind says how."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from django.db.models import OuterRef, Subquery
 
 from adjustments.kinds.base import Plan, RequestKind, Terms, kind_named, register
-from adjustments.models import Request
-from adjustments.requests import POSTED, RequestState, find_request, pending
-from adjustments.reversals import moved_on, plan_reversal
+from adjustments.models import Move, Request
+from adjustments.planning import PlannedMove, in_open_period
+from adjustments.requests import POSTED, RequestState, active_moves, find_request, pending
+from ledger.periods import Periods
 from veritally.core.errors import Refused
 from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
@@ -43,3 +46,21 @@ def _reversible(tenant: Tenant, seq: int) -> RequestState:
     if state.status != POSTED:
         raise Refused(f"Request {seq} is {state.status}, so there is nothing to reverse.")
     return state
+
+
+def plan_reversal(tenant: Tenant, state: RequestState) -> list[PlannedMove]:
+    return in_open_period(state.kind.plan_reversal(tenant, state), Periods(tenant).lock())
+
+
+def moved_on(tenant: Tenant, requests: Collection[int]) -> dict[int, Refused]:
+    """Those of these posted requests that cannot be reversed, because a later one took their spend further."""
+    onward = active_moves(tenant).filter(
+        position=OuterRef("position"), from_account=OuterRef("to_account"), seq__gt=OuterRef("seq")
+    )
+    moves = Move.of(tenant).filter(request__in=list(requests))
+    followed = moves.annotate(later=Subquery(onward.order_by("-seq").values("request")[:1]))
+    pairs = followed.filter(later__isnull=False).values_list("request", "later").distinct()
+    return {
+        request: Refused(f"Request {later} has since moved this spend on. Reverse that one first.", code="moved_on")
+        for request, later in sorted(pairs)
+    }

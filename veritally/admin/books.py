@@ -18,6 +18,7 @@ from veritally.core.money import cents_text
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import Balance, total_of, trial_balance
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 class WithFigures(ChangeList):
@@ -28,7 +29,8 @@ class WithFigures(ChangeList):
 
         @cache
         def figures(tenant: Tenant) -> tuple[dict[str, Balance], Status]:
-            return {balance.code: balance for balance in trial_balance(tenant, Filters())}, chain_status(tenant)
+            balances = trial_balance(Reader(tenant, admin_actor(request)), Filters())
+            return {balance.code: balance for balance in balances}, chain_status(tenant)
 
         for row in self.result_list:
             row.balances, row.status = figures(row if isinstance(row, Tenant) else row.tenant)

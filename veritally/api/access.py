@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 
 from veritally.membership.keys import find_key
 from veritally.tenants.models import ApiKey, Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 
 NO_KEY = "Send an API key as `Authorization: Bearer KEY`."
@@ -72,6 +73,10 @@ class TenantView(APIView):
     @property
     def actor(self) -> Actor:
         return self.key.actor
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.tenant, self.actor)
 
     def check_throttles(self, request: Request) -> None:
         super().check_throttles(request)

@@ -43,7 +43,7 @@ class AdjustmentsView(TenantView):
     def get(self, request: HttpRequest) -> Response:
         """Adjustments in chain order, with the fields that were hashed."""
         query = inputs.FilteredPageQuery.read(request.query_params)
-        rows = adjustments_matching(self.tenant, parse_filters(self.tenant, query))
+        rows = adjustments_matching(self.reader, parse_filters(self.reader, query))
         return page(request, query, rows, lambda shown: map(_chain_row, shown))
 
     @extend_schema(parameters=[_KEY], request=inputs.ReclassificationInput, responses=_POSTED_OR_PENDING)
@@ -73,15 +73,20 @@ class RequestsView(TenantView):
     def get(self, request: HttpRequest) -> Response:
         """Reclassification requests, oldest first."""
         query = inputs.RequestPageQuery.read(request.query_params)
-        rows = pending(self.tenant) if "status" in query else Request.of(self.tenant)
-        return page(request, query, rows, lambda shown: map(RequestState.as_json, request_states(self.tenant, shown)))
+        rows = pending(self.reader.whole_books) if "status" in query else self.reader.of(Request)
+        return page(
+            request,
+            query,
+            rows,
+            lambda shown: map(RequestState.as_json, request_states(self.reader.whole_books, shown)),
+        )
 
 
 class RequestView(TenantView):
     @extend_schema(responses=_ANSWER)
     def get(self, request: HttpRequest, seq: int) -> Response:
         """One request, and what became of it."""
-        return Response(find_request(self.tenant, seq).as_json())
+        return Response(find_request(self.reader.whole_books, seq).as_json())
 
 
 class ApproveView(TenantView):

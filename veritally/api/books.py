@@ -34,7 +34,7 @@ class EntriesView(TenantView):
         return page(
             request,
             query,
-            entries_matching(self.tenant, parse_filters(self.tenant, query)),
+            entries_matching(self.reader, parse_filters(self.reader, query)),
             lambda rows: map(_chain_row, rows),
         )
 
@@ -43,7 +43,7 @@ class BalancesView(TenantView):
     @extend_schema(parameters=[inputs.FilterQuery], responses=shapes.answers(shapes.Balances))
     def get(self, request: Request) -> Response:
         """The trial balance, beside the chains' status."""
-        balances = balances_json(self.tenant, parse_filters(self.tenant, inputs.FilterQuery.read(request.query_params)))
+        balances = balances_json(self.reader, parse_filters(self.reader, inputs.FilterQuery.read(request.query_params)))
         return Response(balances | {"verification": chain_status(self.tenant).as_json()})
 
 

@@ -78,7 +78,7 @@ class DecisionsView(TenantView):
     def get(self, request: Request) -> Response:
         """The decision chain in order, each row as it was hashed."""
         query = inputs.DecisionPageQuery.read(request.query_params)
-        rows = Decision.of(self.tenant).filter(**{name: query[name] for name in ("action", "agent") if name in query})
+        rows = self.reader.of(Decision).filter(**{name: query[name] for name in ("action", "agent") if name in query})
         return page(request, query, rows, lambda shown: _chain_rows(self.tenant, shown))
 
 
@@ -86,7 +86,7 @@ class DecisionView(TenantView):
     @extend_schema(responses=shapes.answers(control_shapes.DecisionRow))
     def get(self, request: Request, seq: int) -> Response:
         """One row of the decision chain."""
-        if rows := _chain_rows(self.tenant, list(Decision.of(self.tenant).filter(seq=seq))):
+        if rows := _chain_rows(self.tenant, list(self.reader.of(Decision).filter(seq=seq))):
             return Response(rows[0])
         raise NotFound(f"There is no decision {seq}.")
 
@@ -99,7 +99,7 @@ class PoliciesView(TenantView):
     )
     def get(self, request: Request) -> Response:
         """The policy's versions, oldest first, with the decision row that published each."""
-        query, versions = inputs.PageQuery.read(request.query_params), PolicyVersion.of(self.tenant).defer("document")
+        query, versions = inputs.PageQuery.read(request.query_params), self.reader.of(PolicyVersion).defer("document")
         return page(request, query, versions, lambda rows: ({"version": r.seq, "decision": r.decision} for r in rows))
 
 

@@ -59,7 +59,7 @@ class ImportsView(TenantView):
     def get(self, request: Request) -> Response:
         """The history of files, pulls, retries and undos."""
         query = inputs.PageQuery.read(request.query_params)
-        return page(request, query, Import.of(self.tenant), lambda rows: history_json(self.tenant, rows))
+        return page(request, query, self.reader.of(Import), lambda rows: history_json(self.reader.whole_books, rows))
 
 
 @contextmanager

@@ -18,6 +18,10 @@ from veritally.evidence.files import VERIFIER, page_of_lines, verifier
 from veritally.evidence.pack import live_index
 from veritally.reports.damage import naming_damage
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
+from veritally.tenants.roles import Actor, Role
+
+DEMO_VISITOR = Actor.with_key("none", Role.VIEWER, None)
 
 
 class ChainQuery(inputs.Input):
@@ -38,29 +42,29 @@ class ChainView(TenantView):
         if self._demo is None:
             super().check_permissions(request)
 
-    def owner_of(self, chain: str | None) -> Tenant:
-        tenant = self._demo or self.tenant
-        if chain not in (None, tenant.chain_id):
+    def reader_of(self, chain: str | None) -> Reader:
+        reader = Reader(self._demo, DEMO_VISITOR) if self._demo else self.reader
+        if chain not in (None, reader.tenant.chain_id):
             raise NotFound(f"This key's tenant has no chain {quoted(chain)}.")
-        return tenant
+        return reader
 
 
 class IndexView(ChainView):
     @extend_schema(auth=[{"key": []}, {}], parameters=[ChainQuery], responses=shapes.answers(shapes.Proof))  # type: ignore[list-item]
     def get(self, request: Request) -> Response:
         """Where every book ends at this moment. /v1/proof/lines?file=NAME&after=N gives each file as JSON Lines."""
-        tenant = self.owner_of(ChainQuery.read(request.query_params).get("chain"))
-        with naming_damage(lambda: verify_now(tenant).problems):
-            return Response(live_index(tenant))
+        reader = self.reader_of(ChainQuery.read(request.query_params).get("chain"))
+        with naming_damage(lambda: verify_now(reader.tenant).problems):
+            return Response(live_index(reader))
 
 
 class LinesView(ChainView):
     @extend_schema(exclude=True)
     def get(self, request: Request) -> HttpResponse:
         query = LinesQuery.read(request.query_params)
-        tenant = self.owner_of(query.get("chain"))
-        with naming_damage(lambda: verify_now(tenant).problems):
-            return HttpResponse(page_of_lines(tenant, query["file"], query["after"]), "application/x-ndjson")
+        reader = self.reader_of(query.get("chain"))
+        with naming_damage(lambda: verify_now(reader.tenant).problems):
+            return HttpResponse(page_of_lines(reader, query["file"], query["after"]), "application/x-ndjson")
 
 
 @require_safe

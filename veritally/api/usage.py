@@ -45,11 +45,11 @@ class UsageView(TenantView):
         """Exact usage as stored. A restatement or a reversal is a row of its own, holding the difference."""
         query = inputs.UsagePageQuery.read(request.query_params)
         return page(
-            request, query, Usage.of(self.tenant).filter(parse_filters(self.tenant, query).period("day")), self._present
+            request, query, self.reader.of(Usage).filter(parse_filters(self.reader, query).period("day")), self._present
         )
 
     def _present(self, rows: list[Usage]) -> Iterator[dict[str, Any]]:
-        positions = Position.of(self.tenant).filter(seq__in={row.position for row in rows})
+        positions = self.reader.of(Position).filter(seq__in={row.position for row in rows})
         names = ("provider", "model", "agent", "principal", "account")
         dimensions = {
             seq: dict(zip(names, values, strict=True)) for seq, *values in positions.values_list("seq", *names)

@@ -34,7 +34,10 @@ def show_request(context: Context, state: RequestState) -> None:
     context.answer(
         state.as_json(),
         printable(f"Request {request.seq}, {state.describe(context.tenant.currency)}, is {status}{approval}."),
-        *(printable(f"It can no longer post. {why.message}") for why in obstacles(context.tenant, [state]).values()),
+        *(
+            printable(f"It can no longer post. {why.message}")
+            for why in obstacles(context.reader.whole_books, [state]).values()
+        ),
         printable(f"Reason: {request.reason}"),
         *(printable(f"Rule from then on: {rule}") for rule in state.rules),
         *(["", table(headers, rows, numbers=["Amount"])] if rows else []),
@@ -89,9 +92,9 @@ def request() -> None:
 @command()
 def list_requests(context: Context, only_pending: bool) -> None:
     """List the requests, oldest first."""
-    requests = pending(context.tenant) if only_pending else Request.of(context.tenant)
-    found = request_states(context.tenant, requests.order_by("seq"))
-    records, blocked = [state.as_json() for state in found], obstacles(context.tenant, found)
+    requests = pending(context.reader.whole_books) if only_pending else context.reader.of(Request)
+    found = request_states(context.reader.whole_books, requests.order_by("seq"))
+    records, blocked = [state.as_json() for state in found], obstacles(context.reader.whole_books, found)
     shown = [
         record | {"status": "pending, cannot post"} if record["request"] in blocked else record for record in records
     ]
@@ -108,7 +111,7 @@ def list_requests(context: Context, only_pending: bool) -> None:
 @command()
 def show(context: Context, number: int) -> None:
     """Show a request's journal."""
-    show_request(context, find_request(context.tenant, number))
+    show_request(context, find_request(context.reader.whole_books, number))
 
 
 @request.command()

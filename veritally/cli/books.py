@@ -27,12 +27,12 @@ def filter_options(function: Command) -> Command:
 @command()
 def balances(context: Context, **options: str | None) -> None:
     """Show each account's balance beside the chains' status."""
-    tenant, filters = context.tenant, parse_filters(context.tenant, options)
+    tenant, filters = context.tenant, parse_filters(context.reader, options)
     status = chain_status(tenant, patient=True)
     if context.wants_json:
-        context.answer(balances_json(tenant, filters) | {"verification": status.as_json()})
+        context.answer(balances_json(context.reader, filters) | {"verification": status.as_json()})
         return
-    accounts = trial_balance(tenant, filters)
+    accounts = trial_balance(context.reader, filters)
     figures = {"Debit": "debit", "Credit": "credit", "Balance": "movement"}
     if filters.start:
         figures = {

@@ -47,9 +47,9 @@ def close(context: Context, month: str, waive: str | None, dry_run: bool) -> Non
     """Check a month and lock it. Spend that arrives later is dated the first open day."""
     tenant, month = context.tenant, parse_month(month)
     if dry_run:
-        if refusal := out_of_turn(tenant, month):
+        if refusal := out_of_turn(context.reader.whole_books, month):
             raise refusal
-        items = checklist(tenant, month, chains_item(verify_now(tenant)))
+        items = checklist(context.reader.whole_books, month, chains_item(verify_now(tenant)))
         if not all(item.done for item in items):
             click.echo(_items(items), err=context.wants_json)
             raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=list(map(vars, items)))
@@ -80,8 +80,8 @@ def reopen(context: Context, month: str, reason: str) -> None:
 def reconcile(context: Context, month: str) -> None:
     """Show each provider's month against its invoices, and the clearing account's roll-forward."""
     month = parse_month(month)
-    found = reconciliations(context.tenant, month)
-    rolled = clearing_roll_forward(context.tenant, Filters(first_day(month), last_day(month)))
+    found = reconciliations(context.reader.whole_books, month)
+    rolled = clearing_roll_forward(context.reader, Filters(first_day(month), last_day(month)))
     names = [step.lower().replace("-", "_") for step in (*rolled.steps, "closing")]
     context.answer(
         {
@@ -119,7 +119,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
         new = invoices.add_invoice(
             context.tenant, context.actor, invoice=invoices.NewInvoice(**typed), document=attached
         )
-    found = reconciliation(context.tenant, new.provider, new.month)
+    found = reconciliation(context.reader.whole_books, new.provider, new.month)
     context.answer(
         invoice_json(new),
         printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
@@ -131,7 +131,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
 @command()
 def list_invoices(context: Context) -> None:
     """List the invoices that stand."""
-    records = list(map(invoice_json, active_invoices(context.tenant)))
+    records = list(map(invoice_json, active_invoices(context.reader.whole_books)))
     names = ("invoice", "provider", "month", "number", "total", "document_name")
     headers = [name.split("_")[0].capitalize() for name in names]
     context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))

@@ -18,6 +18,7 @@ from veritally.core.errors import Note, NotFound, VeritallyError, with_hint
 from veritally.core.text import printable
 from veritally.membership.members import actor_in, find_user
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import COMMAND_LINE, Actor
 
 Command = Callable[..., None]
@@ -49,6 +50,10 @@ class Context:
     @property
     def actor(self) -> Actor:
         return COMMAND_LINE if self.email is None else self.member(self.email)
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.tenant, self.actor)
 
     def member(self, email: str) -> Actor:
         user = find_user(email)

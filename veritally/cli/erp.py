@@ -38,7 +38,10 @@ def _show(context: Context, setup: Setup) -> None:
 def setup(context: Context, **options: Any) -> None:
     """Show the settings and the account mapping, after making any change given."""
     given = {name: value for name, value in options.items() if value is not None}
-    _show(context, change_setup(context.tenant, context.actor, **given) if given else current_setup(context.tenant))
+    _show(
+        context,
+        change_setup(context.tenant, context.actor, **given) if given else current_setup(context.reader.whole_books),
+    )
 
 
 @erp.command("map")
@@ -56,12 +59,12 @@ def map_account(context: Context, account: str, **theirs: str | None) -> None:
 @command()
 def batches(context: Context) -> None:
     """List the batches journal by journal, with the reason for any that was withdrawn."""
-    withdrawn = dict(BatchWithdrawal.of(context.tenant).values_list("batch", "reason"))
+    withdrawn = dict(context.reader.of(BatchWithdrawal).values_list("batch", "reason"))
     records = [
         {"batch": batch.seq, "journal": j.number(batch.seq), "date": j.date, "total": cents_text(j.total)}
         | {"ranges": j.ranges, "made_by": batch.made_by, "made_at": batch.made_at}
         | {"withdrawn": withdrawn.get(batch.seq)}
-        for batch in Batch.of(context.tenant).order_by("seq")
+        for batch in context.reader.of(Batch).order_by("seq")
         for j in journals_of(batch)
     ]
     names = ("batch", "journal", "date", "total", "made_by", "withdrawn")

@@ -52,12 +52,12 @@ def export(context: Context, kind: str, output: Path, batch: int | None, **optio
 
 
 def _write(context: Context, kind: str, options: dict[str, str | None], file: IO[bytes]) -> tuple[dict[str, Any], str]:
-    tenant, filters = context.tenant, parse_filters(context.tenant, options)
+    tenant, filters = context.tenant, parse_filters(context.reader, options)
     status = chain_status(tenant, patient=True)
     if status.state == State.BROKEN:
         warning = f"Warning: These books fail verification, so do not rely on this export. {status.summary}"
         click.echo(printable(warning), err=True)
-    write_export(tenant, kind, filters, Provenance(context.actor.label, str(status)), file)
+    write_export(context.reader, kind, filters, Provenance(context.actor.label, str(status)), file)
     return {}, ""
 
 

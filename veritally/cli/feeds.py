@@ -28,7 +28,9 @@ def list_feeds(context: Context) -> None:
     """List the feeds, their pulls, the choices remembered between them, and the overlaps that live usage brought."""
     tenant = context.tenant
     found = services.feeds_with_pulls(tenant)
-    flags = [(flag, flagged_nanos(tenant, flag)) for flag in flagged_overlaps(tenant)]
+    flags = [
+        (flag, flagged_nanos(context.reader.whole_books, flag)) for flag in flagged_overlaps(context.reader.whole_books)
+    ]
     records = [
         {
             "feed": feed.name, "ways": sorted(feed.ways), "first_day": feed.first_day and str(feed.first_day),
@@ -51,7 +53,7 @@ def list_feeds(context: Context) -> None:
         "See `veritally feeds settle --help`."
         for flag, totals in flags
     ]
-    remembered = all_remembered(tenant)
+    remembered = all_remembered(context.reader.whole_books)
     choices = [{"feed": r.feed, "other": r.other, "choice": r.choice.value, "import": r.made_in} for r in remembered]
     lines += [
         f"Remembered from import {each.made_in}: where {each.feed} overlaps {each.other}, it is {each.choice.done}. "

@@ -97,7 +97,7 @@ def remove_budget(context: Context, **given: str | None) -> None:
 def list_budgets(context: Context, month: str | None) -> None:
     """Show budget against actual."""
     month = parse_month(month) if month else month_of(context.tenant.today())
-    uses, titles = month_against_budget(context.tenant, month), ["Budget", "Actual", "Reserved", "Left"]
+    uses, titles = month_against_budget(context.reader.whole_books, month), ["Budget", "Actual", "Reserved", "Left"]
     figures = [(use.budget.cents, use.actual_cents, use.reserved_cents, use.left_cents) for use in uses]
     rows = [
         [use.budget.subject, *(cents_text(cents, grouped=True) for cents in row)]

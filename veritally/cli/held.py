@@ -30,7 +30,7 @@ def held() -> None:
 @command()
 def list_held(context: Context) -> None:
     """List the held rows, oldest first, and the fix for each kind."""
-    waiting = open_held_rows(context.tenant).order_by("seq")
+    waiting = open_held_rows(context.reader.whole_books).order_by("seq")
     count = waiting.count()
     records = [
         {

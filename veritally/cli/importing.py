@@ -172,7 +172,8 @@ def _fate(record: dict[str, Any]) -> str:
 def list_imports(context: Context) -> None:
     """List the imports, oldest first."""
     records = [
-        {"import": row["seq"]} | row for row in history_json(context.tenant, Import.of(context.tenant).order_by("seq"))
+        {"import": row["seq"]} | row
+        for row in history_json(context.reader.whole_books, context.reader.of(Import).order_by("seq"))
     ]
     rows = [(r["import"], r["at"][:10], r["name"], r["feed"], r["rows"], r["posted_total"], _fate(r)) for r in records]
     headers = ["Import", "Date", "Name", "Feed", "Rows", "Posted", ""]

@@ -128,7 +128,7 @@ def reset_password(context: Context, email: str, password_stdin: bool) -> None:
 @command()
 def list_users(context: Context) -> None:
     """List the tenant's members."""
-    found = Membership.of(context.tenant).order_by("user__email").values_list("user__email", "role")
+    found = context.reader.of(Membership).order_by("user__email").values_list("user__email", "role")
     _listing(context, "members", [{"email": email, "role": role} for email, role in found])
 
 
@@ -163,7 +163,7 @@ def create_key(context: Context, role: str, name: str, owner: str | None) -> Non
 @command()
 def list_keys(context: Context) -> None:
     """List the active keys."""
-    active = ApiKey.of(context.tenant).filter(revoked_at=None).select_related("owner").order_by("pk")
+    active = context.reader.of(ApiKey).filter(revoked_at=None).select_related("owner").order_by("pk")
     _listing(
         context, "keys", [{"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person} for k in active]
     )

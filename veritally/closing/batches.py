@@ -25,6 +25,7 @@ from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import SPEND_CHAINS, recording
 from veritally.reports.queries.choices import months_in_use
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 
 
@@ -82,7 +83,7 @@ def unbatched(tenant: Tenant, month: str | None = None) -> list[Journal]:
     for journal in (journal for batch in active_batches(tenant) for journal in journals_of(batch)):
         sent[journal.month] = {book: last for book, (_, last) in journal.ranges.items()}
     journals = []
-    for each in [month] if month else months_in_use(tenant):
+    for each in [month] if month else months_in_use(Reader.unrestricted(tenant)):
         ranges = {book: [sent[each][book] + 1, head_seq(books, book)] for book in SPEND_CHAINS}
         net = Counter[str]()
         for debited, credited, cents in _pairs(tenant, setup, each, ranges):

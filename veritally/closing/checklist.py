@@ -18,6 +18,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import trial_balance
 from veritally.reports.queries.late import late_entries
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 CHAINS = "chains"
 TITLES = {
@@ -75,7 +76,7 @@ def _held(tenant: Tenant, month: str) -> Item:
 
 
 def _unallocated(tenant: Tenant, month: str) -> Item:
-    [balance] = trial_balance(tenant, Filters(end=last_day(month), account=UNALLOCATED))
+    [balance] = trial_balance(Reader.unrestricted(tenant), Filters(end=last_day(month), account=UNALLOCATED))
     if balance.closing:
         amount = cents_text(balance.closing, grouped=True)
         return Item("unallocated", False, f"{amount} is on {balance.label} at the month's end.")
@@ -94,7 +95,9 @@ def _invoices(tenant: Tenant, month: str) -> Item:
 def open_earlier_bills(tenant: Tenant, month: str) -> list[Reconciliation]:
     """Those of earlier months that have changed since the latest close. What that close waived stays waived."""
     since = getattr(Periods(tenant).latest, "decision", 0)
-    late = late_entries(tenant, Filters(first_day(month), last_day(month))).values_list("provider", "usage_day")
+    late = late_entries(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month))).values_list(
+        "provider", "usage_day"
+    )
     touched = {(provider, month_of(day)) for provider, day in late.distinct()}
     for rows in (Invoice.of(tenant), Move.of(tenant).filter(position=None)):
         touched.update(rows.filter(decision__gt=since).values_list("provider", "month"))

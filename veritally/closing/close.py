@@ -27,6 +27,7 @@ from veritally.decisions.services import SPEND_CHAINS, recording
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import Balance, trial_balance
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 
 
@@ -95,7 +96,7 @@ def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[st
                     code="not_ready",
                     checklist=list(map(asdict, items)),
                 )
-            balances = trial_balance(tenant, Filters(first_day(month), last_day(month)))
+            balances = trial_balance(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month)))
             write.inputs, write.outcome = {"month": month}, "closed"
             write.reason = "; ".join(dict.fromkeys(item.waiver for item in items if item.waiver)) or None
             write.result = {

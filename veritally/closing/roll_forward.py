@@ -13,7 +13,7 @@ from ledger.models import CLEARING, INVOICE_SOURCE, PREPAID
 from veritally.closing.entries import DrawdownKind, ExpiryKind, TopUpKind
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 OPENING, METERED, TRUE_UP, SETTLED = "Opening", "Metered", "True-up", "Settled"
 _PREPAID_STEPS = {TopUpKind.name: "Top-ups", DrawdownKind.name: "Drawn down", ExpiryKind.name: "Expired"}
@@ -37,29 +37,29 @@ class RollForward:
         return Table(self.title, columns, [(provider, *figures) for provider, figures in self.rows])
 
 
-def clearing_roll_forward(tenant: Tenant, period: Filters) -> RollForward:
+def clearing_roll_forward(reader: Reader, period: Filters) -> RollForward:
     """True-up includes the invoices' tax, fees and credits. Settled includes what prepaid credits paid."""
-    entries = Filters(end=period.end).entries(tenant).values_list("provider", "ts", "source")
+    entries = Filters(end=period.end).entries(reader).values_list("provider", "ts", "source")
     changes = [
         (provider, day, TRUE_UP if source == INVOICE_SOURCE else METERED, cents)
         for provider, day, source, cents in entries.annotate(Sum("amount_cents"))
     ]
-    changes += [(move.provider, move.ts, SETTLED, -cents) for move, cents in _debits(tenant, period, CLEARING)]
+    changes += [(move.provider, move.ts, SETTLED, -cents) for move, cents in _debits(reader, period, CLEARING)]
     return _rolled("Clearing roll-forward", (METERED, TRUE_UP, SETTLED), period, changes)
 
 
-def prepaid_roll_forward(tenant: Tenant, period: Filters) -> RollForward:
+def prepaid_roll_forward(reader: Reader, period: Filters) -> RollForward:
     """Any other kind that moves credits gets a step of its own."""
-    kinds, changes = PostedKinds(tenant), []
-    for move, cents in _debits(tenant, period, PREPAID):
+    kinds, changes = PostedKinds(reader.tenant), []
+    for move, cents in _debits(reader, period, PREPAID):
         kind = kinds.of(move)
         changes.append((move.provider, move.ts, _PREPAID_STEPS.get(kind.name, kind.label), cents))
     steps = dict.fromkeys([*_PREPAID_STEPS.values(), *sorted({step for _, _, step, _ in changes})])
     return _rolled("Prepaid roll-forward", tuple(steps), period, changes)
 
 
-def _debits(tenant: Tenant, period: Filters, account: str) -> Iterator[tuple[Move, int]]:
-    for move in Filters(end=period.end).moves(tenant).filter(position=None):
+def _debits(reader: Reader, period: Filters, account: str) -> Iterator[tuple[Move, int]]:
+    for move in Filters(end=period.end).moves(reader).filter(position=None):
         if account in (move.to_account, move.from_account):
             yield move, move.amount_cents if move.to_account == account else -move.amount_cents
 

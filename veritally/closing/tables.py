@@ -15,21 +15,26 @@ from veritally.reports.queries.choices import months_in_use
 from veritally.reports.queries.late import late_table
 from veritally.reports.queries.reclassifications import other_entries_table
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
-def closing_tables(tenant: Tenant, filters: Filters) -> list[Table]:
+def closing_tables(reader: Reader, filters: Filters) -> list[Table]:
     """They describe whole providers, so only the filter's period applies."""
     period = Filters(filters.start, filters.end)
-    months = {*months_in_use(tenant), *active_invoices(tenant).values_list("month", flat=True)}
-    found = [each for month in sorted(months) if _touches(period, month) for each in reconciliations(tenant, month)]
+    months = {*months_in_use(reader), *active_invoices(reader.whole_books).values_list("month", flat=True)}
+    found = [
+        each
+        for month in sorted(months)
+        if _touches(period, month)
+        for each in reconciliations(reader.whole_books, month)
+    ]
     return [
         reconciliation_table(found),
-        replace(clearing_roll_forward(tenant, period).table(), title="Roll-forward"),
-        replace(prepaid_roll_forward(tenant, period).table(), title="Prepaid"),
-        other_entries_table(tenant, period),
-        late_table(tenant, period),
-        close_table(tenant, period),
+        replace(clearing_roll_forward(reader, period).table(), title="Roll-forward"),
+        replace(prepaid_roll_forward(reader, period).table(), title="Prepaid"),
+        other_entries_table(reader, period),
+        late_table(reader, period),
+        close_table(reader, period),
     ]
 
 
@@ -51,15 +56,15 @@ def reconciliation_table(found: Iterable[Reconciliation]) -> Table:
     return Table("Reconciliation", columns, rows)
 
 
-def close_table(tenant: Tenant, period: Filters) -> Table:
+def close_table(reader: Reader, period: Filters) -> Table:
     columns = [Column("Month", width=12), Column("Event", width=18), Column("Decision row", Kind.COUNT, 16)]
     columns += [Column("Item", width=32), Column("Closing balance", Kind.MONEY, 20), Column("Detail", width=110)]
-    return Table("Close", columns, _close_rows(tenant, period), summed=False)
+    return Table("Close", columns, _close_rows(reader, period), summed=False)
 
 
-def _close_rows(tenant: Tenant, period: Filters) -> Iterator[tuple[Any, ...]]:
-    in_force = {close.seq for close in Periods(tenant).closes}
-    for change in PeriodChange.of(tenant).order_by("seq"):
+def _close_rows(reader: Reader, period: Filters) -> Iterator[tuple[Any, ...]]:
+    in_force = {close.seq for close in Periods(reader.tenant).closes}
+    for change in reader.of(PeriodChange).order_by("seq"):
         if not _touches(period, change.month):
             continue
         closes = change.kind == PeriodChange.Kind.CLOSE

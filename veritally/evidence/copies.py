@@ -15,22 +15,24 @@ from veritally.decisions.models import Decision
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import Balance, trial_balance_table
 from veritally.reports.table import Column, Kind, Table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 _LOG_FIELDS = ("createdAt", "agent", "action", "model", "decision", "decisionReason", "policyVersion")
 
 
-def balances_copy(tenant: Tenant, filters: Filters, balances: Sequence[Balance]) -> Table:
+def balances_copy(reader: Reader, filters: Filters, balances: Sequence[Balance]) -> Table:
     """Each row names its currency and period, so that the file cannot pass for another month's."""
     table = trial_balance_table(balances)
     columns = [*table.columns, Column("Currency"), Column("From", Kind.DATE), Column("To", Kind.DATE)]
-    return Table(table.title, columns, [(*row, tenant.currency, filters.start, filters.end) for row in table.rows])
+    return Table(
+        table.title, columns, [(*row, reader.tenant.currency, filters.start, filters.end) for row in table.rows]
+    )
 
 
-def approvals_copy(tenant: Tenant) -> Table:
-    decided = Outcome.of(tenant).order_by("seq").values_list("request", "kind", "decided_by", "decided_at", "comment")
+def approvals_copy(reader: Reader) -> Table:
+    decided = reader.of(Outcome).order_by("seq").values_list("request", "kind", "decided_by", "decided_at", "comment")
     outcomes = {request: outcome for request, *outcome in decided}
-    asked = Request.of(tenant).values_list("seq", "kind", "amount_cents", "reason", "requested_by", "requested_at")
+    asked = reader.of(Request).values_list("seq", "kind", "amount_cents", "reason", "requested_by", "requested_at")
     texts = ("Reason", "Requested by", "Requested at", "Outcome", "Decided by", "Decided at", "Comment")
     return Table(
         "Approvals",
@@ -39,12 +41,12 @@ def approvals_copy(tenant: Tenant) -> Table:
     )
 
 
-def decisions_copy(tenant: Tenant) -> Table:
+def decisions_copy(reader: Reader) -> Table:
     def text(value: Any) -> str | None:
         return value if value is None or isinstance(value, str) else rfc8785.dumps(value).decode()
 
     def rows() -> Iterator[list[Any]]:
-        for page in engine.pages(Decision, tenant, ("seq", "body", "row_hash"), size=200):
+        for page in engine.pages(Decision, reader.tenant, ("seq", "body", "row_hash"), size=200):
             for seq, body, row_hash in page:
                 fields = orjson.loads(body)
                 yield [seq, *(text(fields[name]) for name in _LOG_FIELDS), row_hash]
@@ -52,13 +54,13 @@ def decisions_copy(tenant: Tenant) -> Table:
     return Table("Decisions", [Column("seq", Kind.COUNT), *map(Column, (*_LOG_FIELDS, "rowHash"))], rows())
 
 
-def book_copy(tenant: Tenant, model: type[Record]) -> Table:
+def book_copy(reader: Reader, model: type[Record]) -> Table:
     """Every committed column, with cents and billionths as decimal amounts."""
     readable = [_readable(model, name) for name in model.committed]
     converted = [(place, convert) for place, (_, convert) in enumerate(readable) if convert]
 
     def rows() -> Iterator[list[Any]]:
-        for page in engine.pages(model, tenant, model.committed):
+        for page in engine.pages(model, reader.tenant, model.committed):
             for row in map(list, page):
                 for place, convert in converted:
                     row[place] = None if row[place] is None else convert(row[place])

@@ -18,7 +18,7 @@ from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted
 from veritally.decisions.models import Decision
 from veritally.reports.writers.chain_rows import CHAINS, chain_lines
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 FORMAT = "veritally-evidence-1"
 VERIFIER = "verify-mesh-ledger.mjs"
@@ -41,34 +41,34 @@ def verifier() -> bytes:
     return files("veritally.evidence").joinpath(VERIFIER).read_bytes()
 
 
-def evidence_files(tenant: Tenant) -> dict[str, File]:
+def evidence_files(reader: Reader) -> dict[str, File]:
     def last_seq(model: type[AppendOnly]) -> int:
-        return int(model.of(tenant).aggregate(last=Max("seq"))["last"] or 0)
+        return int(reader.of(model).aggregate(last=Max("seq"))["last"] or 0)
 
     found = {
-        f"chains/{model.book}.jsonl": File(partial(chain_lines, tenant, model.book), partial(last_seq, model))
+        f"chains/{model.book}.jsonl": File(partial(chain_lines, reader, model.book), partial(last_seq, model))
         for model in append_only_models()
         if model.book in CHAINS
     }
     for model in record_models():
-        found[f"records/{model.book}.jsonl"] = File(partial(_record_lines, tenant, model), partial(last_seq, model))
-    return found | {"receipts/anchors.jsonl": File(partial(_anchor_lines, tenant), Anchor.of(tenant).count)}
+        found[f"records/{model.book}.jsonl"] = File(partial(_record_lines, reader, model), partial(last_seq, model))
+    return found | {"receipts/anchors.jsonl": File(partial(_anchor_lines, reader), reader.of(Anchor).count)}
 
 
-def index(tenant: Tenant) -> dict[str, Any]:
+def index(reader: Reader) -> dict[str, Any]:
     """What a verifier needs to know before it reads the files."""
-    head = Decision.of(tenant).order_by("-seq").values_list("seq", "row_hash").first() or (0, None)
+    head = reader.of(Decision).order_by("-seq").values_list("seq", "row_hash").first() or (0, None)
     return {
         "format": FORMAT,
-        "chainId": tenant.chain_id,
+        "chainId": reader.tenant.chain_id,
         "head": {"seq": head[0], "rowHash": head[1]},
         "books": {model.book: list(model.committed) for model in record_models()},
     }
 
 
-def page_of_lines(tenant: Tenant, name: str, after: int) -> bytes:
+def page_of_lines(reader: Reader, name: str, after: int) -> bytes:
     """At least one line, unless there is no more."""
-    known, page = evidence_files(tenant), bytearray()
+    known, page = evidence_files(reader), bytearray()
     if name not in known:
         raise InvalidInput(f"There is no file {quoted(name)}. /v1/proof lists those there are.")
     with engine.snapshot(), closing(known[name].lines(after)) as lines:
@@ -79,13 +79,13 @@ def page_of_lines(tenant: Tenant, name: str, after: int) -> bytes:
     return bytes(page)
 
 
-def _record_lines(tenant: Tenant, model: type[Record], after: int) -> Lines:
+def _record_lines(reader: Reader, model: type[Record], after: int) -> Lines:
     """Each record as the very bytes that were digested."""
-    for page in engine.pages(model, tenant, model.committed, after):
+    for page in engine.pages(model, reader.tenant, model.committed, after):
         yield from (orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in page)
 
 
-def _anchor_lines(tenant: Tenant, after: int) -> Lines:
-    for anchor in Anchor.of(tenant).order_by("id")[after:].iterator(200):
+def _anchor_lines(reader: Reader, after: int) -> Lines:
+    for anchor in reader.of(Anchor).order_by("id")[after:].iterator(200):
         line = {"seq": anchor.decision, "rowHash": anchor.row_hash, "height": anchor.height, "header": anchor.header}
         yield orjson.dumps(line | {"receipt": base64.b64encode(anchor.receipt).decode()}) + b"\n"

@@ -14,7 +14,7 @@ from veritally.audit.status import Status
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
 from veritally.policies.models import PolicyVersion
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 _GATE = f"{OWN_PREFIX}gate"
 
@@ -31,10 +31,10 @@ class ChainEnd(NamedTuple):
     hash: str | None
 
 
-def chain_ends(tenant: Tenant) -> list[ChainEnd]:
+def chain_ends(reader: Reader) -> list[ChainEnd]:
     chains = ((Entry, "Ledger", "hash"), (Adjustment, "Adjustments", "hash"), (Decision, "Decisions", "row_hash"))
     return [
-        ChainEnd(model.book, title, *(model.of(tenant).order_by("-seq").values_list("seq", hash).first() or (0, None)))
+        ChainEnd(model.book, title, *(reader.of(model).order_by("-seq").values_list("seq", hash).first() or (0, None)))
         for model, title, hash in chains
     ]
 
@@ -45,14 +45,14 @@ def broken_row(status: Status) -> int | None:
     return min(rows, default=None)
 
 
-def selections(tenant: Tenant, broken_at: int | None = None) -> dict[str, Selection]:
+def selections(reader: Reader, broken_at: int | None = None) -> dict[str, Selection]:
     """A body is canonical JSON, in which a quotation mark within text is escaped, so text cannot pose as a field."""
-    witnessed = witness.decision if (witness := latest_witness(tenant, broken_at)) else 0
+    witnessed = witness.decision if (witness := latest_witness(reader.tenant, broken_at)) else 0
     gate, enforcing = Q(action=_GATE), Q(body__contains='"mode":"enforcing"')
     stopped = Q(body__contains='"decision":"deny","decisionReason":') | Q(
         body__contains='"decision":"needs_approval","decisionReason":'
     )
-    new_policy = Q(seq__in=PolicyVersion.of(tenant).values("decision")) | Q(action=f"{_GATE}.policy")
+    new_policy = Q(seq__in=reader.of(PolicyVersion).values("decision")) | Q(action=f"{_GATE}.policy")
     return {
         "all": Selection("All rows", Q(seq__isnull=False)),
         "applications": Selection("Applications’ own decisions", ~Q(action__startswith=OWN_PREFIX)),
@@ -67,16 +67,16 @@ def selections(tenant: Tenant, broken_at: int | None = None) -> dict[str, Select
     }
 
 
-def count_rows(tenant: Tenant, chosen: Iterable[Selection]) -> list[int]:
+def count_rows(reader: Reader, chosen: Iterable[Selection]) -> list[int]:
     """In one pass over the log."""
     counts = {f"n{place}": Count("seq", filter=selection.condition) for place, selection in enumerate(chosen)}
-    found = Decision.of(tenant).aggregate(**counts)
+    found = reader.of(Decision).aggregate(**counts)
     return [found[name] for name in counts]
 
 
-def search(tenant: Tenant, selection: Selection, text: str) -> QuerySet[Decision]:
+def search(reader: Reader, selection: Selection, text: str) -> QuerySet[Decision]:
     """Newest first. `#12` is that row; other text is looked for in everything hashed, and at the start of the hash."""
-    rows = Decision.of(tenant).filter(selection.condition).order_by("-seq")
+    rows = reader.of(Decision).filter(selection.condition).order_by("-seq")
     if re.fullmatch("#[0-9]{1,15}", text):
         return rows.filter(seq=int(text[1:]))
     if not text:

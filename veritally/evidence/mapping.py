@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from veritally.evidence.log import count_rows, selections
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 # The framework, its clauses, what they ask for, what the log offers, and the selections that show it.
 _OBLIGATIONS = (
@@ -53,9 +53,9 @@ class Obligation(NamedTuple):
     tallies: list[Tally]
 
 
-def mapping(tenant: Tenant, broken_at: int | None = None) -> list[Obligation]:
-    known = selections(tenant, broken_at)
-    counts = dict(zip(known, count_rows(tenant, known.values()), strict=True))
+def mapping(reader: Reader, broken_at: int | None = None) -> list[Obligation]:
+    known = selections(reader, broken_at)
+    counts = dict(zip(known, count_rows(reader, known.values()), strict=True))
     return [
         Obligation(framework, clauses, asks, evidence, [Tally(name, known[name].label, counts[name]) for name in names])
         for framework, clauses, asks, evidence, names in _OBLIGATIONS

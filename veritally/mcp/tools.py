@@ -21,6 +21,7 @@ from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import balances_json
 from veritally.reports.queries.spend import MEASURES, spend_by, sum_of
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 
 MAX_SPEND_ROWS = 1000
@@ -85,10 +86,10 @@ def balances(
     provider: Name = None,
 ) -> Json:
     """The trial balance, beside the chains' status. `balance` is debit less credit within the period."""
-    tenant, _ = caller(Permission.READ)
+    reader = Reader(*caller(Permission.READ))
     period = {"month": month, "from": from_day, "to": to_day, "account": account}
-    filters = parse_filters(tenant, period | _scope(agent, principal, model, provider))
-    return balances_json(tenant, filters) | {"verification": chain_status(tenant).as_json()}
+    filters = parse_filters(reader, period | _scope(agent, principal, model, provider))
+    return balances_json(reader, filters) | {"verification": chain_status(reader.tenant).as_json()}
 
 
 def spend(
@@ -103,11 +104,11 @@ def spend(
     provider: Name = None,
 ) -> Json:
     """Spend month by month along one dimension, largest first: as posted, reclassified, and net."""
-    tenant, _ = caller(Permission.READ)
+    reader = Reader(*caller(Permission.READ))
     period = {"month": month, "from": from_day, "to": to_day, "account": account}
-    rows = spend_by(tenant, parse_filters(tenant, period | _scope(agent, principal, model, provider)), by)
+    rows = spend_by(reader, parse_filters(reader, period | _scope(agent, principal, model, provider)), by)
     return {
-        "currency": tenant.currency,
+        "currency": reader.tenant.currency,
         "rows": [
             {by: row.key, "label": row.label, "month": row.period} | {m: cents_text(getattr(row, m)) for m in MEASURES}
             for row in sorted(rows, key=lambda row: -abs(row.net))[:MAX_SPEND_ROWS]

@@ -16,7 +16,7 @@ from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
 from veritally.core.text import storable
 from veritally.ingest.models import Import
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,23 @@ class Filters:
         """If so, neither daily balances nor whole adjustments can answer it."""
         return bool(self.scope or self.usage_month or self.imported) or self.rounding is not None
 
-    def entries(self, tenant: Tenant) -> QuerySet[Entry]:
+    def entries(self, reader: Reader) -> QuerySet[Entry]:
         """Those of the period and the selected positions, on any account."""
-        entries = Entry.of(tenant).filter(self.period(), **self.scope)
+        entries = reader.of(Entry).filter(self.period(), **self.scope)
         if self.usage_month:
             entries = entries.filter(usage_day__range=(first_day(self.usage_month), last_day(self.usage_month)))
         if self.imported:
-            entries = entries.filter(decision__in=Import.of(tenant).filter(seq=self.imported).values("decision"))
+            entries = entries.filter(decision__in=reader.of(Import).filter(seq=self.imported).values("decision"))
         return entries.filter(self._by_rounding(Q(source=ROUNDING_SOURCE)))
 
-    def moves(self, tenant: Tenant) -> QuerySet[Move]:
+    def moves(self, reader: Reader) -> QuerySet[Move]:
         """Those of the period and the selected positions, between any accounts."""
-        moves = Move.of(tenant).filter(self.period(), **self.scope)
+        moves = reader.of(Move).filter(self.period(), **self.scope)
         if self.usage_month:
             moves = moves.filter(month=self.usage_month)
         if self.imported:
             moves = moves.none()
-        rounded = Position.of(tenant).filter(source=ROUNDING_SOURCE).values("seq")
+        rounded = reader.of(Position).filter(source=ROUNDING_SOURCE).values("seq")
         return moves.filter(self._by_rounding(Q(position__in=rounded)))
 
     def _by_rounding(self, is_rounding: Q) -> Q:
@@ -92,7 +92,7 @@ class Filters:
         return ", ".join(parts)
 
 
-def parse_filters(tenant: Tenant, values: Mapping[str, str | None]) -> Filters:
+def parse_filters(reader: Reader, values: Mapping[str, str | None]) -> Filters:
     """Read `from`, `to`, `month`, `account`, `q` and the dimensions. An empty dimension means "unknown"."""
     start, end = (parse_day(text) if (text := values.get(name)) else None for name in ("from", "to"))
     if month := values.get("month"):
@@ -104,7 +104,7 @@ def parse_filters(tenant: Tenant, values: Mapping[str, str | None]) -> Filters:
     return Filters(
         start,
         end,
-        Chart(tenant).get(account).code if (account := values.get("account")) else None,
+        Chart(reader.tenant).get(account).code if (account := values.get("account")) else None,
         cleaned_scope({name: values[name] for name in DIMENSIONS if values.get(name) is not None}),
         storable(values.get("q") or "").strip()[:200],
         values["only"] if values.get("only") in ("entries", "adjustments") else None,

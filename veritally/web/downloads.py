@@ -66,7 +66,7 @@ def download(page: PageContext, filters: Filters, title: str, make_table: Callab
             if kind == "csv":
                 write_csv(make_table(), file)
             else:
-                write_report(page.tenant, filters, provenance, make_table(), file)
+                write_report(page.reader, filters, provenance, make_table(), file)
 
     return _respond(page, filters, title, kind, write)
 
@@ -79,5 +79,5 @@ def download_links(page: PageContext, route: str, filters: Filters, **more: str)
 def workbook(page: PageContext) -> FileResponse:
     filters, provenance = page.filters.of_balances, Provenance(page.actor.label, str(page.status))
     return _respond(
-        page, filters, "workbook", "xlsx", lambda file: write_export(page.tenant, "xlsx", filters, provenance, file)
+        page, filters, "workbook", "xlsx", lambda file: write_export(page.reader, "xlsx", filters, provenance, file)
     )

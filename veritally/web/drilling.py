@@ -46,7 +46,7 @@ def spend_chart(
             return page.url("spend", filters=narrowed.of_balances, by=grouping)
         return page.url("journal", filters=behind(narrowed, grouping, row))
 
-    return stacked_columns(rows, labels_in_use(page.tenant, grouping), link, amount)
+    return stacked_columns(rows, labels_in_use(page.reader, grouping), link, amount)
 
 
 def linked_balances(page: PageContext, filters: Filters, balances: Iterable[Balance]) -> list[dict[str, Any]]:

@@ -11,18 +11,18 @@ from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters, parse_filters
 from veritally.reports.names import name_of, value_named
 from veritally.reports.queries.choices import months_in_use, values_in_use
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 if TYPE_CHECKING:
     from veritally.web.pages import PageContext
 
 
-def read_filters(tenant: Tenant, parameters: Mapping[str, object]) -> Filters:
+def read_filters(reader: Reader, parameters: Mapping[str, object]) -> Filters:
     values = {name: text for name in parameters if (text := str(parameters[name]))}
     if "from" in values or "to" in values:
         values.pop("month", None)
     return parse_filters(
-        tenant, values | {name: value_named(name, values[name]) for name in DIMENSIONS if name in values}
+        reader, values | {name: value_named(name, values[name]) for name in DIMENSIONS if name in values}
     )
 
 
@@ -49,12 +49,12 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
     chosen, month = parameters_of(filters), whole_month(filters)
     dimensions = []
     for name in DIMENSIONS:
-        options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.tenant, name))
+        options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.reader, name))
         dimensions.append((name, options | ({chosen[name]: None} if name in chosen else {}), chosen.get(name)))
     return {
         "filters": filters,
         "month": month,
-        "months": sorted({*months_in_use(page.tenant), *filter(None, [month])}, reverse=True),
+        "months": sorted({*months_in_use(page.reader), *filter(None, [month])}, reverse=True),
         "months_only": months_only,
         "custom": bool((filters.start or filters.end) and not month),
         "accounts": Chart(page.tenant).accounts.values(),
@@ -69,7 +69,7 @@ def month_in_view(page: "PageContext") -> str:
     if chosen := page.filters.end or page.filters.start:
         return month_of(chosen)
     this_month = month_of(page.tenant.today())
-    return min(next_to_close(page.tenant) or this_month, this_month)
+    return min(next_to_close(page.reader.whole_books) or this_month, this_month)
 
 
 def whole(month: str, **more: Any) -> Filters:
@@ -79,11 +79,11 @@ def whole(month: str, **more: Any) -> Filters:
 def month_context(page: "PageContext", month: str) -> dict[str, Any]:
     """What the month-end pages share."""
     tenant, lock = page.tenant, Periods(page.tenant).lock()
-    known = [*months_in_use(tenant), month, month_of(tenant.today())]
+    known = [*months_in_use(page.reader), month, month_of(tenant.today())]
     return {
         "month": month,
         "closed": lock.covers(month),
         "first_open_day": lock.first_open_day,
         "months": [(each, lock.covers(each)) for each in reversed(months_between(min(known), max(known)))],
-        "providers": values_in_use(tenant, "provider"),
+        "providers": values_in_use(page.reader, "provider"),
     }

@@ -25,6 +25,7 @@ from veritally.membership.members import actor_in, tenants_of
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters
 from veritally.tenants.models import Tenant, User
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 from veritally.web.filters import parameters_of, read_filters
 
@@ -98,6 +99,10 @@ class PageContext:
         return chain_status(self.tenant)
 
     @property
+    def reader(self) -> Reader:
+        return Reader(self.tenant, self.actor)
+
+    @property
     def posted(self) -> bool:
         return self.request.method == "POST"
 
@@ -140,7 +145,7 @@ class PageContext:
             "section": section,
             "navigation": navigation,
             "tenants": tenants_of(self.user),
-            "waiting": pending(self.tenant).count(),
+            "waiting": pending(self.reader.whole_books).count(),
             "can": {permission.name.lower(): self.actor.can(permission) for permission in Permission},
             "error": self.error,
         }
@@ -170,7 +175,7 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
             page = PageContext(request, user, tenant, actor, Filters())
             try:
                 actor.require(permission)
-                page.filters = read_filters(tenant, request.GET)
+                page.filters = read_filters(page.reader, request.GET)
                 with naming_damage(lambda: verify_now(tenant).problems):
                     response = view(page, **arguments)
             except VeritallyError as error:

@@ -12,6 +12,7 @@ from veritally.closing.roll_forward import prepaid_roll_forward
 from veritally.core.errors import Refused
 from veritally.reports.filters import Filters
 from veritally.reports.queries.journal import journal
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import COMMAND_LINE
 
 
@@ -35,8 +36,11 @@ def amortise(books):
 def test_a_new_kind_posts_reverses_and_is_reported_as_itself(books, amortise):
     amortise()
     books.reverse(amortise().request.seq)
-    assert [item.source for item in journal(books.tenant, Filters())] == ["top-up", *["trial-amortisation"] * 3]
-    rolled = prepaid_roll_forward(books.tenant, Filters())
+    assert [item.source for item in journal(Reader.unrestricted(books.tenant), Filters())] == [
+        "top-up",
+        *["trial-amortisation"] * 3,
+    ]
+    rolled = prepaid_roll_forward(Reader.unrestricted(books.tenant), Filters())
     assert dict(zip((*rolled.steps, "Closing"), rolled.totals, strict=True)) == {
         "Opening": 0, "Top-ups": 1000, "Drawn down": 0, "Expired": 0, "Trial Amortisation": -300, "Closing": 700,
     }  # fmt: skip
@@ -47,7 +51,7 @@ def test_the_journal_asks_for_no_kind_row_by_row(books, amortise):
     for _ in range(2):
         amortise()
         with CaptureQueriesContext(connection) as queries:
-            list(journal(books.tenant, Filters()))
+            list(journal(Reader.unrestricted(books.tenant), Filters()))
         counts.append(len(queries))
     assert counts[0] == counts[1]
 

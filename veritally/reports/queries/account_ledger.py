@@ -21,7 +21,7 @@ from veritally.reports.queries.journal import (
     journal,
 )
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 class Line(NamedTuple):
@@ -32,14 +32,14 @@ class Line(NamedTuple):
 
 
 def account_lines(
-    tenant: Tenant, filters: Filters, *, after: Place | None = None, limit: int | None = None
+    reader: Reader, filters: Filters, *, after: Place | None = None, limit: int | None = None
 ) -> tuple[int, Iterator[Line]]:
     """The balance brought forward and the lines after it, for the filter's account."""
     filters = filters.of_balances
-    opening = _balance_through(tenant, filters, after) if after else trial_balance(tenant, filters)[0].opening
+    opening = _balance_through(reader, filters, after) if after else trial_balance(reader, filters)[0].opening
 
     def lines(balance: int) -> Iterator[Line]:
-        for item in journal(tenant, filters, after=after, limit=limit):
+        for item in journal(reader, filters, after=after, limit=limit):
             for _, _, debit, credit in item.sides(filters.account):
                 balance += (debit or 0) - (credit or 0)
                 yield Line(item, debit, credit, balance)
@@ -47,19 +47,19 @@ def account_lines(
     return opening, lines(opening)
 
 
-def _balance_through(tenant: Tenant, filters: Filters, place: Place) -> int:
+def _balance_through(reader: Reader, filters: Filters, place: Place) -> int:
     """The day's closing balance less what follows the place, so that the cost is one day's however deep the page."""
     day = replace(filters, start=place.ts, end=place.ts)
-    entries = entries_matching(tenant, day).filter(beyond(place, LEDGER))
+    entries = entries_matching(reader, day).filter(beyond(place, LEDGER))
     later = (entries.aggregate(cents=Sum("amount_cents"))["cents"] or 0) * (-1 if filters.account == CLEARING else 1)
-    adjustments = adjustments_matching(tenant, day).filter(beyond(place, ADJUSTMENTS))
+    adjustments = adjustments_matching(reader, day).filter(beyond(place, ADJUSTMENTS))
     for debited, cents in adjustments.values_list("debit_account", "matched_cents"):
         later += cents if debited == filters.account else -cents
-    return trial_balance(tenant, day)[0].closing - later
+    return trial_balance(reader, day)[0].closing - later
 
 
-def account_ledger_table(tenant: Tenant, filters: Filters) -> Table:
-    opening, lines = account_lines(tenant, filters)
+def account_ledger_table(reader: Reader, filters: Filters) -> Table:
+    opening, lines = account_lines(reader, filters)
     columns = [Column("Date", Kind.DATE, 12), Column("Entry", width=10), Column("Source", width=16)]
     columns += [Column(title, width=24) for title in ("Agent", "Principal", "Model", "Provider")]
     first: tuple[Any, ...] = (filters.start, None, "opening balance", None, None, None, None, None, None, opening)

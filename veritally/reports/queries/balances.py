@@ -15,7 +15,7 @@ from veritally.core.hashing import gl_label
 from veritally.core.money import cents_text
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ class Balance:
         }
 
 
-def trial_balance(tenant: Tenant, filters: Filters) -> list[Balance]:
+def trial_balance(reader: Reader, filters: Filters) -> list[Balance]:
     """Every account, or just the one that the filter names."""
     with engine.snapshot():
-        chart, during = Chart(tenant), _sides(tenant, filters)
+        chart, during = Chart(reader.tenant), _sides(reader, filters)
         before: dict[str, list[int]] = {}
         if filters.start:
-            before = _sides(tenant, replace(filters, start=None, end=filters.start - timedelta(days=1)))
+            before = _sides(reader, replace(filters, start=None, end=filters.start - timedelta(days=1)))
     balances = []
     for code in [filters.account] if filters.account else sorted({*chart.accounts, *during, *before}):
         account, (debit, credit) = chart.accounts.get(code), before.get(code, (0, 0))
@@ -64,8 +64,11 @@ def trial_balance(tenant: Tenant, filters: Filters) -> list[Balance]:
     return balances
 
 
-def balances_json(tenant: Tenant, filters: Filters) -> dict[str, Any]:
-    return {"currency": tenant.currency, "accounts": [balance.as_json() for balance in trial_balance(tenant, filters)]}
+def balances_json(reader: Reader, filters: Filters) -> dict[str, Any]:
+    return {
+        "currency": reader.tenant.currency,
+        "accounts": [balance.as_json() for balance in trial_balance(reader, filters)],
+    }
 
 
 def total_of(balances: Iterable[Balance]) -> Balance:
@@ -73,14 +76,14 @@ def total_of(balances: Iterable[Balance]) -> Balance:
     return Balance("", "Total", "", opening, debit, credit)
 
 
-def _sides(tenant: Tenant, filters: Filters) -> dict[str, list[int]]:
+def _sides(reader: Reader, filters: Filters) -> dict[str, list[int]]:
     """Each account's debits and credits in the period."""
     sides: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
     if not filters.selects_positions:
-        days = DailyBalance.of(tenant).filter(filters.period("day")).values_list("account")
+        days = reader.of(DailyBalance).filter(filters.period("day")).values_list("account")
         return {account: sums for account, *sums in days.annotate(Sum("debit_cents"), Sum("credit_cents"))}
-    entries = filters.entries(tenant).values_list("account")
-    moves = filters.moves(tenant).values_list("to_account", "from_account")
+    entries = filters.entries(reader).values_list("account")
+    moves = filters.moves(reader).values_list("to_account", "from_account")
     pairs = [(account, CLEARING, cents) for account, cents in entries.annotate(Sum("amount_cents"))]
     for debited, credited, cents in [*pairs, *moves.annotate(Sum("amount_cents"))]:
         sides[debited][0] += cents

@@ -14,7 +14,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
 from veritally.reports.queries.spend import MEASURES
 from veritally.reports.table import Column, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,19 @@ def statement_title(chart: Chart, filters: Filters) -> str | None:
     return ", ".join(names) or None
 
 
-def charges(tenant: Tenant, filters: Filters) -> list[Charge]:
+def charges(reader: Reader, filters: Filters) -> list[Charge]:
     """Largest first. They add up to the Spend report's figures for the same filter."""
     sums = defaultdict[tuple[str, str | None, str, str], list[int]](lambda: [0, 0])
     with engine.snapshot():
-        chart, kinds = Chart(tenant), PostedKinds(tenant)
+        chart, kinds = Chart(reader.tenant), PostedKinds(reader.tenant)
         codes = {filters.account} if filters.account else {account.code for account in chart.expenses()}
-        entries = filters.entries(tenant).filter(account__in=codes)
+        entries = filters.entries(reader).filter(account__in=codes)
         groups = entries.values_list("account", "agent", "provider", "model", "source", "policy")
         for account, agent, provider, model, source, policy, cents in groups.annotate(Sum("amount_cents")):
             sums[account, agent, provider, _item(source, policy) or name_of("model", model)][0] += cents
-        positions = Position.of(tenant).filter(source__in=(INVOICE_SOURCE, ROUNDING_SOURCE))
+        positions = reader.of(Position).filter(source__in=(INVOICE_SOURCE, ROUNDING_SOURCE))
         items = {seq: _item(source, policy) for seq, source, policy in positions.values_list("seq", "source", "policy")}
-        for move in filters.moves(tenant).iterator():
+        for move in filters.moves(reader).iterator():
             if move.position is None:
                 item, measure = kinds.of(move).label, 0
             else:
@@ -71,9 +71,9 @@ def _item(source: str, policy: str | None) -> str | None:
     return {INVOICE_SOURCE: f"Invoice {policy}", ROUNDING_SOURCE: "Rounding"}.get(source)
 
 
-def chargeback_table(tenant: Tenant, filters: Filters) -> Table:
-    if statement_title(Chart(tenant), filters) is None:
+def chargeback_table(reader: Reader, filters: Filters) -> Table:
+    if statement_title(Chart(reader.tenant), filters) is None:
         raise InvalidInput("A chargeback statement is for one account or one agent. Choose it.", option="account")
     columns = [Column("Account", width=30), Column("Agent", width=26), Column("Provider"), Column("For", width=30)]
-    rows = [(c.account, c.agent, c.provider, c.item, c.posted, c.reclassified, c.net) for c in charges(tenant, filters)]
+    rows = [(c.account, c.agent, c.provider, c.item, c.posted, c.reclassified, c.net) for c in charges(reader, filters)]
     return Table("Chargeback", [*columns, *money_columns(*MEASURES.values())], rows)

@@ -6,24 +6,24 @@ from ledger.accounts import Chart
 from ledger.models import DailyBalance, Position
 from veritally.core.days import month_of, months_between
 from veritally.reports.names import ROUNDING_NAME, name_of
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 MAX_CHOICES = 1000
 
 
-def months_in_use(tenant: Tenant) -> list[str]:
+def months_in_use(reader: Reader) -> list[str]:
     """From the first posting's month to the last's."""
-    span = DailyBalance.of(tenant).aggregate(first=Min("day"), last=Max("day"))
+    span = reader.of(DailyBalance).aggregate(first=Min("day"), last=Max("day"))
     return months_between(month_of(span["first"]), month_of(span["last"])) if span["first"] else []
 
 
-def labels_in_use(tenant: Tenant, grouping: str) -> list[str]:
+def labels_in_use(reader: Reader, grouping: str) -> list[str]:
     """Every label that spend can have. Accounts come in the order they were opened, so a new one moves no other."""
     if grouping == "account":
-        return [account.label for account in sorted(Chart(tenant).expenses(), key=lambda account: account.pk)]
-    return [*(name_of(grouping, value) for value in values_in_use(tenant, grouping)), ROUNDING_NAME]
+        return [account.label for account in sorted(Chart(reader.tenant).expenses(), key=lambda account: account.pk)]
+    return [*(name_of(grouping, value) for value in values_in_use(reader, grouping)), ROUNDING_NAME]
 
 
-def values_in_use(tenant: Tenant, dimension: str) -> list[str | None]:
-    values = Position.of(tenant).values_list(dimension, flat=True).order_by(dimension).distinct()[:MAX_CHOICES]
+def values_in_use(reader: Reader, dimension: str) -> list[str | None]:
+    values = reader.of(Position).values_list(dimension, flat=True).order_by(dimension).distinct()[:MAX_CHOICES]
     return sorted(values, key=lambda value: (value is None, (value or "").casefold()))

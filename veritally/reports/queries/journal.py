@@ -22,7 +22,7 @@ from veritally.core.hashing import CLEARING_GL
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 LEDGER, ADJUSTMENTS = 0, 1
 _LETTERS = "LA"
@@ -78,8 +78,8 @@ class Item(NamedTuple):
         return [line for line in both if account in (None, line[0])]
 
 
-def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
-    entries = filters.entries(tenant)
+def entries_matching(reader: Reader, filters: Filters) -> QuerySet[Entry]:
+    entries = filters.entries(reader)
     if filters.only == "adjustments":
         return entries.none()
     if filters.account not in (None, CLEARING):
@@ -88,23 +88,23 @@ def entries_matching(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
     return entries.filter(_searched(filters.search, LEDGER, texts, "amount_cents"))
 
 
-def adjustments_matching(tenant: Tenant, filters: Filters) -> QuerySet[Any]:
+def adjustments_matching(reader: Reader, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
-    adjustments: QuerySet[Any] = Adjustment.of(tenant).filter(filters.period())
+    adjustments: QuerySet[Any] = reader.of(Adjustment).filter(filters.period())
     if filters.only:
-        reclassifies = of_kinds(tenant, lambda kind: kind.reclassifies)
+        reclassifies = of_kinds(reader.whole_books, lambda kind: kind.reclassifies)
         adjustments = adjustments.filter(reclassifies if filters.only == "adjustments" else ~reclassifies)
     if filters.account:
         adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
     if filters.selects_positions:
-        parts = filters.moves(tenant).filter(adjustment=OuterRef("seq")).values("adjustment")
+        parts = filters.moves(reader).filter(adjustment=OuterRef("seq")).values("adjustment")
         matched = Subquery(parts.annotate(cents=Sum("amount_cents")).values("cents"))
         adjustments = adjustments.annotate(matched_cents=matched).filter(matched_cents__isnull=False)
     else:
         adjustments = adjustments.annotate(matched_cents=F("amount_cents"))
     if not filters.search:
         return adjustments
-    explained = Request.of(tenant).filter(reason__icontains=filters.search).values("seq")
+    explained = reader.of(Request).filter(reason__icontains=filters.search).values("seq")
     found = _searched(filters.search, ADJUSTMENTS, ("agent", "debit_gl", "credit_gl"), "matched_cents")
     return adjustments.filter(found | Q(request__in=explained))
 
@@ -136,7 +136,7 @@ def beyond(place: Place, chain: int, *, backwards: bool = False) -> Q:
 
 
 def journal(
-    tenant: Tenant,
+    reader: Reader,
     filters: Filters,
     *,
     newest_first: bool = False,
@@ -148,10 +148,10 @@ def journal(
         rows = rows.order_by(*(("-ts", "-seq") if newest_first else ("ts", "seq")))
         return rows.values_list(named=True)[:limit].iterator()
 
-    entries = map(_entry_item, ordered(entries_matching(tenant, filters), LEDGER))
-    providers = Move.of(tenant).filter(adjustment=OuterRef("seq"), position=None).values("provider")[:1]
-    matching = adjustments_matching(tenant, filters).annotate(provider=Subquery(providers))
-    kinds = PostedKinds(tenant)
+    entries = map(_entry_item, ordered(entries_matching(reader, filters), LEDGER))
+    providers = reader.of(Move).filter(adjustment=OuterRef("seq"), position=None).values("provider")[:1]
+    matching = adjustments_matching(reader, filters).annotate(provider=Subquery(providers))
+    kinds = PostedKinds(reader.tenant)
     adjustments = (_adjustment_item(row, kinds.of(row), filters) for row in ordered(matching, ADJUSTMENTS))
     return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
 
@@ -173,22 +173,22 @@ def _adjustment_item(row: Any, kind: RequestKind, filters: Filters) -> Item:
     )  # fmt: skip
 
 
-def debits_and_credits(tenant: Tenant, filters: Filters) -> tuple[int, int]:
+def debits_and_credits(reader: Reader, filters: Filters) -> tuple[int, int]:
     """The sums of the journal's lines, on every page of it."""
     if filters == filters.of_balances:
-        total = total_of(trial_balance(tenant, filters))
+        total = total_of(trial_balance(reader, filters))
         return total.debit, total.credit
-    posted = entries_matching(tenant, filters).aggregate(cents=Sum("amount_cents"))["cents"] or 0
+    posted = entries_matching(reader, filters).aggregate(cents=Sum("amount_cents"))["cents"] or 0
     debit, credit = posted * (filters.account != CLEARING), posted * (filters.account in (None, CLEARING))
-    adjustments = adjustments_matching(tenant, filters).values_list("debit_account", "credit_account", "matched_cents")
+    adjustments = adjustments_matching(reader, filters).values_list("debit_account", "credit_account", "matched_cents")
     for debited, credited, cents in adjustments.iterator():
         debit += cents * (filters.account in (None, debited))
         credit += cents * (filters.account in (None, credited))
     return debit, credit
 
 
-def count_lines(tenant: Tenant, filters: Filters) -> int:
-    items = entries_matching(tenant, filters).count() + adjustments_matching(tenant, filters).count()
+def count_lines(reader: Reader, filters: Filters) -> int:
+    items = entries_matching(reader, filters).count() + adjustments_matching(reader, filters).count()
     return items if filters.account else 2 * items
 
 
@@ -210,7 +210,7 @@ DETAIL_COLUMNS = (
 )
 
 
-def detail_table(tenant: Tenant, filters: Filters, *, newest_first: bool = False) -> Table:
+def detail_table(reader: Reader, filters: Filters, *, newest_first: bool = False) -> Table:
     """One row per journal line."""
     return Table(
         "Detail",
@@ -221,7 +221,7 @@ def detail_table(tenant: Tenant, filters: Filters, *, newest_first: bool = False
                 item.source, item.usage_month, item.provider, item.model, item.agent, item.principal, item.policy,
                 item.request, item.hash,
             )
-            for item in journal(tenant, filters, newest_first=newest_first)
+            for item in journal(reader, filters, newest_first=newest_first)
             for account, label, debit, credit in item.sides(filters.account)
         ),
     )  # fmt: skip

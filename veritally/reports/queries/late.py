@@ -10,7 +10,7 @@ from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, Entry
 from veritally.core.days import month_of
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Kind, Table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 class Late(NamedTuple):
@@ -26,14 +26,14 @@ class Late(NamedTuple):
         return month_of(self.used)
 
 
-def late_entries(tenant: Tenant, filters: Filters) -> QuerySet[Entry]:
+def late_entries(reader: Reader, filters: Filters) -> QuerySet[Entry]:
     """Only a closed month gives an entry another date than its usage's."""
-    entries = filters.entries(tenant).exclude(ts=F("usage_day"))
+    entries = filters.entries(reader).exclude(ts=F("usage_day"))
     return entries.filter(account=filters.account) if filters.account else entries
 
 
-def late_spend(tenant: Tenant, filters: Filters) -> list[Late]:
-    groups = late_entries(tenant, filters).values_list("ts", "usage_day", "provider", "account", "source", "policy")
+def late_spend(reader: Reader, filters: Filters) -> list[Late]:
+    groups = late_entries(reader, filters).values_list("ts", "usage_day", "provider", "account", "source", "policy")
     sums: dict[tuple[date, date, str, str, str], int] = {}
     for posted, used, provider, account, source, policy, cents in groups.annotate(Sum("amount_cents")):
         what = {INVOICE_SOURCE: str(policy), ROUNDING_SOURCE: source}.get(source, "usage")
@@ -43,9 +43,9 @@ def late_spend(tenant: Tenant, filters: Filters) -> list[Late]:
     return sorted(rows, key=lambda row: (*row[:3], row.what != "usage", *row[3:]))
 
 
-def late_table(tenant: Tenant, filters: Filters) -> Table:
-    chart = Chart(tenant)
+def late_table(reader: Reader, filters: Filters) -> Table:
+    chart = Chart(reader.tenant)
     columns = [Column("Posted", Kind.DATE, 14), Column("Usage date", Kind.DATE, 14), Column("Provider")]
     columns += [Column("Account", width=30), Column("Kind"), Column("Amount", Kind.MONEY)]
-    rows = [row._replace(account=chart.label(row.account)) for row in late_spend(tenant, filters)]
+    rows = [row._replace(account=chart.label(row.account)) for row in late_spend(reader, filters)]
     return Table("Out of period", columns, rows)

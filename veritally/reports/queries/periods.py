@@ -2,11 +2,11 @@
 
 from ledger.periods import Periods
 from veritally.reports.filters import Filters
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
-def period_status(tenant: Tenant, filters: Filters) -> str:
-    through = Periods(tenant).lock().through
+def period_status(reader: Reader, filters: Filters) -> str:
+    through = Periods(reader.tenant).lock().through
     if through and filters.end and filters.end <= through:
         return "Closed: these figures cannot change unless a month is reopened"
     if through and (filters.start is None or filters.start <= through):

@@ -12,7 +12,7 @@ from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
 from veritally.reports.table import Column, Kind, Table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ def queue_selection(filters: Filters, months_in_use: Iterable[str]) -> Selection
     return None if months == () else Selection(filters.account or UNALLOCATED, months or (), (filters.scope,))
 
 
-def queue(tenant: Tenant, selection: Selection | None, grouping: str) -> list[Waiting]:
+def queue(reader: Reader, selection: Selection | None, grouping: str) -> list[Waiting]:
     """Net of reclassifications, by usage month and one dimension. Refunds rank by their size."""
     groups: defaultdict[tuple[str, str | None], list[PositionBalance]] = defaultdict(list)
-    for balance in position_balances(tenant, selection) if selection else ():
+    for balance in position_balances(reader.whole_books, selection) if selection else ():
         groups[balance.month, getattr(balance, grouping)].append(balance)
     covering = defaultdict(set)
-    for state in request_states(tenant, pending(tenant)):
+    for state in request_states(reader.whole_books, pending(reader.whole_books)):
         for move in state.plan:
             if selection and move.from_account == selection.account:
                 covering[move.position].add(state.request.seq)

@@ -11,7 +11,7 @@ from adjustments.requests import approver_of
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Kind, Table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 _COLUMNS = (
     Column("Date", Kind.DATE, 12),
@@ -33,24 +33,24 @@ _COLUMNS = (
 )
 
 
-def reclassifications_table(tenant: Tenant, filters: Filters) -> Table:
-    return Table("Reclassifications", _COLUMNS, _rows(tenant, filters, reclassifying=True))
+def reclassifications_table(reader: Reader, filters: Filters) -> Table:
+    return Table("Reclassifications", _COLUMNS, _rows(reader, filters, reclassifying=True))
 
 
-def other_entries_table(tenant: Tenant, filters: Filters) -> Table:
+def other_entries_table(reader: Reader, filters: Filters) -> Table:
     """Settlements, prepaid credits and accruals."""
     titles = {"From": "Credit", "To": "Debit", "Usage month": "Month"}
     kept = itemgetter(0, 1, 2, 11, 4, 3, 5, 6, 7, 12, 13, 14, 15)
     columns = [column._replace(title=titles.get(column.title, column.title)) for column in kept(_COLUMNS)]
-    return Table("Other entries", columns, map(kept, _rows(tenant, filters, reclassifying=False)), summed=False)
+    return Table("Other entries", columns, map(kept, _rows(reader, filters, reclassifying=False)), summed=False)
 
 
-def _rows(tenant: Tenant, filters: Filters, *, reclassifying: bool) -> Iterator[tuple[Any, ...]]:
-    chart, moves = Chart(tenant), filters.moves(tenant).filter(position__isnull=not reclassifying)
+def _rows(reader: Reader, filters: Filters, *, reclassifying: bool) -> Iterator[tuple[Any, ...]]:
+    chart, moves = Chart(reader.tenant), filters.moves(reader).filter(position__isnull=not reclassifying)
     if filters.account:
         moves = moves.filter(Q(from_account=filters.account) | Q(to_account=filters.account))
-    requests = Request.of(tenant).filter(seq__in=moves.values("request"))
-    outcomes = Outcome.of(tenant).filter(request__in=moves.values("request"))
+    requests = reader.of(Request).filter(seq__in=moves.values("request"))
+    outcomes = reader.of(Outcome).filter(request__in=moves.values("request"))
     asked = {seq: rest for seq, *rest in requests.values_list("seq", "kind", "reason", "requested_by")}
     decided = {outcome.request: (outcome.kind, approver_of(outcome)) for outcome in outcomes}
     for move in moves.order_by("ts", "seq").iterator():

@@ -9,7 +9,7 @@ from django.db.models import Sum
 from ledger.models import USAGE_SOURCE, Position
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import Rule
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass
@@ -29,10 +29,10 @@ class Matches:
         return max(0, len(self.by_agent) - 3)
 
 
-def rule_matches(tenant: Tenant, rules: Sequence[Rule]) -> list[Matches]:
+def rule_matches(reader: Reader, rules: Sequence[Rule]) -> list[Matches]:
     """One for each rule, and a last one for the spend that none takes."""
     matches = [Matches() for _ in range(len(rules) + 1)]
-    callers = Position.of(tenant).filter(source=USAGE_SOURCE).values(*DIMENSIONS)
+    callers = reader.of(Position).filter(source=USAGE_SOURCE).values(*DIMENSIONS)
     for caller in callers.annotate(cents=Sum("posted_cents")).iterator():
         place = next((n for n, rule in enumerate(rules) if rule.matches(caller)), len(rules))
         matches[place].by_agent[caller["agent"]] += caller["cents"]

@@ -17,7 +17,7 @@ from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
 from veritally.reports.names import ROUNDING_NAME, name_of
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 GROUPINGS = ("account", *DIMENSIONS)
 MEASURES = {"posted": "As posted", "reclassified": "Reclassified", "net": "Net"}
@@ -43,26 +43,26 @@ class Spend:
         return self.posted + self.reclassified
 
 
-def spend_by(tenant: Tenant, filters: Filters, grouping: str, period_of: PeriodOf = month_of) -> list[Spend]:
+def spend_by(reader: Reader, filters: Filters, grouping: str, period_of: PeriodOf = month_of) -> list[Spend]:
     """Ordered by label and period. Rounding stays with its account and its provider, and otherwise stands alone."""
     apart = grouping not in ("account", "provider") and filters.rounding is None
     with engine.snapshot():
-        chart = Chart(tenant)
+        chart = Chart(reader.tenant)
         parts = [replace(filters, rounding=rounding) for rounding in (False, True)] if apart else [filters]
-        rows = [row for part in parts for row in _spend(tenant, chart, part, grouping, period_of)]
+        rows = [row for part in parts for row in _spend(reader, chart, part, grouping, period_of)]
     return sorted((row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.period))
 
 
-def _spend(tenant: Tenant, chart: Chart, filters: Filters, grouping: str, period_of: PeriodOf) -> Iterator[Spend]:
+def _spend(reader: Reader, chart: Chart, filters: Filters, grouping: str, period_of: PeriodOf) -> Iterator[Spend]:
     codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
-    moves = filters.moves(tenant)
+    moves = filters.moves(reader)
     moved = _totals(period_of, _moved(moves.filter(position__isnull=False), codes, grouping))
     if grouping == "account" and not filters.selects_positions:
-        balances = DailyBalance.of(tenant).filter(filters.period("day"), account__in=codes)
+        balances = reader.of(DailyBalance).filter(filters.period("day"), account__in=codes)
         net = _totals(period_of, balances.values_list("account", "day", F("debit_cents") - F("credit_cents")))
         posted = {key: cents - moved.get(key, 0) for key, cents in net.items()}
     else:
-        entries = filters.entries(tenant)
+        entries = filters.entries(reader)
         entries = entries.filter(account=filters.account) if filters.account else entries
         days = entries.values_list(grouping, "ts").annotate(Sum("amount_cents"))
         # Accruals and expired credits are spend as posted, though they are on the adjustments chain.

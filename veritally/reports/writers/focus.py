@@ -12,7 +12,7 @@ from ledger.models import USAGE_SOURCE
 from veritally.core.days import add_months, first_day, month_of
 from veritally.reports.filters import Filters
 from veritally.reports.table import Column, Kind, Table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 _COSTS = ("BilledCost", "EffectiveCost", "ContractedCost", "ListCost")
 _TEXTS = (
@@ -23,22 +23,23 @@ _TEXTS = (
 )  # fmt: skip
 
 
-def focus_table(tenant: Tenant, filters: Filters) -> Table:
+def focus_table(reader: Reader, filters: Filters) -> Table:
     """A row for each ledger entry, and a pair that nets to zero for each reclassified part of one."""
     columns = [*(Column(title, Kind.MONEY) for title in _COSTS), *map(Column, _TEXTS)]
-    return Table("FOCUS", columns, _rows(tenant, filters.of_balances))
+    return Table("FOCUS", columns, _rows(reader, filters.of_balances))
 
 
-def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
-    accounts = Chart(tenant).accounts
+def _rows(reader: Reader, filters: Filters) -> Iterator[tuple[Any, ...]]:
+    accounts = Chart(reader.tenant).accounts
 
     @cache
     def instant(day: date) -> str:
-        return f"{datetime.combine(day, time(), tenant.zone).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        return f"{datetime.combine(day, time(), reader.tenant.zone).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
     def row(of: Any, day: date, category: str, what: str, account: str, cents: int, reference: str) -> tuple[Any, ...]:
         month, usage = month_of(of.ts), category == "Usage"
         tags = {name: value for name in ("agent", "principal") if (value := getattr(of, name))}
+        tenant = reader.tenant
         sku = of.model or (of.provider if usage else None)  # Usage must have one.
         return (
             *[cents] * len(_COSTS), tenant.chain_id, tenant.name, tenant.currency, instant(first_day(month)),
@@ -49,7 +50,7 @@ def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
             accounts[account].name, reference,
         )  # fmt: skip
 
-    entries = filters.entries(tenant)
+    entries = filters.entries(reader)
     for entry in (entries.filter(account=filters.account) if filters.account else entries).order_by("seq").iterator():
         if entry.source == USAGE_SOURCE:
             category, what = "Usage", f"Usage of {entry.model or entry.provider}"
@@ -57,7 +58,7 @@ def _rows(tenant: Tenant, filters: Filters) -> Iterator[tuple[Any, ...]]:
             category = {TAX: "Tax", CREDITS: "Credit"}.get(entry.policy or "", "Adjustment")
             what = (entry.policy or entry.source).capitalize()
         yield row(entry, entry.usage_day, category, what, entry.account, entry.amount_cents, f"L{entry.seq}")
-    for move in filters.moves(tenant).filter(position__isnull=False).order_by("seq").iterator():
+    for move in filters.moves(reader).filter(position__isnull=False).order_by("seq").iterator():
         what = f"Reclassification of {move.month} from {move.from_account} to {move.to_account}"
         for account, cents in ((move.to_account, move.amount_cents), (move.from_account, -move.amount_cents)):
             if filters.account in (None, account):

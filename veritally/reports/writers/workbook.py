@@ -23,7 +23,7 @@ from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.reports.queries.spend import spend_by, spend_table
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.reports.writers.sheets import Formula, Sheet, label_pages, write_table
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -32,23 +32,23 @@ class Provenance:
     verification: str
 
 
-def write_report(tenant: Tenant, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]) -> None:
-    with _writing(tenant, filters, file) as workbook:
+def write_report(reader: Reader, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]) -> None:
+    with _writing(reader, filters, file) as workbook:
         write_table(workbook, table, unsummed=["Balance"])
-        _write_about(workbook, tenant, filters, provenance)
+        _write_about(workbook, reader, filters, provenance)
 
 
 def write_workbook(
-    tenant: Tenant, filters: Filters, provenance: Provenance, more: Iterable[Table], file: IO[bytes]
+    reader: Reader, filters: Filters, provenance: Provenance, more: Iterable[Table], file: IO[bytes]
 ) -> None:
-    with _writing(tenant, filters.of_balances, file) as workbook:
-        _write_sheets(workbook, tenant, filters.of_balances, provenance)
+    with _writing(reader, filters.of_balances, file) as workbook:
+        _write_sheets(workbook, reader, filters.of_balances, provenance)
         for table in more:
             write_table(workbook, table)
 
 
 @contextmanager
-def _writing(tenant: Tenant, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
+def _writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
     workbook = Workbook(write_only=True)
     try:
         yield workbook
@@ -58,24 +58,24 @@ def _writing(tenant: Tenant, filters: Filters, file: IO[bytes]) -> Iterator[Work
             with suppress(Exception):
                 worksheet.close()
         raise
-    note = f"Amounts in {tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
-    label_pages(workbook, entity=_entity(tenant), period=filters.period_text, note=note)
+    note = f"Amounts in {reader.tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
+    label_pages(workbook, entity=_entity(reader), period=filters.period_text, note=note)
     workbook.save(file)
 
 
-def _entity(tenant: Tenant) -> str:
-    return tenant.name + (" (sample data, not real spend)" if tenant.is_demo else "")
+def _entity(reader: Reader) -> str:
+    return reader.tenant.name + (" (sample data, not real spend)" if reader.tenant.is_demo else "")
 
 
-def _write_sheets(workbook: Workbook, tenant: Tenant, filters: Filters, provenance: Provenance) -> None:
+def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance) -> None:
     with engine.snapshot():
-        _write_about(workbook, tenant, filters, provenance)
-        balances, spend = trial_balance(tenant, filters), spend_by(tenant, filters, "account")
+        _write_about(workbook, reader, filters, provenance)
+        balances, spend = trial_balance(reader, filters), spend_by(reader, filters, "account")
         spend_sheets = write_table(workbook, spend_table(spend, "account"))
-        detail, written = detail_table(tenant, filters), _Written()
+        detail, written = detail_table(reader, filters), _Written()
         detail_sheets = write_table(workbook, replace(detail, rows=written.counting(detail.rows)))
-        write_table(workbook, reclassifications_table(tenant, filters))
-        lines = count_lines(tenant, filters)
+        write_table(workbook, reclassifications_table(reader, filters))
+        lines = count_lines(reader, filters)
     trial = _write_trial_balance(workbook, balances, detail_sheets)
 
     total, expenses = total_of(balances), total_of(b for b in balances if b.type == "expense")
@@ -130,19 +130,19 @@ def _over(sheets: Sequence[Sheet], function: str, title: str) -> str:
     return f"{function}({','.join(sheet.data_range(title) for sheet in sheets)})"
 
 
-def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenance: Provenance) -> None:
-    books = read_heads(tenant)
+def _write_about(workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance) -> None:
+    books = read_heads(reader.tenant)
     sheet = Sheet(workbook, "About", [Column("", width=26), Column("", width=110)])
     sheet.append_styled(["Veritally", "AI spend subledger"], bold=True)
     for row in (
-        ("Entity", _entity(tenant)),
+        ("Entity", _entity(reader)),
         ("Period", filters.period_text),
-        ("Period status", period_status(tenant, filters)),
+        ("Period status", period_status(reader, filters)),
         ("Filters", filters.narrowing_text or "None"),
-        ("Currency", tenant.currency),
-        ("Time zone", tenant.time_zone),
+        ("Currency", reader.tenant.currency),
+        ("Time zone", reader.tenant.time_zone),
         ("Exported by", provenance.author),
-        ("Exported at", timezone.now().astimezone(tenant.zone).replace(tzinfo=None, microsecond=0)),
+        ("Exported at", timezone.now().astimezone(reader.tenant.zone).replace(tzinfo=None, microsecond=0)),
         ("Verification", provenance.verification),
         ("Last ledger entry", f"L{head_seq(books, 'ledger')}"),
         ("Ledger head hash", head_hash(books, "ledger")),
@@ -150,7 +150,7 @@ def _write_about(workbook: Workbook, tenant: Tenant, filters: Filters, provenanc
         ("Adjustments head hash", head_hash(books, "adjustments")),
         ("Last decision row", str(head_seq(books, "decisions"))),
         ("Decisions head hash", head_hash(books, "decisions")),
-        ("Chain id", tenant.chain_id),
+        ("Chain id", reader.tenant.chain_id),
         ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
         ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
         *((word.capitalize(), GLOSSARY[word]) for word in ("agent", "principal", "clearing", "chain", "decision row")),

@@ -65,7 +65,7 @@ class PageForm(PostedForm):
     """False where a field also shows how things stand, such as a member's role."""
 
     def __init__(self, page: PageContext, *, posted: bool = False, **about: Any) -> None:
-        self.page, self.tenant, self.actor = page, page.tenant, page.actor
+        self.page, self.tenant, self.actor, self.reader = page, page.tenant, page.actor, page.reader
         super().__init__(page.request, posted=posted, **about)
         for field in self.fields.values():
             field.label = field.label and field.label.replace("{currency}", self.tenant.currency)

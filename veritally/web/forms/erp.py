@@ -52,7 +52,7 @@ class ErpSetupForm(PageForm):
     netsuite_by_name = fields.choice("NetSuite knows accounts by", {"": "Number", "yes": "Name"})
 
     def prepare(self) -> None:
-        self.setup, self.accounts = current_setup(self.tenant), Chart(self.tenant).accounts
+        self.setup, self.accounts = current_setup(self.reader.whole_books), Chart(self.tenant).accounts
         self.initial.update({name: getattr(self.setup, name) for name in self.base_fields})
         self.initial["netsuite_by_name"] = "yes" if self.setup.netsuite_by_name else ""
         for code, account in self.accounts.items():

@@ -3,7 +3,6 @@
 from django import forms
 from django.http import HttpResponse
 
-from adjustments.models import Request
 from adjustments.requests import PENDING, RequestState
 from adjustments.splits import parse_cents
 from ledger.accounts import EXPIRED_NAME, Chart
@@ -74,7 +73,7 @@ class RequestForm(PageForm):
     def ask(self, reason: str, key: str | None) -> RequestState:
         known = self.typed | self.about if self.is_for_the_month else self.typed
         typed = {name: known.get(name, "") for name in ("provider", "month", "amount", "day", "account")}
-        entry = NewEntry(Request.Kind(self.action), **typed)
+        entry = NewEntry(self.action, **typed)
         return request_entry(self.tenant, self.actor, entry=entry, reason=reason, key=key)
 
     def save(self) -> HttpResponse:

@@ -23,7 +23,7 @@ _FIGURES = {Term.Kind.PRICE: list(PRICE_KINDS), Term.Kind.DISCOUNT: ["percent"],
 
 def _outcome(page: PageContext, result: ImportResult) -> str:
     added = f"{cents_text(result.posted_cents, grouped=True)} {page.tenant.currency}"
-    count = open_held_rows(page.tenant).count()
+    count = open_held_rows(page.reader.whole_books).count()
     left = f" {counted(count, 'row is', 'rows are')} still held." if count else ""
     settled = counted(result.rows - result.held, "held row")
     return f"Settled {settled}, posting {added}.{left} {result.notes_text}".strip()
@@ -107,7 +107,7 @@ class HeldPriceForm(TermForm):
 
     def _lacking(self, group: dict[str, Any]) -> dict[str, forms.Field]:
         provider, model, tier = group["provider"], group["model"], group["lacks"]
-        kinds, currency = missing_prices(self.tenant, provider, model, tier)
+        kinds, currency = missing_prices(self.reader.whole_books, provider, model, tier)
         self.adds_to_a_price = bool(currency)
         self.style("currency", {"readonly": self.adds_to_a_price})
         self.initial.update(model=literal(model or ""), provider=provider, tier=tier or "", starts=group["first"])

@@ -35,7 +35,7 @@ class SelectionForm(PageForm):
         self.full_clean()
         account, position = Chart(self.tenant).expense(self.typed["account"]).code, self.typed["position"]
         if position is not None:
-            dimensions = Position.of(self.tenant).filter(seq=position).values("month", *DIMENSIONS)
+            dimensions = self.reader.of(Position).filter(seq=position).values("month", *DIMENSIONS)
             return Selection(account, (), tuple(dimensions), position)
         texts = [self.typed["everything"]] if self.typed["everything"] else self.typed["scope"]
         if not 0 < len(texts) <= MAX_SCOPES:
@@ -101,7 +101,7 @@ class ReclassifyForm(SelectionForm):
 
     def save(self) -> HttpResponse | None:
         if self.typed["step"] == "preview":
-            self.preview = services.preview(self.tenant, self._asked())
+            self.preview = services.preview(self.reader.whole_books, self._asked())
         if self.typed["step"] != "submit":
             return None
         typed = {name: self.typed[name] for name in ("reason", "key", "previewed")}
@@ -109,7 +109,7 @@ class ReclassifyForm(SelectionForm):
             state = services.reclassify(self.tenant, self.actor, asked=self._asked(), **typed)
         except VeritallyError:
             # The refusal is shown beside a new preview, unless that is refused too.
-            self.preview = services.preview(self.tenant, self._asked())
+            self.preview = services.preview(self.reader.whole_books, self._asked())
             raise
         saying = "Sent for approval. Nothing moves until then." if state.status == PENDING else "Posted."
         return self.page.redirect("request", state.request.seq, saying=saying)

@@ -3,7 +3,6 @@
 from django.http import HttpResponse
 
 from adjustments import services
-from adjustments.models import Request
 from adjustments.requests import PENDING
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
@@ -21,8 +20,7 @@ class DecisionForm(PageForm):
         seq = self.about["seq"]
         if self.action == "approve":
             state = services.approve(self.tenant, self.actor, request=seq, **self.typed)
-            reopens = state.request.kind == Request.Kind.REOPENING
-            saying = "Approved. The month is open again." if reopens else "Approved and posted."
+            saying = state.kind.approved
         else:
             state = services.reject(self.tenant, self.actor, request=seq, comment=self.typed["comment"])
             saying = f"The request is {state.status}. Nothing was posted."

@@ -16,7 +16,7 @@ from veritally.web.pages import PageContext, tenant_page
 def accounts_page(page: PageContext) -> HttpResponse:
     if done := submit(page, RenameAccountForm, OpenAccountForm):
         return done
-    balances = linked_balances(page, Filters(), trial_balance(page.tenant, Filters()))
+    balances = linked_balances(page, Filters(), trial_balance(page.reader, Filters()))
     for row in balances:
         if row["balance"].code != CLEARING:
             row["form"] = RenameAccountForm(page, code=row["balance"].code, name=row["balance"].name)

@@ -5,6 +5,7 @@ from io import BytesIO
 from django.http import FileResponse, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 
+from adjustments.kinds.reclassification import ReclassificationKind
 from adjustments.models import Request
 from adjustments.posting import as_adjustments
 from adjustments.prepaid import prepaid_balances
@@ -45,7 +46,7 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
     month = month_in_view(page)
     if done := submit(page, InvoiceForm, AccrualForm, unknown=_UNKNOWN, month=month):
         return done
-    found = reconciliations(page.tenant, month)
+    found = reconciliations(page.reader.whole_books, month)
     if wants_download(page):
         return download(page, whole(month), "reconciliation", lambda: reconciliation_table(found))
     return page.render(
@@ -58,7 +59,7 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
         ],
         earlier=[
             (each, page.url("bill", filters=whole(each.month, scope={"provider": each.provider})))
-            for each in open_earlier_bills(page.tenant, month)
+            for each in open_earlier_bills(page.reader.whole_books, month)
         ],
         totals=[(title, sum(each.figures[title] for each in found)) for title in FIGURES],
         invoice_form=InvoiceForm(page),
@@ -75,17 +76,24 @@ def bill_page(page: PageContext) -> HttpResponse:
     offered = (InvoiceForm, VoidInvoiceForm, TrueUpForm, SettlementForm, DrawdownForm)
     if done := submit(page, *offered, unknown=_UNKNOWN, month=month, provider=provider):
         return done
-    found, credits = reconciliation(tenant, provider, month), prepaid_balances(tenant)[provider]
+    found, credits = (
+        reconciliation(page.reader.whole_books, provider, month),
+        prepaid_balances(page.reader.whole_books)[provider],
+    )
     due = found.due if found.invoices else {}
-    spread = plan_true_up(tenant, found, None) if due and net_spend(tenant, provider, month) else []
-    requests = Request.of(tenant).exclude(kind=Request.Kind.RECLASSIFICATION).filter(asked__contains=month)
+    spread = (
+        plan_true_up(page.reader.whole_books, found, None)
+        if due and net_spend(page.reader.whole_books, provider, month)
+        else []
+    )
+    requests = page.reader.of(Request).exclude(kind=ReclassificationKind.name).filter(asked__contains=month)
     spend = Filters(scope={"provider": provider}, usage_month=month)
     return page.render(
         "pages/bill.html",
         "reconciliation",
         bill=found,
         first_step=found.state == NO_INVOICE and not credits,
-        waiting=waiting_about(tenant, provider, month, BILL_KINDS),
+        waiting=waiting_about(page.reader.whole_books, provider, month, BILL_KINDS),
         due=due,
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
@@ -94,8 +102,10 @@ def bill_page(page: PageContext) -> HttpResponse:
         true_up_form=TrueUpForm(page, seen=cents_text(sum(due.values())), can_spread=bool(spread)),
         drawdown_form=(usual := min(found.to_draw, credits)) and DrawdownForm(page, amount=cents_text(usual)),
         settlement_form=found.invoices and found.to_settle and SettlementForm(page, amount=cents_text(found.to_settle)),
-        comparisons=comparisons(tenant, provider, month),
-        states=request_states(tenant, (r for r in requests.order_by("-seq") if r.terms.get("provider") == provider)),
+        comparisons=comparisons(page.reader.whole_books, provider, month),
+        states=request_states(
+            page.reader.whole_books, (r for r in requests.order_by("-seq") if r.terms.get("provider") == provider)
+        ),
         journal_url=page.url("journal", filters=spend),
         back_url=page.url("reconciliation", filters=whole(month)),
         **month_context(page, month),
@@ -105,7 +115,7 @@ def bill_page(page: PageContext) -> HttpResponse:
 @tenant_page()
 def document(page: PageContext, seq: int) -> FileResponse:
     """Always a download, so that nothing in it can run as one of our pages."""
-    invoice = Invoice.of(page.tenant).filter(seq=seq).first()
+    invoice = page.reader.of(Invoice).filter(seq=seq).first()
     if invoice is None:
         raise NotFound(f"There is no invoice {seq}.")
     content, name = BytesIO(invoices.document_of(invoice)), printable(invoice.document_name or "")

@@ -21,16 +21,16 @@ MAX_ROWS = 500
 
 @tenant_page()
 def chargeback(page: PageContext) -> HttpResponseBase:
-    tenant, filters, chart = page.tenant, page.filters.of_balances, Chart(page.tenant)
+    filters, chart = page.filters.of_balances, Chart(page.tenant)
     if filters.account and chart.accounts[filters.account] not in chart.expenses():
         filters = replace(filters, account=None)
     title, bar = statement_title(chart, filters), filter_bar(page, filters) | {"expenses_only": True}
     if wants_download(page):
-        return download(page, filters, f"chargeback {title}", lambda: chargeback_table(tenant, filters))
+        return download(page, filters, f"chargeback {title}", lambda: chargeback_table(page.reader, filters))
     if title is None:
         lists = [(grouping, *_bearers(page, filters, grouping)) for grouping in ("account", "agent")]
         return page.render("pages/chargeback_list.html", "chargeback", bar=bar, lists=lists)
-    lines = charges(tenant, filters)
+    lines = charges(page.reader, filters)
     return page.render(
         "pages/chargeback.html",
         "chargeback",
@@ -41,7 +41,7 @@ def chargeback(page: PageContext) -> HttpResponseBase:
         lines=lines[:MAX_ROWS],
         rest=lines[MAX_ROWS:] and _summed(lines[MAX_ROWS:]),
         totals=_summed(lines),
-        period_status=period_status(tenant, filters),
+        period_status=period_status(page.reader, filters),
         narrowing=filters.narrowing_text,
         journal_url=page.url("journal", filters=filters),
     )
@@ -54,7 +54,7 @@ def _summed(lines: list[Charge]) -> list[tuple[str, int]]:
 def _bearers(page: PageContext, filters: Filters, grouping: str) -> tuple[list[tuple[str, str, int]], int]:
     """Rounding has no agent, so it is on the statement of spend without one."""
     net = Counter[tuple[str | None, str]]()
-    for row in spend_by(page.tenant, filters, grouping):
+    for row in spend_by(page.reader, filters, grouping):
         net[row.key, row.label if row.key else name_of(grouping, None)] += row.net
     rows = [
         (label, page.url("chargeback", filters=with_key(filters, grouping, key)), cents)

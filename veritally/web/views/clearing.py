@@ -25,7 +25,10 @@ def clearing_page(page: PageContext) -> HttpResponseBase:
     if done := submit(page, TopUpForm, ExpiryForm, unknown="Choose what to post.", month=month):
         return done
     with engine.snapshot():
-        clearing, prepaid = clearing_roll_forward(tenant, whole(month)), prepaid_roll_forward(tenant, whole(month))
+        clearing, prepaid = (
+            clearing_roll_forward(page.reader, whole(month)),
+            prepaid_roll_forward(page.reader, whole(month)),
+        )
     if wants_download(page):
         chosen = prepaid if page.request.GET.get("of") == "prepaid" else clearing
         return download(page, whole(month), chosen.title, chosen.table)
@@ -57,8 +60,8 @@ def clearing_page(page: PageContext) -> HttpResponseBase:
 def late_page(page: PageContext) -> HttpResponseBase:
     tenant, filters = page.tenant, page.filters.of_balances
     if wants_download(page):
-        return download(page, filters, "out of period", lambda: late_table(tenant, filters))
-    rows, chart = late_spend(tenant, filters), Chart(tenant)
+        return download(page, filters, "out of period", lambda: late_table(page.reader, filters))
+    rows, chart = late_spend(page.reader, filters), Chart(tenant)
     usage, total = sum(row.cents for row in rows if row.what in ("usage", "rounding")), sum(row.cents for row in rows)
 
     def journal(row: Late) -> str:

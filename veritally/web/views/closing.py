@@ -2,12 +2,12 @@
 
 from django.http import HttpResponse
 
-from adjustments.models import Request
 from adjustments.requests import pending
 from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.closing.checklist import checklist
 from veritally.closing.close import Closed, chains_item, out_of_turn
+from veritally.closing.reopening import ReopeningKind
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
 from veritally.tenants.roles import Permission
@@ -26,11 +26,17 @@ def close_page(page: PageContext) -> HttpResponse:
     tenant, month = page.tenant, month_in_view(page)
     if done := submit(page, ReopenForm, CloseForm, month=month):
         return done
-    periods, changes = Periods(tenant), list(PeriodChange.of(tenant).filter(month=month).order_by("-seq"))
+    periods, changes = Periods(tenant), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
     closing = periods.close_of(month)
     record = next((Closed(change) for change in changes if change == closing), None)
-    items = record.items if record else [] if closing else checklist(tenant, month, chains_item(page.status))
-    balances = record.balances if record else trial_balance(tenant, whole(month))
+    items = (
+        record.items
+        if record
+        else []
+        if closing
+        else checklist(page.reader.whole_books, month, chains_item(page.status))
+    )
+    balances = record.balances if record else trial_balance(page.reader, whole(month))
     fixes = {name: page.url(route, filters=whole(month)) for name, route in _FIXES.items()}
     fixes["unallocated"] = page.url("unallocated", filters=Filters(end=whole(month).end))
     form = CloseForm(page)
@@ -40,8 +46,8 @@ def close_page(page: PageContext) -> HttpResponse:
         closing=closing,
         record=record,
         is_latest=record and closing == periods.latest,
-        reopening=pending(tenant).filter(kind=Request.Kind.REOPENING).first(),
-        not_yet=not closing and out_of_turn(tenant, month),
+        reopening=pending(page.reader.whole_books).filter(kind=ReopeningKind.name).first(),
+        not_yet=not closing and out_of_turn(page.reader.whole_books, month),
         items=[(item, fixes.get(item.name), form.waiver_of(item.name)) for item in items],
         open_items=[item.name for item in items if item.state == "open"],
         balances=linked_balances(page, whole(month), (b for b in balances if b.opening or b.debit or b.credit)),

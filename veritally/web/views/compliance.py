@@ -51,7 +51,7 @@ _FACTS = {
 def compliance(page: PageContext) -> HttpResponse:
     tenant, report, broken_at = page.tenant, page.status.report, broken_row(page.status)
     with engine.snapshot():
-        reach, obligations, ends = coverage(tenant, broken_at), mapping(tenant, broken_at), chain_ends(tenant)
+        reach, obligations, ends = coverage(tenant, broken_at), mapping(page.reader, broken_at), chain_ends(page.reader)
         anchors = list(anchors_of(tenant).defer("receipt").order_by("-id")[:RECENT_ANCHORS])
         # Confirmation takes hours, so in busy books the most recent are all pending.
         anchors += [witness] if (witness := latest_witness(tenant, broken_at)) and witness not in anchors else []
@@ -65,12 +65,12 @@ def compliance(page: PageContext) -> HttpResponse:
         coverage=reach,
         broken_at=broken_at,
         anchors=anchors,
-        anchor_count=Anchor.of(tenant).count(),
+        anchor_count=page.reader.of(Anchor).count(),
         meanings=MEANINGS,
         unchecked_blocks=reach.switched_on and not checks_blocks(),
         minutes=settings.ANCHOR_MINUTES,
         mapping=obligations,
-        months=months_in_use(tenant)[::-1],
+        months=months_in_use(page.reader)[::-1],
         month=whole_month(page.filters),
         address=page.request.build_absolute_uri("/").rstrip("/"),
     )
@@ -78,9 +78,9 @@ def compliance(page: PageContext) -> HttpResponse:
 
 @tenant_page()
 def log(page: PageContext) -> HttpResponse:
-    known = selections(page.tenant, broken_row(page.status))
+    known = selections(page.reader, broken_row(page.status))
     text, shown = page.filters.search, page.choice("show", known, "all")
-    matching = search(page.tenant, known[shown], text)
+    matching = search(page.reader, known[shown], text)
     url = partial(page.url, "decision-log", filters=Filters(search=text), show=shown)
     pager = newest_first(page, matching, PAGE_ROWS, url)
     return page.render(
@@ -115,7 +115,7 @@ def _decision_label(decision: object) -> object:
 @tenant_page()
 def row_page(page: PageContext, seq: int) -> HttpResponse:
     tenant = page.tenant
-    row = Decision.of(tenant).filter(seq=seq).first()
+    row = page.reader.of(Decision).filter(seq=seq).first()
     if row is None:
         raise NotFound(f"There is no decision row {seq}.")
     text, fields = DECISION_DOMAIN + row.body, dict(_fields(row))
@@ -140,7 +140,7 @@ def row_page(page: PageContext, seq: int) -> HttpResponse:
         anchor=anchor,
         broken_at=broken_at,
         meaning=anchor and MEANINGS[Anchor.State(anchor.state)],
-        has_next=Decision.of(tenant).filter(seq=seq + 1).exists(),
+        has_next=page.reader.of(Decision).filter(seq=seq + 1).exists(),
     )
 
 
@@ -177,7 +177,7 @@ def pack(page: PageContext) -> FileResponse:
     period = Filters(page.filters.start, page.filters.end)
     file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
     try:
-        write_pack(page.tenant, period, Provenance(page.actor.label, str(page.status)), file)
+        write_pack(page.reader, period, Provenance(page.actor.label, str(page.status)), file)
     except BaseException:
         file.close()
         raise

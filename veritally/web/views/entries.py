@@ -32,21 +32,22 @@ def _proof(page: PageContext, row: Entry | Adjustment) -> dict[str, Any]:
         "encoding": "UTF-8" if max(text) > "\xff" else "Latin-1",
         "hash": row.hash,
         "matches": link_hash(row.prev_hash, row.body) == row.hash,
-        "decision": Decision.of(page.tenant).filter(seq=row.decision).first(),
+        "decision": page.reader.of(Decision).filter(seq=row.decision).first(),
     }
 
 
 @tenant_page()
 def entry(page: PageContext, seq: int) -> HttpResponse:
     tenant = page.tenant
-    row = Entry.of(tenant).filter(seq=seq).first()
+    row = page.reader.of(Entry).filter(seq=seq).first()
     if row is None:
         raise NotFound(f"There is no entry L{seq}.")
-    behind = Usage.of(tenant).filter(day=row.usage_day, position=row.position, decision=row.decision)
+    behind = page.reader.of(Usage).filter(day=row.usage_day, position=row.position, decision=row.decision)
     pager = oldest_first(page, behind, PAGE_ROWS, partial(page.url, "entry", seq))
-    position, chart = Position.of(tenant).filter(seq=row.position).first(), Chart(tenant)
+    position, chart = page.reader.of(Position).filter(seq=row.position).first(), Chart(tenant)
     remaining = sum(
-        balance.cents for balance in position_balances(tenant, Selection(row.account, position=row.position))
+        balance.cents
+        for balance in position_balances(page.reader.whole_books, Selection(row.account, position=row.position))
     )
     movable = min(remaining, row.amount_cents, key=abs) if remaining * row.amount_cents > 0 else 0
     return page.render(
@@ -55,7 +56,7 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
         entry=row,
         lines=[(row.gl, row.amount_cents, None), (CLEARING_GL, None, row.amount_cents)],
         proof=_proof(page, row),
-        imported=Import.of(tenant).filter(decision=row.decision).first(),
+        imported=page.reader.of(Import).filter(decision=row.decision).first(),
         calls=pager.rows,
         calls_total=behind.aggregate(count=Count("seq"), nanos=Sum("nanos")),
         pager=pager,
@@ -63,7 +64,7 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
         remainder=position and position.exact_nanos - position.posted_cents * NANOS_PER_CENT,
         moves=[
             (move, chart.label(move.from_account), chart.label(move.to_account))
-            for move in Move.of(tenant).filter(position=row.position).order_by("seq")
+            for move in page.reader.of(Move).filter(position=row.position).order_by("seq")
         ],
         form=movable and SelectionForm(page, account=row.account, position=row.position, amount=cents_text(movable)),
     )
@@ -71,7 +72,7 @@ def entry(page: PageContext, seq: int) -> HttpResponse:
 
 @tenant_page()
 def adjustment(page: PageContext, seq: int) -> HttpResponse:
-    row = Adjustment.of(page.tenant).filter(seq=seq).first()
+    row = page.reader.of(Adjustment).filter(seq=seq).first()
     if row is None:
         raise NotFound(f"There is no adjustment A{seq}.")
     return page.render(
@@ -80,10 +81,10 @@ def adjustment(page: PageContext, seq: int) -> HttpResponse:
         adjustment=row,
         lines=[(row.debit_gl, row.amount_cents, None), (row.credit_gl, None, row.amount_cents)],
         proof=_proof(page, row),
-        state=find_request(page.tenant, row.request),
+        state=find_request(page.reader.whole_books, row.request),
         moves=[
             (move, _entries_of(page, move))
-            for move in Move.of(page.tenant).filter(adjustment=seq, position__isnull=False).order_by("seq")
+            for move in page.reader.of(Move).filter(adjustment=seq, position__isnull=False).order_by("seq")
         ],
     )
 

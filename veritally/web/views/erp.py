@@ -22,13 +22,12 @@ PAGE_BATCHES = 24
 def erp_page(page: PageContext) -> HttpResponse:
     if done := submit(page, ErpSetupForm, WithdrawBatchForm, BatchForm):
         return done
-    tenant = page.tenant
-    withdrawn = dict(BatchWithdrawal.of(tenant).values_list("batch", "reason"))
-    pager = newest_first(page, Batch.of(tenant), PAGE_BATCHES, partial(page.url, "erp"))
+    withdrawn = dict(page.reader.of(BatchWithdrawal).values_list("batch", "reason"))
+    pager = newest_first(page, page.reader.of(Batch), PAGE_BATCHES, partial(page.url, "erp"))
     return page.render(
         "pages/erp.html",
         "erp",
-        unbatched=[(journal, BatchForm(page, month=journal.month)) for journal in unbatched(tenant)],
+        unbatched=[(journal, BatchForm(page, month=journal.month)) for journal in unbatched(page.reader.whole_books)],
         batches=[
             (batch, journals_of(batch), withdrawn.get(batch.seq), WithdrawBatchForm(page, seq=batch.seq))
             for batch in pager.rows
@@ -42,7 +41,7 @@ def erp_page(page: PageContext) -> HttpResponse:
 @tenant_page()
 def batch_download(page: PageContext, seq: int) -> FileResponse:
     kind, month = page.choice("for", LAYOUTS, "quickbooks"), whole_month(page.filters)
-    content = batch_file(find_batch(page.tenant, seq, month), kind, month)
+    content = batch_file(find_batch(page.reader.whole_books, seq, month), kind, month)
     name = "-".join(filter(None, [page.tenant.slug, "batch", str(seq), month, kind]))
     return FileResponse(
         BytesIO(content), as_attachment=True, filename=f"{name}.csv", content_type="text/csv; charset=utf-8"

@@ -51,14 +51,14 @@ def feeds_page(page: PageContext) -> HttpResponse:
             (
                 flag,
                 sorted(flag.days),
-                {name: round_to_cents(nanos) for name, nanos in flagged_nanos(tenant, flag).items()},
+                {name: round_to_cents(nanos) for name, nanos in flagged_nanos(page.reader.whole_books, flag).items()},
                 SettleOverlapForm(page, feed=flag.feeds[0], other=flag.feeds[1]),
             )
-            for flag in flagged_overlaps(tenant)
+            for flag in flagged_overlaps(page.reader.whole_books)
         ],
         remembered=[
             (each, RememberedChoiceForm(page, feed=each.feed, other=each.other, overlap=each.choice))
-            for each in all_remembered(tenant)
+            for each in all_remembered(page.reader.whole_books)
         ],
         left_out=[api.leaves_out for api in APIS.values() if api.leaves_out],
         add_form=AddPullForm(page, since=today.replace(day=1)),

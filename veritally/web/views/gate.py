@@ -32,7 +32,7 @@ _TABS = {"": "All", Verdict.ALLOW.value: "Allow", Verdict.DENY.value: "Deny", Ve
 
 def budget_table(page: PageContext, month: str) -> dict[str, Any]:
     """What parts/budgets.html shows. Each actual links to the journal that adds up to it, where a filter can."""
-    chart, uses = Chart(page.tenant), month_against_budget(page.tenant, month)
+    chart, uses = Chart(page.tenant), month_against_budget(page.reader.whole_books, month)
 
     def row(use: BudgetUse) -> dict[str, Any]:
         scope, name = use.budget.scope, use.budget.name
@@ -68,7 +68,7 @@ def _label(chart: Chart, budget: Budget) -> str:
 def gate_page(page: PageContext) -> HttpResponse:
     tenant, verdict = page.tenant, page.choice("verdict", _TABS, "")
     narrowed = {"verdict": verdict} if verdict else {}
-    answers = Answer.of(tenant).filter(**narrowed)
+    answers = page.reader.of(Answer).filter(**narrowed)
     pager = newest_first(page, answers, PAGE_ROWS, lambda **place: page.url("gate", **place, verdict=verdict))
     this_month, chosen = month_of(tenant.today()), page.filters.end or page.filters.start
     return page.render(
@@ -77,9 +77,11 @@ def gate_page(page: PageContext) -> HttpResponse:
         limits=current_limits(tenant),
         budgets=budget_table(page, month_of(chosen) if chosen else this_month),
         this_month=this_month,
-        pending=answer_states(tenant, waiting(tenant).order_by("asked_at")[:PAGE_ROWS]),
-        pending_count=waiting(tenant).count(),
-        history=answer_states(tenant, pager.rows),
+        pending=answer_states(
+            page.reader.whole_books, waiting(page.reader.whole_books).order_by("asked_at")[:PAGE_ROWS]
+        ),
+        pending_count=waiting(page.reader.whole_books).count(),
+        history=answer_states(page.reader.whole_books, pager.rows),
         narrowed=narrowed,
         tabs=[(label, page.url("gate", verdict=name) + "#answers", name == verdict) for name, label in _TABS.items()],
         pager=pager,
@@ -97,7 +99,7 @@ def answer_page(page: PageContext, seq: int) -> HttpResponse:
         "gate",
         state=state,
         account=Chart(tenant).label(state.answer.account),
-        today=state.open_to_ruling and services.judge_again(tenant, state),
+        today=state.open_to_ruling and services.judge_again(page.reader.whole_books, state),
         own=services.is_own(tenant, actor, state),
         form=RulingForm(page),
     )
@@ -144,7 +146,7 @@ def _policy(page: PageContext, number: int, *, editing: bool = False) -> HttpRes
         limits_form=LimitsForm(page, version=version.number, **saved),
         budget_form=BudgetForm(page),
         known=[account.label for account in chart.expenses()]
-        + [value for name in names for value in values_in_use(tenant, name) if value],
+        + [value for name in names for value in values_in_use(page.reader, name) if value],
     )
 
 

@@ -22,12 +22,13 @@ MAX_FIXES = 20
 def held_page(page: PageContext) -> HttpResponse:
     if done := submit(page, HeldPriceForm, HeldRateForm, RetryHeldForm, HeldRowsForm):
         return done
-    tenant = page.tenant
-    waiting = open_held_rows(tenant)
-    source = Import.of(tenant).filter(decision=OuterRef("decision"))
+    waiting = open_held_rows(page.reader.whole_books)
+    source = page.reader.of(Import).filter(decision=OuterRef("decision"))
     listed = waiting.annotate(file=Subquery(source.values("name")), imported=Subquery(source.values("seq")))
     pager = oldest_first(page, listed, PAGE_ROWS, partial(page.url, "held"))
-    unpriced = held.held_groups(tenant, HeldRow.Reason.NO_PRICE, "provider", "model", "lacks")[:MAX_FIXES]
+    unpriced = held.held_groups(page.reader.whole_books, HeldRow.Reason.NO_PRICE, "provider", "model", "lacks")[
+        :MAX_FIXES
+    ]
     return page.render(
         "pages/held.html",
         "held",
@@ -38,9 +39,9 @@ def held_page(page: PageContext) -> HttpResponse:
         ],
         unconverted=[
             (group, HeldRateForm(page, currency=group["lacks"], starts=group["first"]))
-            for group in held.held_groups(tenant, HeldRow.Reason.NO_RATE, "lacks")[:MAX_FIXES]
+            for group in held.held_groups(page.reader.whole_books, HeldRow.Reason.NO_RATE, "lacks")[:MAX_FIXES]
         ],
-        homeless=held.held_groups(tenant, HeldRow.Reason.NO_ACCOUNT, "gl")[:MAX_FIXES],
+        homeless=held.held_groups(page.reader.whole_books, HeldRow.Reason.NO_ACCOUNT, "gl")[:MAX_FIXES],
         retryable=waiting.filter(reason__in=HeldRow.FIXABLE).exists(),
         conflicts=any(row.reason == HeldRow.Reason.CONFLICT for row in pager.rows),
         rows=pager.rows,

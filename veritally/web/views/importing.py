@@ -52,15 +52,14 @@ def _shown(counts: dict[str, Any]) -> dict[str, Any]:
 def import_page(page: PageContext) -> HttpResponse:
     if done := submit(page, FilesForm):
         return done
-    tenant = page.tenant
-    pager = newest_first(page, Import.of(tenant), PAGE_ROWS, partial(page.url, "import"))
-    undone = set(undone_decisions(tenant))
+    pager = newest_first(page, page.reader.of(Import), PAGE_ROWS, partial(page.url, "import"))
+    undone = set(undone_decisions(page.reader.whole_books))
     history = [(record, _shown(record.counts), record.decision in undone) for record in pager.rows]
     return page.render(
         "pages/import.html",
         "import",
-        unfinished=Upload.of(tenant).filter(state__in=Upload.WORKING + Upload.WAITING).order_by("changed_at"),
-        held=open_held_rows(tenant).count(),
+        unfinished=page.reader.of(Upload).filter(state__in=Upload.WORKING + Upload.WAITING).order_by("changed_at"),
+        held=open_held_rows(page.reader.whole_books).count(),
         history=history,
         pager=pager,
         files_form=FilesForm(page),
@@ -69,7 +68,7 @@ def import_page(page: PageContext) -> HttpResponse:
 
 @tenant_page(get=Permission.PREPARE, post=Permission.PREPARE)
 def upload_page(page: PageContext, id: UUID) -> HttpResponse:
-    upload = Upload.of(page.tenant).filter(pk=id).first()
+    upload = page.reader.of(Upload).filter(pk=id).first()
     if upload is None:
         raise NotFound("There is no such upload.")
     files = _files(page, upload) if upload.state in Upload.WAITING else []
@@ -193,8 +192,7 @@ class _File:
 def import_record(page: PageContext, seq: int) -> HttpResponse:
     if done := submit(page, UndoForm, seq=seq):
         return done
-    tenant = page.tenant
-    record = Import.of(tenant).filter(seq=seq).first()
+    record = page.reader.of(Import).filter(seq=seq).first()
     if record is None:
         raise NotFound(f"There is no import {seq}.")
     days, is_undo = record.covered_days or [""], record.kind == Import.Kind.UNDO
@@ -205,8 +203,8 @@ def import_record(page: PageContext, seq: int) -> HttpResponse:
         record=record,
         result=_shown(source | record.counts),
         entries_url=record.counts["entries"] and page.url("journal", filters=Filters(imported=seq)),
-        reason=Decision.of(tenant).get(seq=record.decision).fields["decisionReason"] if is_undo else None,
-        undo=voided_by(tenant, record),
+        reason=page.reader.of(Decision).get(seq=record.decision).fields["decisionReason"] if is_undo else None,
+        undo=voided_by(page.reader.whole_books, record),
         files_form=FilesForm(page, replaces=seq),
         undo_form=UndoForm(page),
     )

@@ -16,7 +16,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
 from veritally.reports.queries.choices import months_in_use
 from veritally.reports.queries.spend import spend_by
-from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Permission
 from veritally.web.charts import ranked_bars
 from veritally.web.drilling import behind, in_period, linked_balances, spend_chart
@@ -32,11 +32,11 @@ TOP = 6
 
 @tenant_page()
 def overview(page: PageContext) -> HttpResponse:
-    tenant, months, held = page.tenant, months_in_use(page.tenant), open_held_rows(page.tenant).count()
+    tenant, months, held = page.tenant, months_in_use(page.reader), open_held_rows(page.reader.whole_books).count()
     if not months:
         return page.render("pages/welcome.html", "overview", files_form=FilesForm(page), held=held)
     chosen = page.filters.end or page.filters.start
-    month = month_of(chosen) if chosen else _latest_with_spend(tenant, min(months[-1], month_of(tenant.today())))
+    month = month_of(chosen) if chosen else _latest_with_spend(page.reader, min(months[-1], month_of(tenant.today())))
     previous = add_months(month, -1)
     year = replace(
         page.filters.of_balances, start=first_day(max(add_months(month, -11), "2000-01")), end=last_day(month)
@@ -44,11 +44,11 @@ def overview(page: PageContext) -> HttpResponse:
     filters = in_period(year, month)
 
     with engine.snapshot():
-        trend, balances = spend_by(tenant, year, "account"), trial_balance(tenant, filters)
-        unallocated = trial_balance(tenant, Filters(account=UNALLOCATED))[0].closing
-        tops = {name: spend_by(tenant, filters, name) for name in ("agent", "model")}
+        trend, balances = spend_by(page.reader, year, "account"), trial_balance(page.reader, filters)
+        unallocated = trial_balance(page.reader, Filters(account=UNALLOCATED))[0].closing
+        tops = {name: spend_by(page.reader, filters, name) for name in ("agent", "model")}
         unfiltered = Filters(filters.start, filters.end)
-        hidden = sum(row.net for row in spend_by(tenant, unfiltered, "account")) if filters != unfiltered else 0
+        hidden = sum(row.net for row in spend_by(page.reader, unfiltered, "account")) if filters != unfiltered else 0
     now, before = (sum(row.net for row in trend if row.period == period) for period in (month, previous))
     return page.render(
         "pages/overview.html",
@@ -84,11 +84,11 @@ def overview(page: PageContext) -> HttpResponse:
             for name, rows in tops.items()
         ],
         budgets=budget_table(page, month if chosen else month_of(tenant.today())),
-        waiting_calls=waiting(tenant).count(),
+        waiting_calls=waiting(page.reader.whole_books).count(),
         unallocated=unallocated,
         held=held,
-        overlaps=len(flagged_overlaps(tenant)),
-        stuck_pulls=Pull.of(tenant).filter(state__in=[Pull.State.FAILED, Pull.State.WAITING]).count(),
+        overlaps=len(flagged_overlaps(page.reader.whole_books)),
+        stuck_pulls=page.reader.of(Pull).filter(state__in=[Pull.State.FAILED, Pull.State.WAITING]).count(),
         balances=linked_balances(page, filters, (b for b in balances if b.opening or b.debit or b.credit)),
         total=total_of(balances),
         journal_url=page.url("journal", filters=filters),
@@ -96,10 +96,10 @@ def overview(page: PageContext) -> HttpResponse:
     )
 
 
-def _latest_with_spend(tenant: Tenant, last: str) -> str:
+def _latest_with_spend(reader: Reader, last: str) -> str:
     """A month can have postings and no spend, as after an undo. If all are like that, it is the last."""
     cents = Counter[str]()
-    for row in spend_by(tenant, Filters(end=last_day(last)), "account"):
+    for row in spend_by(reader, Filters(end=last_day(last)), "account"):
         cents[row.period] += row.net
     return max((month for month, net in cents.items() if net), default=last)
 

@@ -29,7 +29,7 @@ def _secret_made(page: PageContext) -> str | None:
 def members_page(page: PageContext) -> HttpResponse:
     if done := submit(page, InviteForm, ResetLinkForm, MemberForm):
         return done
-    secret, members = _secret_made(page), Membership.of(page.tenant).select_related("user").order_by("user__email")
+    secret, members = _secret_made(page), page.reader.of(Membership).select_related("user").order_by("user__email")
     return page.render(
         "pages/members.html",
         "members",
@@ -47,7 +47,7 @@ def members_page(page: PageContext) -> HttpResponse:
 def keys_page(page: PageContext) -> HttpResponse:
     if done := submit(page, RevokeKeyForm, KeyForm):
         return done
-    keys = ApiKey.of(page.tenant).filter(revoked_at=None).select_related("owner").order_by("pk")
+    keys = page.reader.of(ApiKey).filter(revoked_at=None).select_related("owner").order_by("pk")
     rows = [(key, RevokeKeyForm(page, prefix=key.prefix)) for key in keys]
     return page.render("pages/keys.html", "keys", secret=_secret_made(page), keys=rows, key_form=KeyForm(page))
 

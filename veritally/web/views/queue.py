@@ -33,8 +33,8 @@ def unallocated(page: PageContext) -> HttpResponseBase:
     # The account filter follows the reader from other pages, but only an expense account holds spend.
     account = next((a for a in chart.expenses() if a.code == filters.account), chart.accounts[UNALLOCATED])
     filters = replace(filters, account=account.code)
-    selection = queue_selection(filters, months_in_use(tenant))
-    rows = queue(tenant, selection, grouping)
+    selection = queue_selection(filters, months_in_use(page.reader))
+    rows = queue(page.reader, selection, grouping)
     if wants_download(page):
         return download(page, filters, "unallocated", lambda: queue_table(rows))
 

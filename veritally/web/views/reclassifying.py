@@ -5,10 +5,10 @@ from typing import Any
 from django.http import HttpResponse
 
 from adjustments import services
+from adjustments.kinds.reclassification import rules_asked
 from adjustments.planning import PlannedMove, Reclassification, plan_digest
 from adjustments.position_balances import position_balances
 from adjustments.posting import as_adjustments
-from adjustments.rules import rules_asked
 from ledger.accounts import Chart
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
@@ -30,7 +30,7 @@ def reclassify(page: PageContext) -> HttpResponse:
         "unallocated",
         account=chart.accounts[selection.account],
         selected=selection_lines(selection),
-        remaining=sum(balance.cents for balance in position_balances(page.tenant, selection)),
+        remaining=sum(balance.cents for balance in position_balances(page.reader.whole_books, selection)),
         accounts=[account for account in chart.expenses() if account.code != selection.account],
         form=ReclassifyForm(page, selection=selection, previewed=previewed and plan_digest(previewed[1])),
         preview=previewed and _preview(page, chart, *previewed),
@@ -41,5 +41,5 @@ def _preview(page: PageContext, chart: Chart, asked: Reclassification, plan: lis
     return {
         "journal": planned_journal(chart, as_adjustments(plan)),
         "rules": rules_asked(asked),
-        "at_once": services.posts_at_once(page.tenant, plan, makes_rule=bool(asked.rule_name)),
+        "at_once": services.posts_at_once(page.reader.whole_books, plan, makes_rule=bool(asked.rule_name)),
     }

@@ -32,7 +32,7 @@ _AMOUNTS = {"entries": "posted", "adjustments": "reclassified", None: "net"}
 @tenant_page()
 def trial_balance_page(page: PageContext) -> HttpResponseBase:
     filters = page.filters.of_balances
-    balances = trial_balance(page.tenant, filters)
+    balances = trial_balance(page.reader, filters)
     if wants_download(page):
         return download(page, filters, "trial balance", lambda: trial_balance_table(balances))
     rows = linked_balances(page, filters, balances)
@@ -45,11 +45,11 @@ def trial_balance_page(page: PageContext) -> HttpResponseBase:
         bars=ranked_bars(
             ((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses),
             8,
-            labels_in_use(page.tenant, "account"),
+            labels_in_use(page.reader, "account"),
         ),
         balances=rows,
         total=total_of(balances),
-        period_status=period_status(page.tenant, filters),
+        period_status=period_status(page.reader, filters),
         journal_url=page.url("journal"),
         workbook_url=page.url("workbook"),
     )
@@ -63,7 +63,7 @@ def _activity(page: PageContext, filters: Filters) -> tuple[dict[str, Any] | Non
     """A chart of the spend that the filter selects, by day within a month, and its total."""
     filters = replace(filters, account=None) if filters.account == CLEARING else filters
     short = filters.start and filters.end and (filters.end - filters.start).days < 31
-    rows = spend_by(page.tenant, filters, "account", date.isoformat if short else month_of)
+    rows = spend_by(page.reader, filters, "account", date.isoformat if short else month_of)
 
     def amount(row: Spend) -> int:
         return int(getattr(row, _AMOUNTS[filters.only]))
@@ -73,15 +73,15 @@ def _activity(page: PageContext, filters: Filters) -> tuple[dict[str, Any] | Non
 
 @tenant_page()
 def ledger(page: PageContext) -> HttpResponseBase:
-    tenant, filters, after = page.tenant, page.filters.of_balances, _after(page)
+    filters, after = page.filters.of_balances, _after(page)
     if filters.account is None:
-        expenses = [balance for balance in trial_balance(tenant, filters) if balance.type == "expense"]
+        expenses = [balance for balance in trial_balance(page.reader, filters) if balance.type == "expense"]
         filters = replace(filters, account=max(expenses, key=lambda balance: abs(balance.movement)).code)
     if wants_download(page):
-        return download(page, filters, f"ledger {filters.account}", lambda: account_ledger_table(tenant, filters))
+        return download(page, filters, f"ledger {filters.account}", lambda: account_ledger_table(page.reader, filters))
     with engine.snapshot():
-        balance = trial_balance(tenant, filters)[0]
-        brought_forward, found = account_lines(tenant, filters, after=after, limit=PAGE_ROWS + 1)
+        balance = trial_balance(page.reader, filters)[0]
+        brought_forward, found = account_lines(page.reader, filters, after=after, limit=PAGE_ROWS + 1)
         url = partial(page.url, "ledger", filters=filters)
         pager = paged(found, PAGE_ROWS, url, start=after, after=lambda line: {"after": line.item.place})
     return page.render(
@@ -99,15 +99,17 @@ def ledger(page: PageContext) -> HttpResponseBase:
 
 @tenant_page()
 def journal(page: PageContext) -> HttpResponseBase:
-    tenant, filters, after = page.tenant, page.filters, _after(page)
+    filters, after = page.filters, _after(page)
     if wants_download(page):
-        return download(page, filters, "journal", lambda: journals.detail_table(tenant, filters, newest_first=True))
+        return download(
+            page, filters, "journal", lambda: journals.detail_table(page.reader, filters, newest_first=True)
+        )
     with engine.snapshot():
-        found = journals.journal(tenant, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1)
+        found = journals.journal(page.reader, filters, newest_first=True, after=after, limit=PAGE_ROWS + 1)
         url = partial(page.url, "journal", filters=filters)
         pager = paged(found, PAGE_ROWS, url, start=after, after=lambda item: {"after": item.place})
         chart, total = (None, None) if filters.search else _activity(page, filters)
-        debit, credit = journals.debits_and_credits(tenant, filters)
+        debit, credit = journals.debits_and_credits(page.reader, filters)
     return page.render(
         "pages/journal.html",
         "journal",

@@ -9,13 +9,13 @@ from typing import Any
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
+from adjustments.kinds.reversal import plan_reversal
 from adjustments.models import Adjustment, Outcome, Request
 from adjustments.obstacles import obstacles
 from adjustments.planning import from_json
 from adjustments.position_balances import Selection
 from adjustments.posting import PlannedAdjustment, as_adjustments
 from adjustments.requests import find_request, pending, request_states
-from adjustments.reversals import plan_reversal
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
 from veritally.reports.queries.reclassifications import reclassifications_table
@@ -61,19 +61,18 @@ def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs
 
 @tenant_page()
 def inbox(page: PageContext) -> HttpResponseBase:
-    tenant = page.tenant
     if wants_download(page):
-        return download(page, Filters(), "reclassifications", lambda: reclassifications_table(tenant, Filters()))
-    decided = Request.of(tenant).filter(seq__in=Outcome.of(tenant).values("request"))
+        return download(page, Filters(), "reclassifications", lambda: reclassifications_table(page.reader, Filters()))
+    decided = page.reader.of(Request).filter(seq__in=page.reader.of(Outcome).values("request"))
     pager = newest_first(page, decided, PAGE_ROWS, partial(page.url, "requests"))
-    waiting = request_states(tenant, pending(tenant).order_by("seq"))
+    waiting = request_states(page.reader.whole_books, pending(page.reader.whole_books).order_by("seq"))
     return page.render(
         "pages/requests.html",
         "requests",
         downloads=download_links(page, "requests", Filters()),
         pending=waiting,
-        blocked=obstacles(tenant, waiting),
-        history=request_states(tenant, pager.rows),
+        blocked=obstacles(page.reader.whole_books, waiting),
+        history=request_states(page.reader.whole_books, pager.rows),
         pager=pager,
     )
 
@@ -83,8 +82,8 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
     if done := submit(page, DecisionForm, ReversalForm, unknown="Choose approve, reject or reverse.", seq=seq):
         return done
     tenant = page.tenant
-    state = find_request(tenant, seq)
-    seqs = list(Adjustment.of(tenant).filter(request=seq).order_by("seq").values_list("seq", flat=True))
+    state = find_request(page.reader.whole_books, seq)
+    seqs = list(page.reader.of(Adjustment).filter(request=seq).order_by("seq").values_list("seq", flat=True))
     own, chart = state.request.person == page.actor.person, Chart(tenant)
     reversible = state.reversible and page.actor.can(Permission.PREPARE)
     return page.render(
@@ -94,8 +93,8 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
         description=state.describe(tenant.currency),
         selected=selection_lines(from_json(state.request.terms).selection) if state.reclassifies else [],
         journal=planned_journal(chart, state.adjustments, seqs),
-        obstacle=obstacles(tenant, [state]).get(seq),
-        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(tenant, state))),
+        obstacle=obstacles(page.reader.whole_books, [state]).get(seq),
+        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(page.reader.whole_books, state))),
         own=own,
         may_approve=page.actor.can(Permission.APPROVE) and (tenant.single_person or not own),
         decision_form=DecisionForm(page, digest=state.digest, own=own),

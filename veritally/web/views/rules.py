@@ -23,7 +23,7 @@ def rules_page(page: PageContext) -> HttpResponse:
     chart, rules, version = accounts.Chart(tenant), current_rules(tenant), current_version(tenant)
     if isinstance(sent, RuleForm) and (draft := sent.draft):
         rules.insert(0 if sent.goes_first else len(rules), draft)
-    *matches, unmatched = rule_matches(tenant, rules)
+    *matches, unmatched = rule_matches(page.reader, rules)
     return page.render(
         "pages/rules.html",
         "rules",
@@ -36,5 +36,5 @@ def rules_page(page: PageContext) -> HttpResponse:
         draft=draft,
         version=version,
         form=RuleForm(page),
-        known={name: [name_of(name, value) for value in values_in_use(tenant, name)] for name in DIMENSIONS},
+        known={name: [name_of(name, value) for value in values_in_use(page.reader, name)] for name in DIMENSIONS},
     )

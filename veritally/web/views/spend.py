@@ -23,7 +23,7 @@ _PARTS = {"posted": "entries", "reclassified": "adjustments", "net": None}
 def spend(page: PageContext) -> HttpResponseBase:
     filters = page.filters.of_balances
     grouping, measure = page.choice("by", GROUPINGS, "account"), page.choice("show", MEASURES, "net")
-    rows = spend_by(page.tenant, filters, grouping)
+    rows = spend_by(page.reader, filters, grouping)
     if wants_download(page):
         return download(page, filters, f"spend by {grouping}", lambda: spend_table(rows, grouping, measure))
     months = sorted({row.period for row in rows})
