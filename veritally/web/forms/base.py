@@ -1,5 +1,6 @@
 """The base of every form that is posted, and the one way in which a page takes one."""
 
+import json
 import pkgutil
 from importlib import import_module
 from typing import Any, ClassVar
@@ -7,7 +8,10 @@ from typing import Any, ClassVar
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.chains.writer import tenant_lock
+from veritally.core.errors import InvalidInput, Refused, VeritallyError
+from veritally.core.text import storable
+from veritally.web.forms import fields
 from veritally.web.pages import PageContext
 
 
@@ -39,18 +43,21 @@ class PostedForm(forms.Form):
 
     @property
     def typed(self) -> dict[str, Any]:
-        return self.cleaned_data
+        return {name: value for name, value in self.cleaned_data.items() if name != "shown"}
 
     def save(self) -> HttpResponse | None:
         """Do it, and say where to go. With None the page is shown again, as for a preview."""
         raise NotImplementedError
+
+    def save_as_shown(self) -> HttpResponse | None:
+        return self.save()
 
     def submit(self) -> HttpResponse | None:
         """Every posted form passes through here, so a check on all of them belongs here."""
         try:
             if not self.is_valid():
                 raise InvalidInput("A choice cannot be used. Check the form below.")
-            return self.save()
+            return self.save_as_shown()
         except self.shown_errors as error:
             self.error = error
             return None
@@ -63,21 +70,51 @@ class PageForm(PostedForm):
     """Where a page has one such form for each row, the hidden fields that tell them apart."""
     keeps_typed: ClassVar[bool] = True
     """False where a field also shows how things stand, such as a member's role."""
+    shown = fields.hidden()
 
     def __init__(self, page: PageContext, *, posted: bool = False, **about: Any) -> None:
         self.page, self.tenant, self.actor, self.reader = page, page.tenant, page.actor, page.reader
         super().__init__(page.request, posted=posted, **about)
         for field in self.fields.values():
             field.label = field.label and field.label.replace("{currency}", self.tenant.currency)
+        self.initial["shown"] = lambda: json.dumps(facts, ensure_ascii=False) if (facts := self.shows()) else None
         self.was_sent = False
         if (sent := page.sent) and self.repeats(sent):
             self.was_sent = True
             names = (field.name for field in self.visible_fields() if field.name in sent.data)
             self.initial.update({name: sent[name].data for name in names if name in sent.fields})
 
+    def shows(self) -> dict[str, str]:
+        """What a person relies on in sending it, by label and in their words, as the books have it now.
+
+        The page carries this. If any of it differs when the form comes back, nothing is stored.
+        """
+        return {}
+
+    def save_as_shown(self) -> HttpResponse | None:
+        if not (seen := self.data.get("shown")):  # A script was shown no page.
+            return self.save()
+        with tenant_lock(self.tenant):
+            if changes := _changes(seen, self.shows()):
+                message = f"This changed while the page was open, so nothing was stored. {' '.join(changes)}"
+                raise Refused(f"{message} Check it, and send it again if it is still right.", code="page_changed")
+            return self.save()
+
     def repeats(self, sent: "PageForm") -> bool:
         same_row = (str(self.initial.get(name) or "") == sent.data.get(name, "") for name in self.row_fields)
         return self.keeps_typed and type(sent) is type(self) and all(same_row)
+
+
+def _changes(seen: str, now: dict[str, str]) -> list[str]:
+    try:
+        before = {storable(str(label)): storable(str(value)) for label, value in dict(json.loads(seen)).items()}
+    except (ValueError, TypeError, RecursionError):
+        raise InvalidInput("The form came back damaged. Check it, and send it again.") from None
+    return [
+        f"{label}: {before.get(label) or 'nothing'} became {now.get(label) or 'nothing'}."
+        for label in before | now
+        if before.get(label, "") != now.get(label, "")
+    ]
 
 
 def submit(page: PageContext, *offered: type[PageForm], unknown: str = "", **about: Any) -> HttpResponse | None:

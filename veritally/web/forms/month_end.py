@@ -1,4 +1,4 @@
-"""The month-end forms: invoices, the entries that they lead to, and the close. Each is about a `month`."""
+"""Invoices, and the entries that they lead to. Each form is about a `month`."""
 
 from django import forms
 from django.http import HttpResponse
@@ -8,15 +8,12 @@ from adjustments.splits import parse_cents
 from ledger.accounts import EXPIRED_NAME, Chart
 from ledger.models import EXPIRED, UNALLOCATED
 from veritally.closing import invoices
-from veritally.closing.checklist import TITLES
-from veritally.closing.close import close_month, request_reopening
 from veritally.closing.entries import NewEntry, request_entry
 from veritally.closing.true_up import request_true_up
 from veritally.core.hashing import gl_label
 from veritally.web.filters import whole
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
-from veritally.web.templatetags.figures import month_name
 
 
 class InvoiceForm(PageForm):
@@ -138,27 +135,3 @@ class ExpiryForm(TopUpForm):
     def prepare(self) -> None:
         super().prepare()
         self.offer_accounts(str(Chart(self.tenant).accounts.get(EXPIRED) or gl_label(EXPIRED, EXPIRED_NAME)))
-
-
-class ReopenForm(RequestForm):
-    actions, route = ("reopen",), "close"
-
-    def ask(self, reason: str, key: str | None) -> RequestState:
-        return request_reopening(self.tenant, self.actor, month=self.about["month"], reason=reason, key=key)
-
-
-class CloseForm(PageForm):
-    actions = ("close",)
-
-    def prepare(self) -> None:
-        self.fields.update({f"waive-{name}": fields.reason("Or waive it, with a reason") for name in TITLES})
-
-    def waiver_of(self, item: str) -> forms.BoundField | None:
-        return self[f"waive-{item}"] if item in TITLES else None
-
-    def save(self) -> HttpResponse:
-        month = self.about["month"]
-        waivers = {name: reason for name in TITLES if (reason := self.typed[f"waive-{name}"].strip())}
-        close_month(self.tenant, self.actor, month=month, waivers=waivers)
-        saying = f"{month_name(month)} is closed, with all before it."
-        return self.page.redirect("close", saying=saying, filters=whole(month))

@@ -1,12 +1,9 @@
-"""Members, API keys and the tenant's settings."""
+"""Members, their links, and API keys."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from adjustments.splits import parse_cents
-from ledger import tenancy
 from veritally.core.hashing import fingerprint
-from veritally.core.money import cents_text
 from veritally.membership import keys, links, members
 from veritally.tenants.roles import MEMBER_ROLES, Role
 from veritally.web.forms import fields
@@ -98,37 +95,3 @@ class RevokeKeyForm(PageForm):
     def save(self) -> HttpResponse:
         keys.revoke_key(self.tenant, self.actor, **self.typed)
         return self.page.redirect("keys", saying="The key is revoked.")
-
-
-class SettingsForm(PageForm):
-    actions = ("",)
-    name = fields.text("Name", maxlength=200)
-    currency = fields.text("Currency", maxlength=3, size=6)
-    time_zone = fields.choice("Time zone")
-    approval = fields.radios(
-        single=("Single person.", "They post at once, marked self-approved."),
-        second=("A second person approves.", "Nobody approves their own request."),
-    )
-    threshold = fields.amount(
-        "Approval threshold, in {currency}",
-        "None",
-        hint="A whole request smaller than this posts without a second person",
-    )
-
-    def prepare(self) -> None:
-        tenant, threshold = self.tenant, self.tenant.approval_threshold_cents
-        self.initial.update(name=tenant.name, currency=tenant.currency, time_zone=tenant.time_zone)
-        self.initial["approval"] = "single" if tenant.single_person else "second"
-        self.initial["threshold"] = cents_text(threshold) if threshold else ""
-        self.offer("time_zone", ((zone, zone) for zone in tenancy.time_zones()))
-        for name in ("currency", "time_zone") if tenancy.has_usage(tenant) else ():
-            self.style(name, {"disabled": True})
-
-    def save(self) -> HttpResponse:
-        # A disabled field is not sent, and keeps its value.
-        values = {name: typed if name in self.data else self.initial[name] for name, typed in self.typed.items()}
-        single, threshold = values.pop("approval") == "single", parse_cents(values.pop("threshold").strip() or "0")
-        tenancy.change_settings(
-            self.tenant, self.actor, **values, single_person=single, approval_threshold_cents=threshold or None
-        )
-        return self.page.redirect("settings", saying="The settings are saved.")

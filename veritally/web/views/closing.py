@@ -14,7 +14,7 @@ from veritally.tenants.roles import Permission
 from veritally.web.drilling import linked_balances
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
-from veritally.web.forms.month_end import CloseForm, ReopenForm
+from veritally.web.forms.closing import CloseForm, ReopenForm
 from veritally.web.pages import PageContext, tenant_page
 
 # The page on which each item is settled.

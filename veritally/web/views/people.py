@@ -7,15 +7,8 @@ from veritally.membership import links
 from veritally.tenants.models import ApiKey, Membership
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
-from veritally.web.forms.people import (
-    InviteForm,
-    KeyForm,
-    MemberForm,
-    ResetLinkForm,
-    RevokeKeyForm,
-    SecretForm,
-    SettingsForm,
-)
+from veritally.web.forms.people import InviteForm, KeyForm, MemberForm, ResetLinkForm, RevokeKeyForm, SecretForm
+from veritally.web.forms.settings import SettingsForm
 from veritally.web.pages import PageContext, tenant_page
 
 manage = tenant_page(get=Permission.MANAGE, post=Permission.MANAGE)

@@ -10,8 +10,8 @@ from veritally.reports.names import name_of
 from veritally.reports.queries.choices import values_in_use
 from veritally.reports.queries.rule_matches import rule_matches
 from veritally.tenants.roles import Permission
-from veritally.web.forms.accounts import MoveRuleForm, RuleForm
 from veritally.web.forms.base import submit
+from veritally.web.forms.rules import MoveRuleForm, RuleForm
 from veritally.web.pages import PageContext, tenant_page
 
 
