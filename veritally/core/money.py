@@ -9,6 +9,18 @@ MAX_ROW_UNITS = 10**9
 
 _NANO = Decimal("1e-9")
 _CONTEXT = Context(prec=40, rounding=ROUND_HALF_UP)
+# ISO 4217 gives these no minor unit.
+_WHOLE = frozenset("BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF".split())  # noqa: SIM905
+
+
+def decimals_of(currency: str) -> int:
+    """Those that the books post in: two, or none as for yen."""
+    return 0 if currency in _WHOLE else 2
+
+
+def smallest_cents(currency: str) -> int:
+    """The least that can be posted."""
+    return 100 if currency in _WHOLE else 1
 
 
 def to_nanos(amount: Decimal) -> int:
