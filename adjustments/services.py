@@ -71,21 +71,23 @@ def approve(
 ) -> RequestState:
     """Post a waiting request exactly as it was made. `digest` is the content that the approver saw."""
     actor.require(Permission.APPROVE)
-    with recording(tenant, actor, "request.approve") as write:
-        state = _waiting(write, request)
-        if digest is not None and digest != state.digest:
-            raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
-        if state.request.terms.get("proposal"):
-            actor.require_signed_in("An agent's proposal is approved")
-        own = actor.person == state.request.person
-        if not tenant.single_person:
-            _require_person(actor)
-            if own:
-                raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
-        if refusal := obstacles(tenant, [state]).get(request):
-            raise refusal
-        state.kind.post(write, state.request, state.plan)
-        _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
+    with tenant_lock(tenant):
+        with recording(tenant, actor, "request.approve") as write:
+            state = _waiting(write, request)
+            if digest is not None and digest != state.digest:
+                raise Refused("That is not the content of this request. Look at it again.", code="content_differs")
+            if state.request.terms.get("proposal"):
+                actor.require_signed_in("An agent's proposal is approved")
+            own = actor.person == state.request.person
+            if not tenant.single_person:
+                _require_person(actor)
+                if own:
+                    raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
+            if refusal := obstacles(tenant, [state]).get(request):
+                raise refusal
+            state.kind.post(write, state.request, state.plan)
+            _conclude(write, request, Outcome.Kind.SELF_APPROVED if own else Outcome.Kind.APPROVED, comment)
+        state.kind.after_approval(tenant, actor, state.request)
     return find_request(tenant, request)
 
 
@@ -135,7 +137,7 @@ def submit(
         if refusal := obstacle(tenant, handler, terms, plan):
             raise refusal
         with recording(tenant, actor, handler.name) as write:
-            cents = sum(amount_of(plan))
+            cents = handler.amount(terms, plan)
             record = {
                 "kind": handler.name,
                 "key": key,

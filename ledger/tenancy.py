@@ -16,7 +16,7 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
 DEFAULT_SLUG = "default"
-EDITABLE = ("name", "currency", "time_zone", "single_person", "approval_threshold_cents")
+EDITABLE = ("name", "currency", "time_zone", "single_person", "strict", "approval_threshold_cents")
 
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
 
@@ -90,6 +90,10 @@ def _cleaned(settings: dict[str, Any]) -> dict[str, Any]:
         if (zone := zones.get(settings["time_zone"].strip().lower())) is None:
             raise InvalidInput(f"{quoted(settings['time_zone'])} is not a time zone such as Europe/Paris.")
         settings["time_zone"] = zone
+    if settings.get("strict") and settings.setdefault("single_person", False):
+        raise InvalidInput("Strict mode needs a second person, so it cannot go with single-person mode.")
+    if settings.get("single_person"):
+        settings["strict"] = False
     if (settings.get("approval_threshold_cents") or 0) < 0:
         raise InvalidInput("The approval threshold cannot be negative.")
     return settings

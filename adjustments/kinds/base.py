@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from adjustments.models import Request
-from adjustments.planning import PlannedMove, plan_digest
+from adjustments.planning import PlannedMove, amount_of, plan_digest
 from adjustments.posting import post_moves
 from ledger.accounts import Chart
 from veritally.core.errors import Refused
@@ -15,6 +15,7 @@ from veritally.core.money import cents_text
 from veritally.decisions.services import Recording
 from veritally.policies.rules import Rule
 from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Actor
 
 if TYPE_CHECKING:
     from adjustments.requests import RequestState
@@ -57,6 +58,9 @@ class RequestKind:
         """The moves that the terms come to now, if it has any. It runs under the tenant lock, and may refuse."""
         return []
 
+    def amount(self, terms: Terms, plan: Plan) -> int:
+        return sum(amount_of(plan))
+
     def as_previewed(self, plan: Plan) -> str:
         """Stands for what a preview shows of the plan."""
         return plan_digest(plan)
@@ -72,6 +76,9 @@ class RequestKind:
     def post(self, write: Recording, request: Request, plan: Plan) -> None:
         """Carry it out, in the decision row that approves it."""
         post_moves(write, Chart(write.tenant), request.seq, plan)
+
+    def after_approval(self, tenant: Tenant, approver: Actor, request: Request) -> None:
+        """Whatever needs a decision row of its own. It commits with the approval, or neither does."""
 
     def built_upon(self, tenant: Tenant, request: int) -> Refused | None:
         """The refusal to reverse this posted request, if a later one depends on it."""

@@ -10,13 +10,15 @@ from rest_framework.views import exception_handler
 
 from veritally.api.inputs import ImportQuery
 from veritally.chains.outages import OUTAGES, explain_outage
-from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.core.errors import InvalidInput, VeritallyError, Waiting
 from veritally.core.text import printable
 
 logger = logging.getLogger(__name__)
 
 
 def exception_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Waiting):
+        return Response(error.as_json(), status=error.http_status)
     if isinstance(error, OUTAGES):
         logger.error("The database or the disk failed", exc_info=error)
         error = explain_outage(error, in_detail=False)

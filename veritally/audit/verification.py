@@ -154,8 +154,9 @@ class _Verification:
         for key, (value, seq) in self._state.items():
             if key not in current or current.pop(key) != value:
                 self._decisions.fail(seq, f"recorded {printable(key)}, which was since changed outside Veritally")
+        unrecorded = {f"setting {name}": value for name, value in Tenant.LATER_SETTINGS.items()}
         if self._decisions.first_broken_seq is None:
-            for key in current:
+            for key in (key for key, value in current.items() if (key, value) not in unrecorded.items()):
                 self._report.problems.append(
                     Problem("uncommitted_record", printable(f"No decision row records {key}."))
                 )

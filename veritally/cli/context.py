@@ -14,7 +14,7 @@ from tabulate import tabulate
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
 from veritally.chains import schema
 from veritally.chains.outages import OUTAGES, explain_outage
-from veritally.core.errors import Note, NotFound, VeritallyError, with_hint
+from veritally.core.errors import Note, NotFound, VeritallyError, Waiting, with_hint
 from veritally.core.text import printable
 from veritally.membership.members import actor_in, find_user
 from veritally.tenants.models import Tenant
@@ -82,6 +82,8 @@ def command(
                 if migrated:
                     schema.migrate()
                 function(context, **options)
+            except Waiting as waiting:
+                context.answer(waiting.as_json(), printable(waiting.message))
             except VeritallyError as error:
                 _fail(context, error)
             except BrokenPipeError:

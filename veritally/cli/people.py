@@ -28,7 +28,7 @@ def _listing(context: Context, name: str, records: list[dict[str, Any]]) -> None
 
 def _show_tenants(context: Context, *tenants: Tenant) -> None:
     records = [
-        {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person")}
+        {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person", "strict")}
         | {"approval_threshold": None if t.approval_threshold_cents is None else cents_text(t.approval_threshold_cents)}
         | {"chain_id": t.chain_id}
         for t in tenants
@@ -64,6 +64,7 @@ def list_tenants(context: Context) -> None:
 @click.option("--currency", help="Only until the tenant has usage.")
 @click.option("--time-zone", help="Only until the tenant has usage.")
 @click.option("--single-person/--two-person", default=None, help="Whether reclassifications post without approval.")
+@click.option("--strict/--no-strict", default=None, help="Whether undoing, voiding and the like need approval too.")
 @click.option("--approval-threshold", metavar="AMOUNT", help="Smaller requests need no approval; 0 for none.")
 @command(writes=True)
 def set_tenant(context: Context, approval_threshold: str | None, **options: Any) -> None:

@@ -84,3 +84,17 @@ class Unavailable(VeritallyError):
 
     code = "unavailable"
     http_status = 503
+
+
+class Waiting(Exception):
+    """No error: the write is stored as a request, and is carried out when a second person approves it."""
+
+    http_status = 202
+
+    def __init__(self, request: int, effect: str, body: dict[str, Any]) -> None:
+        self.message = f"Request {request} waits for a second person: {effect}"
+        super().__init__(self.message)
+        self.request, self._body = request, body
+
+    def as_json(self) -> dict[str, Any]:
+        return self._body | {"message": self.message}

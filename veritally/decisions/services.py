@@ -32,6 +32,8 @@ class Recording(Writer):
         self.result: dict[str, Any] = {}
         self.state: dict[str, Any] = {}
         """New values of what is edited in place (settings, accounts), which verification replays."""
+        self.guarded: list[dict[str, Any]] = []
+        """What it does that strict mode holds for a second person."""
         self.outcome = "recorded"
         self.reason: str | None = None
 
@@ -49,13 +51,14 @@ def recording(tenant: Tenant, actor: Actor, action: str, *, only_if_written: boo
 
 def _own_fields(write: Recording, action: str) -> dict[str, Any]:
     heads = {book: {"seq": head_seq(write.books, book), "hash": head_hash(write.books, book)} for book in SPEND_CHAINS}
+    outputs = {"heads": heads, "commits": write.commits(), "state": write.state, "result": write.result}
     return {
         "agent": write.actor.label,
         "action": OWN_PREFIX + action,
         "model": write.model,
         "inputs": write.inputs,
         "sources": write.sources,
-        "outputs": {"heads": heads, "commits": write.commits(), "state": write.state, "result": write.result},
+        "outputs": outputs | ({"guarded": write.guarded} if write.guarded else {}),
         "confidence": None,
         "decision": write.outcome,
         "decisionReason": write.reason,

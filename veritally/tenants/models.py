@@ -18,6 +18,8 @@ def new_chain_id() -> str:
 
 class Tenant(models.Model):
     SETTINGS = ("slug", "name", "currency", "time_zone", "single_person", "approval_threshold_cents", "is_demo")
+    LATER_SETTINGS = {"strict": False}
+    """Those that older decision chains never recorded, with the value that they have until one does."""
 
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=200)
@@ -26,6 +28,7 @@ class Tenant(models.Model):
     time_zone = models.CharField(max_length=64, default="UTC")
     single_person = models.BooleanField(default=True)
     approval_threshold_cents = models.BigIntegerField(null=True, blank=True)
+    strict = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
 
     class Meta:
@@ -43,7 +46,7 @@ class Tenant(models.Model):
 
     def state(self) -> dict[str, Any]:
         """The settings as the decision chain records them. Money is a string there."""
-        values = {name: getattr(self, name) for name in self.SETTINGS}
+        values = {name: getattr(self, name) for name in (*self.SETTINGS, *self.LATER_SETTINGS)}
         threshold = values["approval_threshold_cents"]
         values["approval_threshold_cents"] = None if threshold is None else str(threshold)
         return {f"setting {name}": value for name, value in values.items()}

@@ -55,6 +55,8 @@ class Actor:
     channel: Channel
     person: str | None = None
     """The email of whoever answers for the action: the user, or a key's owner."""
+    approval: int | None = None
+    """The approved request that this action carries out."""
 
     @classmethod
     def on_page(cls, email: str, role: str) -> Self:

@@ -20,7 +20,7 @@ from django.utils.cache import add_never_cache_headers
 from adjustments.requests import pending
 from veritally.audit.status import Status, chain_status, verify_now
 from veritally.chains.outages import explain_outage
-from veritally.core.errors import VeritallyError
+from veritally.core.errors import VeritallyError, Waiting
 from veritally.membership.members import actor_in, tenants_of
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import Filters
@@ -178,6 +178,8 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
                 page.filters = read_filters(page.reader, request.GET)
                 with naming_damage(lambda: verify_now(tenant).problems):
                     response = view(page, **arguments)
+            except Waiting as waiting:
+                response = page.redirect("request", waiting.request, saying=waiting.message)
             except VeritallyError as error:
                 page.error = error
                 response = page.render("pages/refused.html", "")

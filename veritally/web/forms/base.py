@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from veritally.chains.writer import tenant_lock
+from adjustments.guarding import may_wait
 from veritally.core.errors import InvalidInput, Refused, VeritallyError
 from veritally.core.text import storable
 from veritally.web.forms import fields
@@ -94,7 +94,7 @@ class PageForm(PostedForm):
     def save_as_shown(self) -> HttpResponse | None:
         if not (seen := self.data.get("shown")):  # A script was shown no page.
             return self.save()
-        with tenant_lock(self.tenant):
+        with may_wait(self.tenant):
             if changes := _changes(seen, self.shows()):
                 message = f"This changed while the page was open, so nothing was stored. {' '.join(changes)}"
                 raise Refused(f"{message} Check it, and send it again if it is still right.", code="page_changed")
