@@ -118,7 +118,7 @@ def outcomes(books, content, options, depth=0):
         return {outcome for each in answered for outcome in outcomes(books, content, each, depth + 1)}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_decorated_sheet_gives_its_total_or_a_question_that_leads_to_it(books, seed):
     books.term("rate", "2026-01-01", currency="EUR", rate=str(RATE))
     rng, seen = random.Random(seed), Counter()

@@ -110,8 +110,10 @@ def _overlapped_days(tenant: Tenant, feed: str, staged: Staged, excused: Set[str
         providers[day].add(provider)
     totals = {each[:3]: each for each in _overlapped_totals(tenant, feed, staged, providers)}
     yield from totals.values()
+    held_on = {str(day) for day in open_held_rows(tenant).filter(feed=feed).values_list("day", flat=True).distinct()}
     for day, in_file in sorted(providers.items()):
-        yield from _held_days(tenant, feed, day, in_file, staged, excused)
+        if day in held_on:
+            yield from _held_days(tenant, feed, day, in_file, staged, excused)
         for spend in spend_on(tenant, day):
             total = totals.get((spend.feed, day, spend.provider))
             if total and total.nanos == spend.nanos:  # The day has nothing but those totals.
