@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from math import gcd
 from typing import Any, NamedTuple
 
 from adjustments.position_balances import (
@@ -20,7 +21,7 @@ from ledger.periods import Lock, Periods
 from veritally.core.days import month_end_or_today, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.hashing import fingerprint
-from veritally.core.money import apportion, cents_text
+from veritally.core.money import apportion, cents_text, smallest_cents
 from veritally.core.text import required_text
 from veritally.tenants.models import Tenant
 
@@ -85,6 +86,7 @@ def parse_reclassification(
     source: str,
     targets: Sequence[str],
     *,
+    currency: str | None = None,
     months: Sequence[str] = (),
     scopes: Sequence[Scope] = (),
     position: int | None = None,
@@ -92,11 +94,11 @@ def parse_reclassification(
     day: str | None = None,
     rule_name: str | None = None,
 ) -> Reclassification:
-    """A request from the text that any interface is given."""
+    """A request from the text that any interface is given. Typed amounts are held to `currency`."""
     return Reclassification(
         Selection(source, tuple(months), tuple(scopes), position),
-        tuple(map(parse_target, targets)),
-        None if amount is None else parse_cents(amount),
+        tuple(parse_target(target, currency) for target in targets),
+        None if amount is None else parse_cents(amount, currency),
         None if day is None else parse_day(day),
         None if rule_name is None else required_text(rule_name, "rule's name", 200),
     )
@@ -144,7 +146,9 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
         raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
     available = sum(balance.cents for balance in balances)
     total = next(c for c in (asked.amount_cents, amount_named(asked.targets), available) if c is not None)
-    totals = target_totals(total, asked.targets)
+    # Whole yen stay whole. Fractions that are on the books already can only be shared out as fractions.
+    smallest = gcd(smallest_cents(tenant.currency), total, *(balance.cents for balance in balances))
+    totals = target_totals(total, asked.targets, smallest)
     if total == 0 and (asked.amount_cents is not None or len(totals) > 1):
         raise InvalidInput("There is nothing to split: the amount is zero.")
     if not within(total, available):
@@ -156,12 +160,12 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
         )
     left = [balance.cents for balance in balances]
     if total != available:
-        left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], balances)
+        left = _share_out(total, [cents if cents * total > 0 else 0 for cents in left], balances, smallest)
     days = _days(tenant, [balance for balance, cents in zip(balances, left, strict=True) if cents], asked.day)
 
     moves = []
     for number, (target, cents) in enumerate(zip(asked.targets, totals, strict=True), 1):
-        parts = left if number == len(totals) else _share_out(cents, left, balances)
+        parts = left if number == len(totals) else _share_out(cents, left, balances, gcd(smallest, *totals))
         left = [whole - part for whole, part in zip(left, parts, strict=True)]
         moves += [
             PlannedMove(
@@ -174,17 +178,19 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
     return in_open_period(moves, Periods(tenant).lock())
 
 
-def _share_out(total: int, weights: Sequence[int], balances: Sequence[PositionBalance], depth: int = 0) -> list[int]:
+def _share_out(
+    total: int, weights: Sequence[int], balances: Sequence[PositionBalance], smallest: int, depth: int = 0
+) -> list[int]:
     """Apportion by month, then agent, then position, so that every level is within a cent of its share."""
     if depth == 2:
-        return apportion(total, weights)
+        return apportion(total, weights, smallest)
     groups = defaultdict(list)
     for index, balance in enumerate(balances):
         groups[balance.agent if depth else balance.month].append(index)
-    group_totals = apportion(total, [sum(weights[index] for index in group) for group in groups.values()])
+    group_totals = apportion(total, [sum(weights[index] for index in group) for group in groups.values()], smallest)
     parts = [0] * len(weights)
     for group, group_total in zip(groups.values(), group_totals, strict=True):
-        shares = _share_out(group_total, [weights[i] for i in group], [balances[i] for i in group], depth + 1)
+        shares = _share_out(group_total, [weights[i] for i in group], [balances[i] for i in group], smallest, depth + 1)
         for index, share in zip(group, shares, strict=True):
             parts[index] = share
     return parts

@@ -1,17 +1,19 @@
-"""Targets as people write them (`6000`, `6000=60%`, `6000=12.50`), and the cents that each gets."""
+"""Amounts and targets as people write them (`6000`, `6000=60%`, `6000=12.50`), and the cents that each gets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from veritally.core.errors import InvalidInput
-from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT, apportion, cents_text
+from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT, apportion, cents_text, decimals_of
 from veritally.core.text import quoted
-from veritally.formats.numbers import parse_amount
+from veritally.formats.numbers import DOLLARS, parse_amount, stands_for
 
 MAX_TARGETS = 100
 
 _ALL = 100 * NANOS_PER_UNIT
+# Where amounts are always written 1,234.50. In euros, `1,200` and `1.200` can each mean two things.
+_DECIMAL_POINT = DOLLARS | {"CHF", "CNY", "GBP", "ILS", "INR", "JPY", "KRW"}
 
 
 @dataclass(frozen=True)
@@ -32,35 +34,43 @@ def _percent_text(nanos: int) -> str:
     return f"{Decimal(nanos).scaleb(-9).normalize():f}%"
 
 
-def _nanos(text: str) -> int:
+def _read(text: str, currency: str | None) -> tuple[int, str | None]:
     def settle() -> str:
-        if "," in text:
-            raise ValueError("can be read in two ways. Write it like 1234.50")
-        return "."
+        if currency in _DECIMAL_POINT or (currency is None and "," not in text):
+            return "."
+        raise ValueError("can be read in two ways. Write it like 1234.50")
 
     try:
-        return parse_amount(text.strip(), None, settle)[0]
+        return parse_amount(text.strip(), None, settle)
     except ValueError as error:
         raise InvalidInput(f"{quoted(text)} {error}.") from None
 
 
-def parse_cents(text: str) -> int:
-    cents, fraction = divmod(_nanos(text), NANOS_PER_CENT)
+def parse_cents(text: str, currency: str | None) -> int:
+    """An amount that someone typed in books of this currency. With None it is one that we wrote ourselves."""
+    nanos, written = _read(text, currency)
+    if currency and not stands_for(written, currency):
+        raise InvalidInput(f"{quoted(text)} is not in {currency}, the books' currency. Give the amount in {currency}.")
+    cents, fraction = divmod(nanos, NANOS_PER_CENT)
+    if currency and not decimals_of(currency) and nanos % NANOS_PER_UNIT:
+        raise InvalidInput(f"{quoted(text)} has decimals, and {currency} has none.")
     if fraction:
         raise InvalidInput(f"{quoted(text)} is not a whole number of cents.")
     return cents
 
 
-def parse_target(text: str) -> Target:
+def parse_target(text: str, currency: str | None) -> Target:
     account, has_share, share = (part.strip() for part in text.partition("="))
     if not has_share:
         return Target(account)
     if share.endswith("%"):
-        percent = _nanos(share[:-1])
+        percent, written = _read(share[:-1], None)
+        if written:
+            raise InvalidInput(f"{quoted(share[:-1])} is an amount, not a percentage. Split by amounts instead.")
         if not 0 < percent <= _ALL:
             raise InvalidInput(f"A share is more than 0% and at most 100%, not {quoted(share)}.")
         return Target(account, percent_nanos=percent)
-    return Target(account, cents=parse_cents(share))
+    return Target(account, cents=parse_cents(share, currency))
 
 
 def amount_named(targets: Sequence[Target]) -> int | None:
@@ -69,7 +79,7 @@ def amount_named(targets: Sequence[Target]) -> int | None:
     return sum(amounts) if len(amounts) == len(targets) else None
 
 
-def target_totals(total_cents: int, targets: Sequence[Target]) -> list[int]:
+def target_totals(total_cents: int, targets: Sequence[Target], smallest: int = 1) -> list[int]:
     """Each target's cents. They always add up to the total."""
     percents = [target.percent_nanos for target in targets if target.percent_nanos is not None]
     amounts = [target.cents for target in targets if target.cents is not None]
@@ -92,4 +102,4 @@ def target_totals(total_cents: int, targets: Sequence[Target]) -> list[int]:
         raise InvalidInput(
             f"The shares add up to {_percent_text(sum(percents))}, not 100%. To move part of the spend, give an amount."
         )
-    return apportion(total_cents, [target.percent_nanos or rest for target in targets])
+    return apportion(total_cents, [target.percent_nanos or rest for target in targets], smallest)

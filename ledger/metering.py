@@ -5,16 +5,23 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum
 
-from ledger.models import INVOICE_SOURCE, Position, TrueUpBasis
-from veritally.core.money import NANOS_PER_CENT, apportion, round_to_cents
+from ledger.models import INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, Position, TrueUpBasis
+from ledger.periods import Periods
+from veritally.core.money import NANOS_PER_CENT, apportion, round_to_cents, smallest_cents
 from veritally.tenants.models import Tenant
 
 ProviderMonth = tuple[str, str]
 
 # What an entry from an invoice is for. It carries this as its `policy`.
 TRUE_UP, TAX, CREDITS = "true-up", "tax and fees", "credits"
+
+OWN_SHARE_CENTS = 100
+"""An account whose positions' rounding comes to this much bears it itself."""
+
+# Summing the remainders keeps the database's sum small, whatever the month's total.
+_REMAINDER = F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT
 
 
 class Metered(NamedTuple):
@@ -28,31 +35,62 @@ def metered(tenant: Tenant, among: Collection[ProviderMonth] | None = None) -> d
     positions = Position.of(tenant).exclude(source=INVOICE_SOURCE)
     if among is not None:
         positions = positions.filter(month__in={month for _, month in among})
-    return _metered(positions, among)
+    return _metered(tenant, positions, among)
 
 
 def metered_in(tenant: Tenant, month: str) -> dict[str, int]:
     """The cents of each provider."""
-    totals = _metered(Position.of(tenant).filter(month=month).exclude(source=INVOICE_SOURCE), None)
+    totals = _metered(tenant, Position.of(tenant).filter(month=month).exclude(source=INVOICE_SOURCE), None)
     return {provider: total.cents for (provider, _), total in totals.items()}
 
 
-def _metered(positions: QuerySet[Position], among: Collection[ProviderMonth] | None) -> dict[ProviderMonth, Metered]:
-    # Summing the remainders keeps the database's sum small, whatever the month's total.
-    totals = positions.values_list("provider", "month").annotate(
-        posted=Sum("posted_cents"), remainder=Sum(F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT)
-    )
-    return {
-        (provider, month): Metered(round_to_cents(posted * NANOS_PER_CENT + remainder), posted)
-        for provider, month, posted, remainder in sorted(totals, key=lambda total: (total[1], total[0]))
-        if among is None or (provider, month) in among
-    }
+def _metered(
+    tenant: Tenant, positions: QuerySet[Position], among: Collection[ProviderMonth] | None
+) -> dict[ProviderMonth, Metered]:
+    totals = positions.values_list("provider", "month").annotate(posted=Sum("posted_cents"), remainder=Sum(_REMAINDER))
+    smallest, found = smallest_cents(tenant.currency), {}
+    for provider, month, posted, remainder in sorted(totals, key=lambda total: (total[1], total[0])):
+        if among is None or (provider, month) in among:
+            nanos = posted * NANOS_PER_CENT + remainder
+            # The first release posted hundredths of a yen. A month that it swept stays as it is.
+            cents = posted if posted == round_to_cents(nanos) else round_to_cents(nanos, smallest)
+            found[provider, month] = Metered(cents, posted)
+    return found
 
 
-def unswept(tenant: Tenant, among: Collection[ProviderMonth] | None = None) -> list[tuple[str, str, int]]:
-    """Each provider and month whose posted cents are off its exact total, with the cents to add."""
-    totals = metered(tenant, among).items()
-    return [(*key, total.cents - total.posted_cents) for key, total in totals if total.cents != total.posted_cents]
+def rounding_due(tenant: Tenant, among: Collection[ProviderMonth] | None = None) -> list[tuple[str, str, str, int]]:
+    """The provider, month, account and cents of each entry that brings a provider's month to its exact total.
+
+    It depends on totals alone, and so not on the order in which usage came. A closed month that adds up is left alone.
+    """
+    positions = Position.of(tenant).exclude(source=INVOICE_SOURCE)
+    if among is not None:
+        positions = positions.filter(month__in={month for _, month in among})
+    accounts = defaultdict[ProviderMonth, list[tuple[str, int, int]]](list)
+    is_rounding = Q(source=ROUNDING_SOURCE)
+    for provider, month, *account in positions.values_list("provider", "month", "account").annotate(
+        remainder=Sum(_REMAINDER, filter=~is_rounding, default=0),
+        swept=Sum("posted_cents", filter=is_rounding, default=0),
+    ):
+        accounts[provider, month].append((account[0], int(account[1]), int(account[2])))
+    smallest, open_from, due = smallest_cents(tenant.currency), Periods(tenant).lock().first_open_day[:7], []
+    for (provider, month), total in _metered(tenant, positions, among).items():
+        left = total.cents - total.posted_cents
+        if not left and month < open_from:
+            continue
+        for code, remainder, swept in sorted(accounts[provider, month]):
+            share = round_to_cents(remainder, smallest) if abs(round_to_cents(remainder)) >= OWN_SHARE_CENTS else 0
+            if code != ROUNDING and share != swept:
+                due.append((provider, month, code, share - swept))
+                left -= share - swept
+        if left:
+            due.append((provider, month, ROUNDING, left))
+    return due
+
+
+def unswept(tenant: Tenant) -> list[tuple[str, str, int]]:
+    """The provider, month and cents of each rounding entry that is due."""
+    return [(provider, month, cents) for provider, month, _, cents in rounding_due(tenant)]
 
 
 def invoiced(tenant: Tenant, provider: str, month: str) -> defaultdict[str, dict[str, int]]:
@@ -79,7 +117,9 @@ def offsets_due(tenant: Tenant, among: Collection[ProviderMonth]) -> list[tuple[
             arrived = (totals[key].cents if key in totals else 0) - basis.metered_cents
             wanted = sorted((0, whole - arrived, whole))[1]
             posted = invoiced(tenant, *key)[TRUE_UP]
-            for account, cents in zip(shares, apportion(wanted, list(shares.values())), strict=True):
+            for account, cents in zip(
+                shares, apportion(wanted, list(shares.values()), smallest_cents(tenant.currency)), strict=True
+            ):
                 if cents != posted.get(account, 0):
                     due.append((*key, str(basis.day), account, cents - posted.get(account, 0)))
     return due

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 
 from ledger.accounts import Chart
 from ledger.balances import BalanceChanges
-from ledger.metering import TRUE_UP, offsets_due
+from ledger.metering import TRUE_UP, offsets_due, rounding_due
 from ledger.metering import unswept as unswept
-from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, UNALLOCATED, Entry, TrueUpBasis
+from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING_SOURCE, UNALLOCATED, Entry, TrueUpBasis
 from ledger.periods import lock_in
 from ledger.positions import Dimensions, OpenPosition, OpenPositions
 from veritally.core.days import last_day, month_end_or_today
 from veritally.core.errors import Refused
 from veritally.core.hashing import entry_body, link_hash
-from veritally.core.money import NANOS_PER_UNIT, cents_text, round_to_cents
+from veritally.core.money import NANOS_PER_UNIT, cents_text, round_to_cents, smallest_cents
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
@@ -40,6 +40,7 @@ class Posting:
         self.provider_months: set[tuple[str, str]] = set()
         self._not_before: dict[tuple[str, str], str] = {}
         self._labels = {code: account.label for code, account in self.chart.accounts.items()}
+        self._smallest = smallest_cents(write.tenant.currency)
         self._balances = BalanceChanges()
         self._pending: list[tuple[object, ...]] = []
         self._seq, self._hash = write.next_seq(Entry), write.last_hash(Entry)
@@ -59,14 +60,14 @@ class Posting:
             self.provider_months.add((provider, month))
             if not_before > self._not_before.get((provider, month), ""):
                 self._not_before[provider, month] = not_before
-            if cents := round_to_cents(position.exact_nanos) - position.posted_cents:
+            if cents := round_to_cents(position.exact_nanos, self._smallest) - position.posted_cents:
                 self._enter(day, position, cents, not_before)
 
     def sweep(self, provider_months: Collection[tuple[str, str]] | None = None) -> None:
         """Make each of these provider-months, or every one, equal its exact total rounded once."""
         self.positions.save()
-        for provider, month, cents in unswept(self.write.tenant, provider_months):
-            dimensions = Dimensions(month, ROUNDING_SOURCE, provider, ROUNDING, None, None, None, None)
+        for provider, month, account, cents in rounding_due(self.write.tenant, provider_months):
+            dimensions = Dimensions(month, ROUNDING_SOURCE, provider, account, None, None, None, None)
             not_before = self._not_before.get((provider, month), "")
             self._enter(self._month_end(month), self._position(dimensions), cents, not_before)
 

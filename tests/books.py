@@ -115,6 +115,10 @@ class Books:
     def base(self):
         return f"/t/{self.tenant.slug}/"
 
+    @property
+    def reader(self):
+        return Reader.unrestricted(self.tenant)
+
     def send(self, *calls, feed=None):
         return record_usage(self.tenant, COMMAND_LINE, body=list(calls), feed=feed).as_json()
 
@@ -145,7 +149,7 @@ class Books:
 
     def reclassify(self, *targets, source="6900", by=COMMAND_LINE, key=None, **terms):
         scope = {name: terms.pop(name) for name in ("agent", "principal", "model", "provider") if name in terms}
-        asked = parse_reclassification(source, targets, scopes=[scope], **terms)
+        asked = parse_reclassification(source, targets, currency=self.tenant.currency, scopes=[scope], **terms)
         return services.reclassify(self.tenant, by, asked=asked, reason="Because", key=key)
 
     def reverse(self, request, by=COMMAND_LINE):
@@ -185,9 +189,7 @@ class Books:
 
     def balances(self, **filters):
         """The closing balances that are not zero."""
-        found = trial_balance(
-            Reader.unrestricted(self.tenant), parse_filters(Reader.unrestricted(self.tenant), filters)
-        )
+        found = trial_balance(self.reader, parse_filters(self.reader, filters))
         return {balance.code: cents_text(balance.closing) for balance in found if balance.closing}
 
     def provider_months(self):
@@ -198,13 +200,7 @@ class Books:
 
     def export(self, kind, **filters):
         file = io.BytesIO()
-        write_export(
-            Reader.unrestricted(self.tenant),
-            kind,
-            parse_filters(Reader.unrestricted(self.tenant), filters),
-            Provenance("a test", "Verified."),
-            file,
-        )
+        write_export(self.reader, kind, parse_filters(self.reader, filters), Provenance("a test", "Verified."), file)
         return file.getvalue()
 
     def chain(self, kind):

@@ -54,6 +54,7 @@ class AdjustmentsView(TenantView):
         asked = parse_reclassification(
             body["from"],
             body["to"],
+            currency=self.tenant.currency,
             months=body.get("month", ()),
             scopes=[scope],
             amount=body.get("amount"),

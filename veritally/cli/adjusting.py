@@ -77,7 +77,14 @@ def reclassify(
     """Move spend to other accounts with new chained entries."""
     scope = {name: value for name, value in dimensions.items() if value is not None}
     asked = parse_reclassification(
-        source, targets, months=months, scopes=[scope], amount=amount, day=day, rule_name=rule
+        source,
+        targets,
+        currency=context.tenant.currency,
+        months=months,
+        scopes=[scope],
+        amount=amount,
+        day=day,
+        rule_name=rule,
     )
     show_request(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
 

@@ -8,7 +8,7 @@ from ledger.posting import sweep_rounding
 from veritally.audit.status import State, chain_status, verify_now
 from veritally.chains import schema
 from veritally.cli.context import Command, Context, command, dimension_options, table
-from veritally.core.money import cents_text
+from veritally.core.money import cents_text, figure_text
 from veritally.core.text import counted, printable
 from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import balances_json, total_of, trial_balance
@@ -43,7 +43,11 @@ def balances(context: Context, **options: str | None) -> None:
             "Closing": "closing",
         }
     rows = [
-        (account.code, account.name, *(cents_text(getattr(account, name), grouped=True) for name in figures.values()))
+        (
+            account.code,
+            account.name,
+            *(figure_text(getattr(account, name), tenant.currency) for name in figures.values()),
+        )
         for account in [*accounts, total_of(accounts)]
     ]
     title = [

@@ -71,7 +71,8 @@ def set_tenant(context: Context, approval_threshold: str | None, **options: Any)
     """Change a tenant's settings."""
     settings = {name: value for name, value in options.items() if value is not None}
     if approval_threshold is not None:
-        settings["approval_threshold_cents"] = parse_cents(approval_threshold) or None
+        currency = settings.get("currency", context.tenant.currency).strip().upper()
+        settings["approval_threshold_cents"] = parse_cents(approval_threshold, currency) or None
     tenancy.change_settings(context.tenant, context.actor, **settings)
     _show_tenants(context, context.tenant)
 

@@ -73,7 +73,7 @@ class EntryKind(RequestKind):
             raise InvalidInput(f"The month {month} has not begun on {day}.")
         if (account := self.account(tenant, actor, entry.account)) == UNALLOCATED:
             raise InvalidInput("Choose the account that bears it: only metered spend can wait as unallocated.")
-        amount = cents_text(parse_cents(entry.amount)) if entry.amount.strip() else None
+        amount = cents_text(parse_cents(entry.amount, tenant.currency)) if entry.amount.strip() else None
         terms = {"provider": parse_provider(tenant, entry.provider), "month": month, "amount": amount}
         return terms | {"date": day.isoformat() if entry.day.strip() else None, "to": account}
 

@@ -103,7 +103,8 @@ def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
     if month > month_of(tenant.today()):
         raise InvalidInput(f"The service month {month} has not begun.")
     tax, credits, prepaid = (
-        parse_cents(text) if text.strip() else 0 for text in (invoice.tax, invoice.credits, invoice.prepaid)
+        parse_cents(text, tenant.currency) if text.strip() else 0
+        for text in (invoice.tax, invoice.credits, invoice.prepaid)
     )
     if min(credits, prepaid) < 0:
         raise InvalidInput("Give credits and prepaid credits without a minus sign: they are deducted from the invoice.")
@@ -111,7 +112,7 @@ def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
         "provider": parse_provider(tenant, invoice.provider),
         "month": month,
         "number": required_text(invoice.number, "invoice number", 100),
-        "total_cents": parse_cents(required_text(invoice.total, "invoice's total")),
+        "total_cents": parse_cents(required_text(invoice.total, "invoice's total"), tenant.currency),
         "tax_cents": tax,
         "credit_cents": credits,
         "prepaid_cents": prepaid,

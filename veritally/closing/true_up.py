@@ -19,7 +19,7 @@ from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation
 from veritally.core.days import month_end_or_today, parse_month
 from veritally.core.errors import Refused
-from veritally.core.money import apportion, cents_from_text, cents_text
+from veritally.core.money import apportion, cents_from_text, cents_text, smallest_cents
 from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
@@ -129,7 +129,9 @@ def plan_true_up(tenant: Tenant, found: Reconciliation, account: str | None) -> 
     plan = [
         PlannedMove(None, month, provider, None, None, None, day, CLEARING, code, share, part)
         for part, cents in found.due.items()
-        for code, share in zip(weights, apportion(cents, list(weights.values())), strict=True)
+        for code, share in zip(
+            weights, apportion(cents, list(weights.values()), smallest_cents(tenant.currency)), strict=True
+        )
         if share
     ]
     return in_open_period(plan, Periods(tenant).lock())

@@ -38,9 +38,10 @@ def divide(number: int, by: int) -> int:
     return -whole if number < 0 else whole
 
 
-def round_to_cents(nanos: int) -> int:
-    """Round half away from zero."""
-    cents = (abs(nanos) + NANOS_PER_CENT // 2) // NANOS_PER_CENT
+def round_to_cents(nanos: int, smallest: int = 1) -> int:
+    """Round half away from zero, to a multiple of `smallest` cents."""
+    unit = NANOS_PER_CENT * smallest
+    cents = (abs(nanos) + unit // 2) // unit * smallest
     return -cents if nanos < 0 else cents
 
 
@@ -48,6 +49,12 @@ def cents_text(cents: int, *, grouped: bool = False) -> str:
     """`12.50`, as money is written in JSON and CSV; `1,234.50` when grouped for a reader."""
     units, rest = divmod(abs(cents), 100)
     return f"{'-' if cents < 0 else ''}{units:{',' if grouped else ''}}.{rest:02}"
+
+
+def figure_text(cents: int, currency: str) -> str:
+    """For a report. Yen shows no decimals, unless the books hold some."""
+    text = cents_text(cents, grouped=True)
+    return text if decimals_of(currency) else text.removesuffix(".00")
 
 
 def cents_from_text(text: str) -> int:
@@ -72,11 +79,14 @@ def cents_as_js(cents: int) -> str:
     return cents_text(cents).rstrip("0").rstrip(".")
 
 
-def apportion(total: int, weights: Sequence[int]) -> list[int]:
+def apportion(total: int, weights: Sequence[int], smallest: int = 1) -> list[int]:
     """Split `total` in proportion to `weights`, losing nothing: the largest remainders round up.
 
-    Weights may have either sign. They may add up to zero only when the total is zero.
+    Weights may have either sign. They may add up to zero only when the total is zero. The parts are
+    multiples of `smallest` if the total is.
     """
+    if smallest > 1 and total % smallest == 0:
+        return [part * smallest for part in apportion(total // smallest, weights)]
     if total == 0:
         return [0] * len(weights)
     if total < 0:  # So that a refund splits as the charge did.

@@ -43,6 +43,15 @@ def currency_named(text: str) -> str | None:
     return _SYMBOLS.get(text) or _NAMES.get(text.removesuffix("S")) or (text if text in _CODES else None)
 
 
+def stands_for(written: str | None, currency: str) -> bool:
+    """Whether what `readings` found beside an amount can mean this currency. `¥` is the yuan's sign too."""
+    return (
+        written in (None, currency)
+        or (written == DOLLAR and currency in DOLLARS)
+        or (written, currency) == ("JPY", "CNY")
+    )
+
+
 def is_iso_code(text: str) -> bool:
     return text in _CODES or (len(text) == 3 and text.isalpha() and text.isupper() and text in _iso_codes())
 

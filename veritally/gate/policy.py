@@ -24,7 +24,7 @@ def set_budget(tenant: Tenant, actor: Actor, *, scope: str, name: str | None, am
     """Add a monthly budget, or change the amount of the one for the same spend. Returns the policy version."""
 
     def change(limits: Limits) -> Limits:
-        budget = Budget(*_subject(tenant, scope, name), _amount_cents(amount, "budget"))
+        budget = Budget(*_subject(tenant, scope, name), _amount_cents(tenant, amount, "budget"))
         budgets = [*_without(limits, budget.scope, budget.name), budget]
         if len(budgets) > MAX_BUDGETS:
             raise Refused(f"A tenant has at most {MAX_BUDGETS} budgets.")
@@ -72,7 +72,7 @@ def change_limits(
                 raise InvalidInput(f"List at most {MAX_MODELS} models. A * stands for any text.")
             limits = replace(limits, allowed_models=patterns)
         if threshold is not None:
-            cents = _amount_cents(threshold, "approval threshold") if threshold.strip() else None
+            cents = _amount_cents(tenant, threshold, "approval threshold") if threshold.strip() else None
             limits = replace(limits, threshold_cents=cents)
         if minutes is not None:
             if not 1 <= minutes <= MAX_RESERVATION_MINUTES:
@@ -127,7 +127,7 @@ def _without(limits: Limits, scope: Scope, name: str | None) -> tuple[Budget, ..
     return tuple(budget for budget in limits.budgets if not (budget.scope == scope and budget.is_for(name)))
 
 
-def _amount_cents(text: str, what: str) -> int:
-    if (cents := parse_cents(text)) < 0:
+def _amount_cents(tenant: Tenant, text: str, what: str) -> int:
+    if (cents := parse_cents(text, tenant.currency)) < 0:
         raise InvalidInput(f"The {what} cannot be negative.")
     return cents

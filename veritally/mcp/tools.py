@@ -168,7 +168,9 @@ def propose_reclassification(
     """Propose moving spend between accounts. Nothing is posted until a person approves it on the Approvals page."""
     tenant, actor = caller(Permission.PREPARE)
     scope = _scope(agent, principal, model, provider)
-    asked = parse_reclassification(from_account, to, months=months or (), scopes=[scope], amount=amount)
+    asked = parse_reclassification(
+        from_account, to, currency=tenant.currency, months=months or (), scopes=[scope], amount=amount
+    )
     return reclassify(tenant, actor, asked=asked, reason=reason, key=idempotency_key, proposal=True).as_json()
 
 

@@ -11,7 +11,7 @@ from veritally.core.days import parse_day
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text
 from veritally.decisions.services import Recording, recording
-from veritally.formats.numbers import parse_decimal
+from veritally.formats.numbers import parse_decimal, readings, stands_for
 from veritally.formats.providers import canonical_provider
 from veritally.formats.tokens import INPUT, KINDS, OUTPUT, tier_named
 from veritally.pricing.kinds import plain
@@ -73,6 +73,10 @@ def _cleaned(tenant: Tenant, term: NewTerm) -> dict[str, Any]:
     currency = (term.currency or "").strip().upper() or tenant.currency
     if not re.fullmatch("[A-Z]{3}", currency):
         raise InvalidInput(f"{quoted(currency)} is not a currency code such as USD.")
+    given_in = currency if term.kind == Term.Kind.PRICE else tenant.currency
+    for text in (term.figures[name] or "" for name in figures):
+        if not stands_for(readings(text.strip())[1], given_in):
+            raise InvalidInput(f"{quoted(text)} is not in {given_in}. Give the figure in {given_in}.")
     record: dict[str, Any] = {"kind": term.kind.value, "starts": parse_day(term.starts)}
     if term.kind == Term.Kind.RATE:
         if currency == tenant.currency:

@@ -4,6 +4,7 @@ import functools
 import logging
 import re
 from collections.abc import Callable, Container, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -82,6 +83,9 @@ NAVIGATION = (
 )
 _FOLDED = "Set up"
 
+CURRENCY = ContextVar("currency", default="")
+"""That of the page being rendered, since a template filter cannot see its context."""
+
 
 @dataclass
 class PageContext:
@@ -149,7 +153,11 @@ class PageContext:
             "can": {permission.name.lower(): self.actor.can(permission) for permission in Permission},
             "error": self.error,
         }
-        return render(self.request, template, frame | context, status=self.error.http_status if self.error else 200)
+        token = CURRENCY.set(self.tenant.currency)
+        try:
+            return render(self.request, template, frame | context, status=self.error.http_status if self.error else 200)
+        finally:
+            CURRENCY.reset(token)
 
 
 View = Callable[..., HttpResponseBase]

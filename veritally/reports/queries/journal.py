@@ -121,7 +121,7 @@ def _searched(search: str, chain: int, texts: Iterable[str], amount: str) -> Q:
     if re.fullmatch("[0-9a-f]{8,64}", search):
         found |= Q(hash__startswith=search)
     with suppress(InvalidInput):
-        cents = parse_cents(search)
+        cents = parse_cents(search, None)
         found |= Q(**{f"{amount}__in": (cents, -abs(cents))})
     return found
 

@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 from operator import index
 from typing import Any
 
-from openpyxl import Workbook
+import openpyxl
 from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter, quote_sheetname
@@ -39,9 +39,15 @@ class Formula:
     text: str
 
 
+class Workbook(openpyxl.Workbook):
+    def __init__(self, *, decimals: bool = True) -> None:
+        super().__init__(write_only=True)
+        self.formats = _NUMBER_FORMATS if decimals else _NUMBER_FORMATS | {Kind.MONEY: "#,##0_);(#,##0)"}
+
+
 class Sheet:
     def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], place: int | None = None) -> None:
-        self.title, self.columns, self.rows = title, columns, 0
+        self.title, self.columns, self.rows, self._formats = title, columns, 0, workbook.formats
         self.worksheet: Any = workbook.create_sheet(title, place)
         # openpyxl tells a cell from a value by raising an error for each, which takes a quarter of a workbook's time.
         self.worksheet._values_to_row = _placed
@@ -86,7 +92,7 @@ class Sheet:
     def _row(self, columns: Sequence[Column]) -> list[Cell]:
         cells: list[Cell] = [WriteOnlyCell(self.worksheet) for _ in columns]
         for number, (cell, column) in enumerate(zip(cells, columns, strict=True)):
-            cell.number_format = _NUMBER_FORMATS[column.kind]
+            cell.number_format = self._formats[column.kind]
             # Without the indent, text runs on from the figure to its left.
             after_figure = number > 0 and columns[number - 1].kind in _NUMBERS
             if column.kind not in _NUMBERS:

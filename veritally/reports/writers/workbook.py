@@ -9,11 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import IO, Any
 
+from django.db.models import F
 from django.utils import timezone
-from openpyxl import Workbook
 
+from adjustments.models import Move
+from ledger.models import Entry
 from veritally.chains import engine
 from veritally.chains.writer import head_hash, head_seq, read_heads
+from veritally.core.money import decimals_of
 from veritally.reports.filters import Filters
 from veritally.reports.glossary import GLOSSARY
 from veritally.reports.queries.balances import Balance, total_of, trial_balance, trial_balance_table
@@ -22,7 +25,7 @@ from veritally.reports.queries.periods import period_status
 from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.reports.queries.spend import spend_by, spend_table
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.reports.writers.sheets import Formula, Sheet, label_pages, write_table
+from veritally.reports.writers.sheets import Formula, Sheet, Workbook, label_pages, write_table
 from veritally.tenants.reader import Reader
 
 
@@ -49,7 +52,9 @@ def write_workbook(
 
 @contextmanager
 def _writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
-    workbook = Workbook(write_only=True)
+    # Fractions of a yen that the first release posted must stay in sight, or the columns would not add up.
+    fractions = (reader.of(model).alias(rest=F("amount_cents") % 100).exclude(rest=0) for model in (Entry, Move))
+    workbook = Workbook(decimals=bool(decimals_of(reader.tenant.currency)) or any(rows.exists() for rows in fractions))
     try:
         yield workbook
     except BaseException:

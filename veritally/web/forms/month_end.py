@@ -103,7 +103,7 @@ class TrueUpForm(RequestForm):
         self.style("account", {"required": not can_spread})
 
     def ask(self, reason: str, key: str | None) -> RequestState:
-        account, seen = self.typed["account"] or None, parse_cents(self.typed["seen"])
+        account, seen = self.typed["account"] or None, parse_cents(self.typed["seen"], None)
         return request_true_up(
             self.tenant, self.actor, **self.about, reason=reason, account=account, key=key, seen_cents=seen
         )

@@ -93,6 +93,7 @@ class ReclassifyForm(SelectionForm):
         asked = parse_reclassification(
             selection.account,
             targets,
+            currency=self.tenant.currency,
             amount=typed["amount"].strip() or None,
             day=typed["date"] or None,
             rule_name=(typed["rule_name"] or typed["reason"][:60]) if typed["make_rule"] else None,

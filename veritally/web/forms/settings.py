@@ -36,7 +36,10 @@ class SettingsForm(PageForm):
     def save(self) -> HttpResponse:
         # A disabled field is not sent, and keeps its value.
         values = {name: typed if name in self.data else self.initial[name] for name, typed in self.typed.items()}
-        single, threshold = values.pop("approval") == "single", parse_cents(values.pop("threshold").strip() or "0")
+        single, threshold = (
+            values.pop("approval") == "single",
+            parse_cents(values.pop("threshold").strip() or "0", values["currency"].strip().upper()),
+        )
         tenancy.change_settings(
             self.tenant, self.actor, **values, single_person=single, approval_threshold_cents=threshold or None
         )

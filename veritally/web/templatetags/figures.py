@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 from django import template
 
 from veritally.core.days import first_day
-from veritally.core.money import cents_text, nanos_text, rounded_text
+from veritally.core.money import figure_text, nanos_text, rounded_text
 from veritally.pricing.terms import PRICE_KINDS
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
 from veritally.web.filters import whole_month
+from veritally.web.pages import CURRENCY
 
 register = template.Library()
 
@@ -22,7 +23,8 @@ def money(cents: int | None) -> str:
     """As accountants write it: a negative amount is in brackets."""
     if cents is None:
         return ""
-    return f"({cents_text(-cents, grouped=True)})" if cents < 0 else cents_text(cents, grouped=True)
+    text = figure_text(abs(cents), CURRENCY.get())
+    return f"({text})" if cents < 0 else text
 
 
 @register.filter
