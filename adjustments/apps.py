@@ -7,4 +7,5 @@ class AdjustmentsConfig(AppConfig):
     name = "adjustments"
 
     def ready(self) -> None:
+        from adjustments import settings  # noqa: F401
         from adjustments.kinds import reclassification, reversal  # noqa: F401

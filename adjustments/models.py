@@ -54,6 +54,7 @@ class Outcome(Record):
         WITHDRAWN = "withdrawn"
 
     POSTED = (Kind.SELF_APPROVED, Kind.BELOW_THRESHOLD, Kind.APPROVED)
+    UNAPPROVED = (Kind.SELF_APPROVED, Kind.BELOW_THRESHOLD)
 
     book = "outcomes"
     committed = ("seq", "decision", "request", "kind", "comment", "decided_by", "decided_at")

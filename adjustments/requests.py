@@ -46,6 +46,12 @@ class RequestState:
         return self.kind.reclassifies
 
     @property
+    def effect(self) -> str | None:
+        """What a guarded write will do, in place of a journal."""
+        effect = self.request.terms.get("effect")
+        return str(effect["sentence"]) if effect else None
+
+    @property
     def reversible(self) -> bool:
         return self.status == POSTED and not self.kind.irreversible
 

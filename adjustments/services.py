@@ -104,7 +104,9 @@ def reject(tenant: Tenant, actor: Actor, *, request: int, comment: str) -> Reque
     return find_request(tenant, request)
 
 
-def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bool) -> Outcome.Kind | None:
+def posts_at_once(
+    tenant: Tenant, actor: Actor, plan: Sequence[PlannedMove], *, makes_rule: bool
+) -> Outcome.Kind | None:
     """Why this plan needs no second person, if it does not.
 
     Refunds count towards its size. A rule has no limit, and a plan without amounts, such as a reopening, no size.
@@ -113,7 +115,18 @@ def posts_at_once(tenant: Tenant, plan: Sequence[PlannedMove], *, makes_rule: bo
         return Outcome.Kind.SELF_APPROVED
     size_cents = sum(map(abs, amount_of(plan)))
     small = 0 < size_cents < (tenant.approval_threshold_cents or 0) and not makes_rule
+    if small and tenant.strict:
+        small = size_cents + _posted_unapproved(tenant, actor, plan) < (tenant.approval_threshold_cents or 0)
     return Outcome.Kind.BELOW_THRESHOLD if small else None
+
+
+def _posted_unapproved(tenant: Tenant, actor: Actor, plan: Sequence[PlannedMove]) -> int:
+    """What this person has moved alone in the plan's months. A move is in its spend's month and in its date's."""
+    months = {month for move in plan for month in (move.month, move.ts[:7])}
+    unapproved = Outcome.of(tenant).filter(kind__in=Outcome.UNAPPROVED).values("request")
+    earlier = Request.of(tenant).filter(person=actor.person, seq__in=unapproved).values_list("plan", flat=True)
+    moves = (PlannedMove(*move) for stored in earlier.iterator() for move in json.loads(stored))
+    return sum(map(abs, amount_of([move for move in moves if months & {move.month, move.ts[:7]}])))
 
 
 def submit(
@@ -153,7 +166,7 @@ def submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            outcome = posts_at_once(tenant, plan, makes_rule=bool(handler.rules(terms)))
+            outcome = posts_at_once(tenant, actor, plan, makes_rule=bool(handler.rules(terms)))
             if outcome and not terms.get("proposal"):
                 handler.post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")

@@ -1,6 +1,7 @@
 """The chart of accounts."""
 
 import re
+from collections.abc import Callable
 
 from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, ROUNDING, UNALLOCATED, Account
 from veritally.core.errors import InvalidInput, NotFound, Refused
@@ -84,8 +85,18 @@ def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: 
         return _save(write, Account(tenant=tenant, code=code, name=name, type=type))
 
 
-def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Account:
-    """Entries keep the label they were posted with, and reports group by code."""
+def rename_account(
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    code: str,
+    name: str,
+    check: Callable[[Recording, Account, str], None] | None = None,
+) -> Account:
+    """Entries keep the label they were posted with, and reports group by code.
+
+    `check` sees the new name first. Interfaces come through `adjustments.settings`, which guards it with that.
+    """
     actor.require(Permission.MANAGE)
     with recording(tenant, actor, "account.rename") as write:
         account = Chart(tenant).accounts.get(code.strip())
@@ -93,6 +104,8 @@ def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Acc
             raise NotFound(f"There is no account {quoted(code)}.")
         if account.code == CLEARING:
             raise Refused(f"{account.label} cannot be renamed: the hash rule names it.")
+        if check:
+            check(write, account, required_text(name, "account's name", 100))
         write.inputs = {"old_name": account.name}
         account.name = name
         return _save(write, account)

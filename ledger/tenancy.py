@@ -3,6 +3,7 @@
 import functools
 import re
 import zoneinfo
+from collections.abc import Callable
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -11,7 +12,7 @@ from ledger.accounts import open_standard_accounts
 from veritally.chains.writer import read_heads
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text, storable
-from veritally.decisions.services import recording
+from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
@@ -50,20 +51,30 @@ def find_tenant(actor: Actor, slug: str) -> Tenant:
         return tenants.get()
 
 
-def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
+def change_settings(
+    tenant: Tenant, actor: Actor, check: Callable[[Recording, dict[str, Any]], None] | None = None, **settings: Any
+) -> None:
+    """`check` sees the changes first. Interfaces come through `adjustments.settings`, which guards them with it."""
     actor.require(Permission.MANAGE)
     settings = _cleaned(settings)
     with recording(tenant, actor, "tenant.change", only_if_written=True) as write:
         changes = {name: value for name, value in settings.items() if value != getattr(tenant, name)}
-        booked = "usage" in write.books
-        if ("currency" in changes and booked) or ("time_zone" in changes and has_usage(tenant)):
-            raise Refused("The currency and the time zone are fixed once a tenant has usage.")
+        if "currency" in changes and has_amounts(tenant):
+            raise Refused("The currency is fixed once a tenant has usage, a posting or an invoice.")
+        if "time_zone" in changes and has_usage(tenant):
+            raise Refused("The time zone is fixed once a tenant has usage.")
         if changes:
+            if check:
+                check(write, changes)
             Tenant.objects.filter(pk=tenant.pk).update(**changes)
             tenant.refresh_from_db()
             write.inputs = {"changed": sorted(changes)}
             # Only what changed, so that an edit made behind our back is not adopted along with it.
             write.state = {key: value for key, value in tenant.state().items() if key.split()[1] in changes}
+
+
+def has_amounts(tenant: Tenant) -> bool:
+    return bool(read_heads(tenant).keys() & {"usage", "ledger", "adjustments", "invoices"})
 
 
 def has_usage(tenant: Tenant) -> bool:

@@ -59,7 +59,7 @@ class GuardedKind(RequestKind):
 
     def describe(self, request: Request, currency: str) -> str:
         sentence: str = request.terms["effect"]["sentence"]
-        return f"a request to {sentence[0].lower()}{sentence[1:].removesuffix('.')}"
+        return f"to {sentence[0].lower()}{sentence[1:].removesuffix('.')}"
 
     def amount(self, terms: Terms, plan: Plan) -> int:
         return int(terms["effect"]["cents"])

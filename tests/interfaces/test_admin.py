@@ -52,7 +52,7 @@ def test_changes_go_through_the_services_and_leave_decision_rows(books, operator
     settings = {"name": "Acme", "currency": "EUR", "time_zone": "UTC", "single_person": "on"}
     operator.post(url(Tenant, "add"), settings | {"slug": "acme"})
     assert Account.of(Tenant.objects.get(slug="acme")).count() == 8
-    assert "are fixed" in operator.post(url(Tenant, "change", books.tenant.pk), settings, follow=True).text
+    assert "is fixed" in operator.post(url(Tenant, "change", books.tenant.pk), settings, follow=True).text
     operator.post(url(Tenant, "change", books.tenant.pk), settings | {"currency": "USD"})
     operator.post(
         url(Account, "add"), {"tenant": books.tenant.pk, "code": "6100", "name": "Research", "type": "expense"}

@@ -1,19 +1,23 @@
 """Tenants and accounts, with their balances beside the chains' status."""
 
+import json
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 
+from adjustments import settings
 from ledger import accounts, tenancy
 from ledger.models import CLEARING, UNALLOCATED, Account
 from veritally.admin.base import ServiceAdmin, admin_actor, user_of
 from veritally.audit.status import State, Status, chain_status, verify_now
+from veritally.core.errors import Waiting
 from veritally.core.money import cents_text
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import Balance, total_of, trial_balance
@@ -57,13 +61,45 @@ class FiguresAdmin(ServiceAdmin):
     def chain_verification(self, row: Any) -> str:
         return _badge(row.status)
 
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        try:
+            self.save_through_service(request, obj, form, change)
+        except Waiting as waiting:  # Left to rise, it would roll its request back with Django's transaction.
+            obj.waiting = waiting
+
+    def save_through_service(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        raise NotImplementedError
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        if waiting := getattr(obj, "waiting", None):
+            self.message_user(request, waiting.message, "warning")
+            return HttpResponseRedirect(request.get_full_path())
+        return super().response_change(request, obj)
+
+
+class TenantForm(forms.ModelForm):
+    shown = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["shown"] = json.dumps(settings.settings_in_words(self.instance))
+
+    def clean(self) -> None:
+        """What differs from the stored settings is saved, so a stale page would undo another admin's change."""
+        shown = self.cleaned_data.pop("shown", "")
+        if self.instance.pk and shown not in ("", self.initial["shown"]):
+            now = "; ".join(f"{label}: {value}" for label, value in json.loads(self.initial["shown"]).items())
+            raise forms.ValidationError(f"The settings changed while this page was open. Open it again. Now: {now}.")
+        super().clean()
+
 
 @admin.register(Tenant)
 class TenantAdmin(FiguresAdmin):
     tenant_path = "pk"
     list_display = ["name", "slug", "currency", "spend", "unallocated", "clearing", "chain_verification"]
     list_filter = []
-    fields = ["slug", "name", "currency", "time_zone", "single_person"]
+    fields = ["slug", "name", "currency", "time_zone", "single_person", "strict", "shown"]
+    form = TenantForm
     actions = ["verify"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -72,10 +108,10 @@ class TenantAdmin(FiguresAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Tenant | None = None) -> list[str]:
         return ["slug"] if obj else []
 
-    def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
+    def save_through_service(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
         if change:
-            changed = {name: form.cleaned_data[name] for name in form.changed_data}
-            tenancy.change_settings(obj, admin_actor(request), **changed)
+            changed = {name: form.cleaned_data[name] for name in form.changed_data if name != "shown"}
+            settings.change_settings(obj, admin_actor(request), **changed)
         else:
             obj.pk = tenancy.create_tenant(admin_actor(request), **form.cleaned_data).pk
 
@@ -109,9 +145,9 @@ class AccountAdmin(FiguresAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Account | None = None) -> list[str]:
         return ["tenant", "code", "type"] if obj else []
 
-    def save_model(self, request: HttpRequest, obj: Account, form: Any, change: bool) -> None:
+    def save_through_service(self, request: HttpRequest, obj: Account, form: Any, change: bool) -> None:
         if change:
-            accounts.rename_account(obj.tenant, admin_actor(request), code=obj.code, name=obj.name)
+            settings.rename_account(obj.tenant, admin_actor(request), code=obj.code, name=obj.name)
         else:
             obj.pk = accounts.create_account(
                 obj.tenant, admin_actor(request), code=obj.code, name=obj.name, type=obj.type

@@ -148,7 +148,7 @@ class Request(s.Serializer):
     kind, amount, reason, requested_by, requested_at, digest = (s.CharField() for _ in range(6))
     status = s.ChoiceField(["pending", "posted", "reversed", "rejected", "withdrawn"])
     approval, decided_by, decided_at, comment = (_text() for _ in range(4))
-    asked = s.DictField(help_text="The selection, the targets and any rule, as they were given.")
+    asked = s.DictField(help_text="The terms as given. A write that strict mode holds has its `effect` here.")
     reverses, reversed_by = (s.IntegerField(allow_null=True) for _ in range(2))
     adjustments = inline_serializer(
         "PlannedAdjustment",

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import click
 
+from adjustments import settings
 from ledger import accounts, attribution
 from ledger.models import Account
 from veritally.cli.context import Context, command, table
@@ -48,7 +49,7 @@ def create(context: Context, code: str, name: str, type: str) -> None:
 @command(writes=True)
 def rename(context: Context, code: str, name: str) -> None:
     """Rename an account. Posted entries keep the label they had."""
-    accounts.rename_account(context.tenant, context.actor, code=code, name=name)
+    settings.rename_account(context.tenant, context.actor, code=code, name=name)
     _show_accounts(context)
 
 

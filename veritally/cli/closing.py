@@ -8,6 +8,7 @@ import click
 from veritally.audit.status import verify_now
 from veritally.cli.adjusting import show_request
 from veritally.cli.context import Context, command, table
+from veritally.cli.review import review
 from veritally.closing import invoices
 from veritally.closing.checklist import TITLES, Item, checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
@@ -46,21 +47,23 @@ def _printed(report: Table, width: int | None = None) -> str:
 def close(context: Context, month: str, waive: str | None, dry_run: bool) -> None:
     """Check a month and lock it. Spend that arrives later is dated the first open day."""
     tenant, month = context.tenant, parse_month(month)
+    alone, alone_lines = review(context, month)
     if dry_run:
         if refusal := out_of_turn(context.reader.whole_books, month):
             raise refusal
         items = checklist(context.reader.whole_books, month, chains_item(verify_now(tenant)))
         if not all(item.done for item in items):
-            click.echo(_items(items), err=context.wants_json)
+            click.echo("\n".join([_items(items), *alone_lines]), err=context.wants_json)
             raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=list(map(vars, items)))
-        context.answer({"month": month, "checklist": list(map(vars, items))}, _items(items), f"\n{month} is ready.")
+        context.answer({"month": month, "checklist": list(map(vars, items))} | alone, _items(items), *alone_lines, f"\n{month} is ready.")
         return
     closed = close_month(
         tenant, context.actor, month=month, waivers=None if waive is None else dict.fromkeys(TITLES, waive)
     )
     context.answer(
-        closed.as_json(),
+        closed.as_json() | alone,
         _items(closed.items),
+        *alone_lines,
         f"\nClosed {month}, with all before it, in decision row {closed.change.decision}.",
     )
 

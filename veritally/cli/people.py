@@ -6,6 +6,7 @@ from typing import Any
 import click
 from django.db import transaction
 
+from adjustments.settings import change_settings
 from adjustments.splits import parse_cents
 from ledger import tenancy
 from veritally.cli.context import Context, command, table
@@ -61,7 +62,7 @@ def list_tenants(context: Context) -> None:
 
 @tenant.command("set")
 @click.option("--name")
-@click.option("--currency", help="Only until the tenant has usage.")
+@click.option("--currency", help="Only until the tenant has usage, a posting or an invoice.")
 @click.option("--time-zone", help="Only until the tenant has usage.")
 @click.option("--single-person/--two-person", default=None, help="Whether reclassifications post without approval.")
 @click.option("--strict/--no-strict", default=None, help="Whether undoing, voiding and the like need approval too.")
@@ -73,7 +74,7 @@ def set_tenant(context: Context, approval_threshold: str | None, **options: Any)
     if approval_threshold is not None:
         currency = settings.get("currency", context.tenant.currency).strip().upper()
         settings["approval_threshold_cents"] = parse_cents(approval_threshold, currency) or None
-    tenancy.change_settings(context.tenant, context.actor, **settings)
+    change_settings(context.tenant, context.actor, **settings)
     _show_tenants(context, context.tenant)
 
 

@@ -9,6 +9,9 @@ from typing import Any
 
 from django.db.models import Sum
 
+from adjustments.guarding import guard, may_wait
+from adjustments.kinds.base import Terms, register
+from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.kinds.posted import of_kinds
 from adjustments.models import Adjustment
 from ledger.accounts import Chart
@@ -152,11 +155,28 @@ def find_batch(tenant: Tenant, seq: int | None, month: str | None = None) -> Bat
 def withdraw_batch(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> None:
     """For a batch that the ERP does not hold. Its entries go in the next, under the mapping of that time."""
     actor.require(Permission.APPROVE)
-    with recording(tenant, actor, "erp.withdraw") as write:
+    with may_wait(tenant), recording(tenant, actor, "erp.withdraw") as write:
         write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
-        months = {journal.month for journal in journals_of(find_batch(tenant, seq))}
-        for later in active_batches(tenant).filter(seq__gt=seq).reverse():
-            if months & {journal.month for journal in journals_of(later)}:
-                raise Refused(f"Batch {later.seq} continues the same month. Withdraw it first.")
+        guard(write, WithdrawalKind, {"batch": seq}, reason=write.reason)
         write.inputs = {"batch": seq}
         write.add(BatchWithdrawal, [{"batch": seq, "reason": write.reason}])
+
+
+@register
+class WithdrawalKind(GuardedKind):
+    """If the ERP does hold the batch, the next one books its entries there a second time."""
+
+    name = "batch-withdrawal"
+
+    def effect(self, tenant: Tenant, terms: Terms) -> Effect:
+        seq = terms["batch"]
+        journals = journals_of(find_batch(tenant, seq))
+        months, cents = [journal.month for journal in journals], sum(journal.total for journal in journals)
+        for later in active_batches(tenant).filter(seq__gt=seq).reverse():
+            if any(journal.month in months for journal in journals_of(later)):
+                raise Refused(f"Batch {later.seq} continues the same month. Withdraw it first.")
+        total = f"{cents_text(cents, grouped=True)} {tenant.currency}"
+        return Effect(f"Withdraw ERP batch {seq}, of {total} for {', '.join(months)}.", cents, months)
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        withdraw_batch(tenant, actor, seq=terms["batch"], reason=reason)

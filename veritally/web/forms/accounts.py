@@ -2,6 +2,7 @@
 
 from django.http import HttpResponse
 
+from adjustments import settings
 from ledger import accounts
 from ledger.models import Account
 from veritally.web.forms import fields
@@ -29,5 +30,5 @@ class RenameAccountForm(PageForm):
         self.style("name", {"class": "grow", "aria-label": f"New name of {self.about.get('code')}"})
 
     def save(self) -> HttpResponse:
-        account = accounts.rename_account(self.tenant, self.actor, **self.typed)
+        account = settings.rename_account(self.tenant, self.actor, **self.typed)
         return self.page.redirect("accounts", saying=f"Renamed to {account.label}.")

@@ -1,7 +1,9 @@
 """A tenant's settings."""
 
+from django import forms
 from django.http import HttpResponse
 
+from adjustments.settings import change_settings, settings_in_words
 from adjustments.splits import parse_cents
 from ledger import tenancy
 from veritally.core.money import cents_text
@@ -18,6 +20,7 @@ class SettingsForm(PageForm):
         single=("Single person.", "They post at once, marked self-approved."),
         second=("A second person approves.", "Nobody approves their own request."),
     )
+    strict = forms.BooleanField(required=False)
     threshold = fields.amount(
         "Approval threshold, in {currency}",
         "None",
@@ -28,19 +31,23 @@ class SettingsForm(PageForm):
         tenant, threshold = self.tenant, self.tenant.approval_threshold_cents
         self.initial.update(name=tenant.name, currency=tenant.currency, time_zone=tenant.time_zone)
         self.initial["approval"] = "single" if tenant.single_person else "second"
+        self.initial["strict"] = tenant.strict or tenant.single_person
         self.initial["threshold"] = cents_text(threshold) if threshold else ""
         self.offer("time_zone", ((zone, zone) for zone in tenancy.time_zones()))
-        for name in ("currency", "time_zone") if tenancy.has_usage(tenant) else ():
-            self.style(name, {"disabled": True})
+        used = tenancy.has_usage(tenant)
+        self.style("currency", {"disabled": used or tenancy.has_amounts(tenant)})
+        self.style("time_zone", {"disabled": used})
+
+    def shows(self) -> dict[str, str]:
+        return settings_in_words(self.tenant)
 
     def save(self) -> HttpResponse:
         # A disabled field is not sent, and keeps its value.
         values = {name: typed if name in self.data else self.initial[name] for name, typed in self.typed.items()}
-        single, threshold = (
-            values.pop("approval") == "single",
-            parse_cents(values.pop("threshold").strip() or "0", values["currency"].strip().upper()),
-        )
-        tenancy.change_settings(
+        single = values.pop("approval") == "single"
+        threshold = parse_cents(values.pop("threshold").strip() or "0", values["currency"].strip().upper())
+        values["strict"] = not single and (values["strict"] if "strict" in self.data else self.tenant.strict)
+        change_settings(
             self.tenant, self.actor, **values, single_person=single, approval_threshold_cents=threshold or None
         )
         return self.page.redirect("settings", saying="The settings are saved.")

@@ -16,6 +16,7 @@ from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
 from veritally.web.forms.closing import CloseForm, ReopenForm
 from veritally.web.pages import PageContext, tenant_page
+from veritally.web.review import review_context
 
 # The page on which each item is settled.
 _FIXES = {"approvals": "requests", "held": "held", "unallocated": "unallocated", "invoices": "reconciliation"}
@@ -58,5 +59,6 @@ def close_page(page: PageContext) -> HttpResponse:
         history=[(change, change.record and Closed(change)) for change in changes if change != closing],
         close_form=form,
         reopen_form=ReopenForm(page),
+        review=review_context(page, month),
         **month_context(page, month),
     )

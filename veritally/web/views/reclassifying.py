@@ -41,5 +41,5 @@ def _preview(page: PageContext, chart: Chart, asked: Reclassification, plan: lis
     return {
         "journal": planned_journal(chart, as_adjustments(plan)),
         "rules": rules_asked(asked),
-        "at_once": services.posts_at_once(page.reader.whole_books, plan, makes_rule=bool(asked.rule_name)),
+        "at_once": services.posts_at_once(page.reader.whole_books, page.actor, plan, makes_rule=bool(asked.rule_name)),
     }

@@ -1,0 +1,110 @@
+"""What one person did alone, for whoever closes the month to look over."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q
+
+from adjustments.kinds.base import KINDS, kind_named
+from adjustments.kinds.guarded import GuardedKind
+from adjustments.models import Outcome, Request
+from ledger.periods import Periods
+from veritally.core.days import month_of
+from veritally.core.money import cents_from_text, cents_text
+from veritally.decisions.models import Decision
+from veritally.decisions.services import OWN_PREFIX
+from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Role
+
+_MODE = "setting single_person"
+_APPROVERS = (Role.APPROVER, Role.ADMIN)
+
+
+@dataclass(frozen=True)
+class Act:
+    decision: int
+    who: str
+    when: str
+    what: str
+    cents: int = 0
+    reason: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        facts = {name: getattr(self, name) for name in ("decision", "who", "when", "what", "reason")}
+        return facts | {"amount": cents_text(self.cents)}
+
+
+def acted_alone(tenant: Tenant, month: str) -> list[Act]:
+    """Oldest first: guarded writes and requests that nobody else approved, and new ways to approve."""
+    periods = Periods(tenant)
+    acts = [*_guarded_writes(tenant, periods, month), *_requests(tenant, month), *_approvers(tenant, periods, month)]
+    return sorted(acts, key=lambda act: act.decision)
+
+
+def always_single_person(tenant: Tenant) -> bool:
+    """Then everything was done alone, and the list tells nobody anything new."""
+    return all(
+        row.fields["outputs"]["state"].get(_MODE, True) for row in _rows(tenant, "tenant.create", "tenant.change")
+    )
+
+
+def _rows(tenant: Tenant, *actions: str) -> list[Decision]:
+    return list(Decision.of(tenant).filter(action__in=[OWN_PREFIX + action for action in actions]).order_by("seq"))
+
+
+def _bears_on(tenant: Tenant, periods: Periods, row: Decision, months: Sequence[str], month: str) -> bool:
+    """What concerns a closed month lands in the first open one. What names no month concerns all that were open."""
+    lock = periods.lock(before_decision=row.seq)
+    if months:
+        return month in months or (lock.first_open_day.startswith(month) and any(map(lock.covers, months)))
+    day = datetime.fromisoformat(row.created_at).astimezone(tenant.zone).date()
+    return not lock.covers(month) and month <= month_of(day)
+
+
+def _guarded_writes(tenant: Tenant, periods: Periods, month: str) -> Iterator[Act]:
+    own = set(Outcome.of(tenant).filter(kind=Outcome.Kind.SELF_APPROVED).values_list("request", flat=True))
+    rows = Decision.of(tenant).filter(action__startswith=OWN_PREFIX).exclude(action=f"{OWN_PREFIX}gate")
+    for row in rows.filter(body__contains='"guarded":[').iterator():
+        for mark in row.fields["outputs"].get("guarded", ()):
+            alone = mark["request"] is None or mark["request"] in own
+            if alone and _bears_on(tenant, periods, row, mark["months"], month):
+                cents, reason = cents_from_text(mark["amount"]), row.fields["decisionReason"]
+                yield Act(row.seq, row.agent or "", row.created_at, mark["sentence"], cents, reason)
+
+
+def _requests(tenant: Tenant, month: str) -> Iterator[Act]:
+    unapproved = Outcome.of(tenant).filter(kind__in=Outcome.UNAPPROVED)
+    outcomes = {outcome.request: outcome for outcome in unapproved}
+    guarded = [name for name, kind in KINDS.items() if isinstance(kind, GuardedKind)]
+    requests = Request.of(tenant).filter(seq__in=unapproved.values("request")).exclude(kind__in=guarded)
+    # A plan may be very long, so the database looks in it for the month, as a usage month or in a date.
+    about = Q(plan__contains=f'"{month}') | Q(asked__contains=f'"month": "{month}"')
+    for request in requests.filter(about).defer("plan"):
+        outcome, description = outcomes[request.seq], kind_named(request.kind).describe(request, tenant.currency)
+        what = f"Request {request.seq}, {description}, {outcome.kind}."
+        yield Act(
+            outcome.decision, request.requested_by, outcome.decided_at, what, request.amount_cents, request.reason
+        )
+
+
+def _approvers(tenant: Tenant, periods: Periods, month: str) -> Iterator[Act]:
+    """Nothing can tell a colleague from an admin's second address, so each new way to approve is shown."""
+    single_person = True
+    for row in _rows(tenant, "tenant.create", "tenant.change", "member.set", "link.reset", "key.create"):
+        single_person = row.fields["outputs"]["state"].get(_MODE, single_person)
+        if not single_person and (what := _way_to_approve(row)) and _bears_on(tenant, periods, row, (), month):
+            yield Act(row.seq, row.agent or "", row.created_at, what)
+
+
+def _way_to_approve(row: Decision) -> str | None:
+    action, inputs = row.action.removeprefix(OWN_PREFIX), row.fields["inputs"]
+    if action == "link.reset":
+        return f"Make a link that sets the password of {inputs['email']}."
+    if inputs.get("role") not in _APPROVERS:
+        return None
+    if action == "member.set":
+        return f"Give {inputs['email']} the {inputs['role']} role."
+    for_another = inputs["owner"] and inputs["owner"] != (row.agent or "").split(" ")[0]
+    return f"Make a key that approves as {inputs['owner']}." if for_another else None
