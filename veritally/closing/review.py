@@ -19,6 +19,7 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Role
 
 _MODE = "setting single_person"
+_SETTINGS = ("tenant.create", "tenant.change")
 _APPROVERS = (Role.APPROVER, Role.ADMIN)
 
 
@@ -46,7 +47,7 @@ def acted_alone(tenant: Tenant, month: str) -> list[Act]:
 def always_single_person(tenant: Tenant) -> bool:
     """Then everything was done alone, and the list tells nobody anything new."""
     return all(
-        row.fields["outputs"]["state"].get(_MODE, True) for row in _rows(tenant, "tenant.create", "tenant.change")
+        row.fields["outputs"]["state"].get(_MODE, True) for row in _rows(tenant, *_SETTINGS)
     )
 
 
@@ -91,20 +92,25 @@ def _requests(tenant: Tenant, month: str) -> Iterator[Act]:
 
 def _approvers(tenant: Tenant, periods: Periods, month: str) -> Iterator[Act]:
     """Nothing can tell a colleague from an admin's second address, so each new way to approve is shown."""
-    single_person = True
-    for row in _rows(tenant, "tenant.create", "tenant.change", "member.set", "link.reset", "key.create"):
+    single_person, approvers = True, set[str]()
+    for row in _rows(tenant, *_SETTINGS, "member.set", "member.remove", "link.reset", "key.create"):
         single_person = row.fields["outputs"]["state"].get(_MODE, single_person)
-        if not single_person and (what := _way_to_approve(row)) and _bears_on(tenant, periods, row, (), month):
+        what = _way_to_approve(row, approvers)
+        if what and not single_person and _bears_on(tenant, periods, row, (), month):
             yield Act(row.seq, row.agent or "", row.created_at, what)
 
 
-def _way_to_approve(row: Decision) -> str | None:
+def _way_to_approve(row: Decision, approvers: set[str]) -> str | None:
+    """It keeps `approvers` up to date."""
     action, inputs = row.action.removeprefix(OWN_PREFIX), row.fields["inputs"]
-    if action == "link.reset":
-        return f"Make a link that sets the password of {inputs['email']}."
-    if inputs.get("role") not in _APPROVERS:
-        return None
-    if action == "member.set":
-        return f"Give {inputs['email']} the {inputs['role']} role."
-    for_another = inputs["owner"] and inputs["owner"] != (row.agent or "").split(" ")[0]
-    return f"Make a key that approves as {inputs['owner']}." if for_another else None
+    email, approves = inputs.get("email"), inputs.get("role") in _APPROVERS
+    if action == "link.reset" and email in approvers:
+        return f"Make a link that sets the password of {email}."
+    if action == "key.create" and approves and inputs["owner"] not in (None, (row.agent or "").split(" ")[0]):
+        return f"Make a key that approves as {inputs['owner']}."
+    if action == "member.set" and approves and email not in approvers:
+        approvers.add(email)
+        return f"Give {email} the {inputs['role']} role."
+    if action.startswith("member.") and not approves:
+        approvers.discard(email)
+    return None
