@@ -68,7 +68,9 @@ def standing(books):
 
 
 def close_page(books):
-    return " ".join(parsed(books.browser("admin", ADMIN).get(books.base + "close?month=2026-06")).text_content().split())
+    return " ".join(
+        parsed(books.browser("admin", ADMIN).get(books.base + "close?month=2026-06")).text_content().split()
+    )
 
 
 @pytest.mark.parametrize(("line", "sentence"), GUARDED.items())
@@ -141,7 +143,9 @@ def test_without_strict_the_close_lists_slices_and_a_spell_of_single_person(two)
         by(ADMIN, line)
     by(ADMIN, "tenant set --two-person")
     two.member("approver", "admin2@example.com")
-    assert [(act["amount"], act["what"][-17:]) for act in run_json("close", "2026-06", "--waive", "x")["acted_alone"]] == [
+    assert [
+        (act["amount"], act["what"][-17:]) for act in run_json("close", "2026-06", "--waive", "x")["acted_alone"]
+    ] == [
         ("99.00", " below threshold."),
         ("99.00", " below threshold."),
         ("0.00", "to single person."),
@@ -213,5 +217,5 @@ def test_the_evidence_of_strict_books_passes_the_verifier(strict, tmp_path):
     assert run("export", "evidence", "-o", tmp_path / "pack.zip").exit_code == 0
     shutil.unpack_archive(tmp_path / "pack.zip", tmp_path / "pack")
     [verifier] = (tmp_path / "pack").rglob("*.mjs")
-    checked = subprocess.run(["node", verifier, verifier.parent], capture_output=True, text=True)
+    checked = subprocess.run(["node", verifier, "--pack", verifier.parent], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -55,7 +55,12 @@ def close(context: Context, month: str, waive: str | None, dry_run: bool) -> Non
         if not all(item.done for item in items):
             click.echo("\n".join([_items(items), *alone_lines]), err=context.wants_json)
             raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=list(map(vars, items)))
-        context.answer({"month": month, "checklist": list(map(vars, items))} | alone, _items(items), *alone_lines, f"\n{month} is ready.")
+        context.answer(
+            {"month": month, "checklist": list(map(vars, items))} | alone,
+            _items(items),
+            *alone_lines,
+            f"\n{month} is ready.",
+        )
         return
     closed = close_month(
         tenant, context.actor, month=month, waivers=None if waive is None else dict.fromkeys(TITLES, waive)

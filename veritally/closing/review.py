@@ -46,9 +46,7 @@ def acted_alone(tenant: Tenant, month: str) -> list[Act]:
 
 def always_single_person(tenant: Tenant) -> bool:
     """Then everything was done alone, and the list tells nobody anything new."""
-    return all(
-        row.fields["outputs"]["state"].get(_MODE, True) for row in _rows(tenant, *_SETTINGS)
-    )
+    return all(row.fields["outputs"]["state"].get(_MODE, True) for row in _rows(tenant, *_SETTINGS))
 
 
 def _rows(tenant: Tenant, *actions: str) -> list[Decision]:

@@ -39,7 +39,7 @@ class SettingsForm(PageForm):
         self.style("time_zone", {"disabled": used})
 
     def shows(self) -> dict[str, str]:
-        return settings_in_words(self.tenant)
+        return settings_in_words(self.reader.whole_books)
 
     def save(self) -> HttpResponse:
         # A disabled field is not sent, and keeps its value.
