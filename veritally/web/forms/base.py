@@ -94,7 +94,7 @@ class PageForm(PostedForm):
     def save_as_shown(self) -> HttpResponse | None:
         if not (seen := self.data.get("shown")):  # A script was shown no page.
             return self.save()
-        with may_wait(self.tenant):
+        with may_wait(self.reader.whole_books):
             if changes := _changes(seen, self.shows()):
                 message = f"This changed while the page was open, so nothing was stored. {' '.join(changes)}"
                 raise Refused(f"{message} Check it, and send it again if it is still right.", code="page_changed")
