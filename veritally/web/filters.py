@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ledger.accounts import Chart
 from ledger.periods import Periods
 from veritally.closing.close import next_to_close
-from veritally.core.days import first_day, last_day, month_of, months_between
+from veritally.core.days import first_day, last_day, month_of, months_between, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters, parse_filters
 from veritally.reports.names import name_of, value_named
@@ -65,9 +65,11 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
 
 
 def month_in_view(page: "PageContext") -> str:
-    """The filter's month, or else the next one to close."""
+    """The filter's month, or the one that a posted form's page showed, or else the next one to close."""
     if chosen := page.filters.end or page.filters.start:
         return month_of(chosen)
+    if shown := page.request.POST.get("month_shown"):
+        return parse_month(shown)
     this_month = month_of(page.tenant.today())
     return min(next_to_close(page.reader.whole_books) or this_month, this_month)
 

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Container, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -94,6 +94,8 @@ class PageContext:
     tenant: Tenant
     actor: Actor
     filters: Filters
+    about: dict[str, Any] = field(default_factory=dict)
+    """What all of the page's forms act on."""
     sent: "PageForm | None" = None
     """The form that was just posted."""
     error: VeritallyError | None = None
