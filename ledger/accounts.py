@@ -1,11 +1,13 @@
 """The chart of accounts."""
 
+import json
 import re
 from collections.abc import Callable
 
 from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, ROUNDING, UNALLOCATED, Account
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text
+from veritally.decisions.models import Decision
 from veritally.decisions.services import Recording, recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
@@ -65,11 +67,24 @@ def open_standard_accounts(write: Recording) -> None:
         _save(write, Account(tenant=write.tenant, code=code, name=name, type=type))
 
 
-def open_expired_credits(tenant: Tenant, actor: Actor) -> None:
+def expired_credits(tenant: Tenant) -> Account | None:
+    """The standard account for them, which may not be open yet. None if the tenant has its code for something else."""
+    chart, standard = Chart(tenant), Account(tenant=tenant, code=EXPIRED, name=EXPIRED_NAME)
+    # It stays the standard account under another name. A decision's body is canonical JSON, so text can find it.
+    state = json.dumps(standard.state(), separators=(",", ":"))[1:-1]
+    if Decision.of(tenant).filter(action="veritally.account.create", body__contains=state).exists():
+        return chart.accounts.get(EXPIRED)
+    named = (account for account in chart.expenses() if account.name.casefold() == EXPIRED_NAME.casefold())
+    return next(named, None) if EXPIRED in chart.accounts else standard
+
+
+def open_expired_credits(tenant: Tenant, actor: Actor) -> Account:
     """A standard account that only a tenant whose credits expire has."""
     with recording(tenant, actor, "account.create", only_if_written=True) as write:
-        if not Account.of(tenant).filter(code=EXPIRED).exists():
-            _save(write, Account(tenant=tenant, code=EXPIRED, name=EXPIRED_NAME))
+        if (account := expired_credits(tenant)) is None:
+            message = f"Choose the account that bears the expired credits: {Chart(tenant).label(EXPIRED)} is your own."
+            raise InvalidInput(message, option="to", code="account_needed")
+        return account if account.pk else _save(write, account)
 
 
 def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: str = "expense") -> Account:

@@ -1,16 +1,17 @@
 """Settlements, prepaid credits and accruals: requests for two-line entries on the adjustments chain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from adjustments.kinds.base import KINDS, Plan, RequestKind, Terms, register
+from adjustments.kinds.base import ASK_AGAIN, KINDS, Plan, RequestKind, Terms, register
 from adjustments.planning import REVERSING, PlannedMove, within
 from adjustments.prepaid import prepaid_balances
 from adjustments.requests import RequestState, waiting_about
 from adjustments.services import submit
 from adjustments.splits import parse_cents
 from ledger.accounts import Chart, open_expired_credits
-from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, UNALLOCATED
+from ledger.models import ACCRUED, CLEARING, PAYABLE, PREPAID, UNALLOCATED
 from ledger.periods import Periods
 from veritally.chains.writer import tenant_lock
 from veritally.closing.invoices import parse_provider
@@ -55,6 +56,31 @@ def refuse_if_waiting(tenant: Tenant, provider: str, month: str) -> None:
         )
 
 
+class BillKind(RequestKind):
+    """It is worked out from where a provider's month stands, which may change while it waits."""
+
+    def moves(self, tenant: Tenant, terms: Terms) -> Plan:
+        """What the terms come to now. It may refuse."""
+        raise NotImplementedError
+
+    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+        refuse_if_waiting(tenant, terms["provider"], terms["month"])
+        return self.moves(tenant, terms)
+
+    def ask_again(self, tenant: Tenant, state: RequestState) -> None:
+        """Refuse as a new request for the same would be refused."""
+        self.moves(tenant, state.request.terms | {"amount": cents_text(state.plan[0].amount_cents)})
+
+    def check_waiting(self, tenant: Tenant, waiting: Sequence[RequestState]) -> dict[int, Refused]:
+        found = {}
+        for state in waiting:
+            try:
+                self.ask_again(tenant, state)
+            except Refused as refusal:
+                found[state.request.seq] = Refused(f"{refusal.message} {ASK_AGAIN}", code=refusal.code)
+        return found
+
+
 class EntryKind(RequestKind):
     has_month = True
     """Otherwise it belongs to the month of its date."""
@@ -79,12 +105,11 @@ class EntryKind(RequestKind):
 
 
 @register
-class SettlementKind(EntryKind):
+class SettlementKind(BillKind, EntryKind):
     name, mirrored = "settlement", True
 
-    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+    def moves(self, tenant: Tenant, terms: Terms) -> Plan:
         provider, month = terms["provider"], terms["month"]
-        refuse_if_waiting(tenant, provider, month)
         found = reconciliation(tenant, provider, month)
         if not found.invoices:
             raise Refused(f"There is no invoice from {provider} for {month}.", code="no_invoice")
@@ -101,12 +126,11 @@ class TopUpKind(EntryKind):
 
 
 @register
-class DrawdownKind(EntryKind):
+class DrawdownKind(BillKind, EntryKind):
     name = "drawdown"
 
-    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
+    def moves(self, tenant: Tenant, terms: Terms) -> Plan:
         provider, month = terms["provider"], terms["month"]
-        refuse_if_waiting(tenant, provider, month)
         found, balance = reconciliation(tenant, provider, month), prepaid_balances(tenant)[provider]
         if found.invoices and not (found.prepaid or found.drawn):
             raise Refused(
@@ -125,9 +149,7 @@ class ExpiryKind(EntryKind):
     name, has_month = "expiry", False
 
     def account(self, tenant: Tenant, actor: Actor, typed: str) -> str:
-        if not typed:
-            open_expired_credits(tenant, actor)
-        return Chart(tenant).expense(typed or EXPIRED).code
+        return (Chart(tenant).expense(typed) if typed else open_expired_credits(tenant, actor)).code
 
     def plan(self, tenant: Tenant, terms: Terms) -> Plan:
         return [_move(terms, terms["to"], PREPAID, _positive_cents(terms), terms["date"] or tenant.today())]

@@ -4,7 +4,7 @@ from collections import Counter
 
 from django.db.models import Sum
 
-from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms, register
+from adjustments.kinds.base import ASK_AGAIN, Plan, Terms, register
 from adjustments.models import Move, Outcome, Request
 from adjustments.planning import PlannedMove, at_month_end, in_open_period
 from adjustments.requests import POSTED, RequestState, active_moves, active_requests, find_request, request_states
@@ -14,7 +14,7 @@ from ledger.metering import TRUE_UP, invoiced, metered_in
 from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, USAGE_SOURCE, Position
 from ledger.periods import Periods
 from ledger.true_ups import Line, post_true_up, posted_since, take_back_true_up
-from veritally.closing.entries import refuse_if_waiting
+from veritally.closing.entries import BillKind
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation
 from veritally.core.days import month_end_or_today, parse_month
@@ -46,17 +46,20 @@ def request_true_up(
 
 
 @register
-class TrueUpKind(RequestKind):
+class TrueUpKind(BillKind):
     name = "true-up"
     preview_differs = "The reconciliation has changed. Check it again."
 
-    def plan(self, tenant: Tenant, terms: Terms) -> Plan:
-        refuse_if_waiting(tenant, *_bill(terms))
+    def moves(self, tenant: Tenant, terms: Terms) -> Plan:
         found = reconciliation(tenant, *_bill(terms))
         moves = plan_true_up(tenant, found, terms["to"])
         if found.billed_usage != cents_from_text(terms["billed_usage"]):
             raise Refused(self.preview_differs, code="preview_differs")
         return moves
+
+    def ask_again(self, tenant: Tenant, state: RequestState) -> None:
+        if (now := _shares(self.moves(tenant, state.request.terms))) != (asked := _shares(state.plan)):
+            raise Refused(f"The month's spend has moved: this would now post {now}, not {asked}.", code="changed")
 
     def as_previewed(self, plan: Plan) -> str:
         return str(sum(move.amount_cents for move in plan))
@@ -111,6 +114,10 @@ def _lines(plan: Plan) -> list[Line]:
     return [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in plan]
 
 
+def _shares(plan: Plan) -> str:
+    return ", ".join(f"{cents_text(m.amount_cents, grouped=True)} of {m.part} to {m.to_account}" for m in plan)
+
+
 def _posted_in(tenant: Tenant, request: int) -> int:
     """The decision row."""
     return Outcome.of(tenant).get(request=request).decision
@@ -135,6 +142,14 @@ def plan_true_up(tenant: Tenant, found: Reconciliation, account: str | None) -> 
         if share
     ]
     return in_open_period(plan, Periods(tenant).lock())
+
+
+def spread_true_up(tenant: Tenant, found: Reconciliation) -> list[PlannedMove]:
+    """What a true-up with no account would post, if one can."""
+    try:
+        return plan_true_up(tenant, found, None)
+    except Refused:
+        return []
 
 
 def net_spend(tenant: Tenant, provider: str, month: str) -> dict[str, int]:

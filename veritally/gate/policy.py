@@ -24,7 +24,7 @@ def set_budget(tenant: Tenant, actor: Actor, *, scope: str, name: str | None, am
     """Add a monthly budget, or change the amount of the one for the same spend. Returns the policy version."""
 
     def change(limits: Limits) -> Limits:
-        budget = Budget(*_subject(tenant, scope, name), _amount_cents(tenant, amount, "budget"))
+        budget = Budget(*budget_subject(tenant, scope, name), _amount_cents(tenant, amount, "budget"))
         budgets = [*_without(limits, budget.scope, budget.name), budget]
         if len(budgets) > MAX_BUDGETS:
             raise Refused(f"A tenant has at most {MAX_BUDGETS} budgets.")
@@ -36,7 +36,7 @@ def set_budget(tenant: Tenant, actor: Actor, *, scope: str, name: str | None, am
 
 def remove_budget(tenant: Tenant, actor: Actor, *, scope: str, name: str | None) -> int:
     def change(limits: Limits) -> Limits:
-        subject = _subject(tenant, scope, name)
+        subject = budget_subject(tenant, scope, name)
         if (budgets := _without(limits, *subject)) == limits.budgets:
             raise NotFound(f"There is no budget for {Budget(*subject, 0).subject}.")
         return replace(limits, budgets=budgets)
@@ -112,7 +112,7 @@ def _differing(these: dict[str, Any], those: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in these.items() if value != those[name] and (value or name != "budgets")}
 
 
-def _subject(tenant: Tenant, scope: str, name: str | None) -> tuple[Scope, str | None]:
+def budget_subject(tenant: Tenant, scope: str, name: str | None) -> tuple[Scope, str | None]:
     if scope not in list(Scope):
         raise InvalidInput(f"A budget is for one of {', '.join(Scope)}, not for {quoted(scope)}.")
     if scope == Scope.TENANT:

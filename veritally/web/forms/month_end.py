@@ -1,53 +1,49 @@
-"""Invoices, and the entries that they lead to. Each form is about a `month`."""
+"""The entries of a month's end. Each form is about a `month`."""
 
-from django import forms
+from functools import cached_property
+
 from django.http import HttpResponse
 
+from adjustments.prepaid import prepaid_balances
 from adjustments.requests import PENDING, RequestState
 from adjustments.splits import parse_cents
-from ledger.accounts import EXPIRED_NAME, Chart
-from ledger.models import EXPIRED, UNALLOCATED
-from veritally.closing import invoices
+from ledger.accounts import Chart, expired_credits
+from ledger.models import UNALLOCATED
+from ledger.periods import Periods
 from veritally.closing.entries import NewEntry, request_entry
-from veritally.closing.true_up import request_true_up
-from veritally.core.hashing import gl_label
+from veritally.closing.invoices import parse_provider
+from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
+from veritally.closing.true_up import request_true_up, spread_true_up
 from veritally.web.filters import whole
-from veritally.web.forms import fields
+from veritally.web.forms import facts, fields
 from veritally.web.forms.base import PageForm
+from veritally.web.templatetags.figures import month_name
+
+_USUAL_ACCOUNT = "Account for expired credits"
 
 
-class InvoiceForm(PageForm):
-    actions = ("invoice",)
-    provider = fields.text("Provider", list="providers")
-    number = fields.text("Invoice number", maxlength=100)
-    total = fields.amount("Total to pay")
-    tax = fields.amount("Tax and fees in it", "None")
-    credits = fields.amount("Credits deducted", "None")
-    prepaid = fields.amount("Prepaid deducted", "None")
-    document = fields.Attachment("Document", forms.FileInput())
+class ProviderForm(PageForm):
+    """Acts on one provider: its page's, or the one typed. A fact labelled "provider, …" matters only for that one."""
 
-    def prepare(self) -> None:
-        if "provider" in self.about:
-            del self.fields["provider"]
+    @cached_property
+    def bill(self) -> Reconciliation:
+        """As the page shows it, if the view hands it over."""
+        about = self.about
+        return about.get("bill") or reconciliation(self.reader.whole_books, about["provider"], about["month"])
 
-    def save(self) -> HttpResponse:
-        typed = self.typed | self.about
-        document = typed.pop("document")
-        new = invoices.add_invoice(self.tenant, self.actor, invoice=invoices.NewInvoice(**typed), document=document)
-        filters = whole(self.about["month"], scope={"provider": new.provider})
-        return self.page.redirect("bill", saying=f"Invoice {new.number} is entered.", filters=filters)
+    def bill_facts(self) -> dict[str, str]:
+        """Without what is metered, which live traffic changes all the time."""
+        return {
+            "Invoices": facts.invoices(self.bill.invoices),
+            "Settled": facts.amount(self.bill.settled),
+            "Drawn from prepaid credits": facts.amount(self.bill.drawn),
+        }
 
-
-class VoidInvoiceForm(PageForm):
-    actions = ("void",)
-    row_fields = ("seq",)
-    seq = fields.hidden_number()
-    reason = fields.reason("Reason for voiding")
-
-    def save(self) -> HttpResponse:
-        voided = invoices.void_invoice(self.tenant, self.actor, seq=self.typed["seq"] or 0, reason=self.typed["reason"])
-        filters = whole(self.about["month"], scope={"provider": self.about["provider"]})
-        return self.page.redirect("bill", saying=f"Invoice {voided.number} is void.", filters=filters)
+    def matters(self, label: str) -> bool:
+        if ", " not in label:
+            return True
+        provider = parse_provider(self.reader.whole_books, self.about.get("provider") or self.typed["provider"])
+        return label.startswith(f"{provider}, ")
 
 
 class RequestForm(PageForm):
@@ -62,6 +58,16 @@ class RequestForm(PageForm):
         if "day" in self.fields:
             self.style("day", {"max": self.tenant.today().isoformat()})
             self.initial.setdefault("day", self.tenant.today())
+
+    def shows(self) -> dict[str, str]:
+        return facts.approval(self.tenant)
+
+    def month_facts(self) -> dict[str, str]:
+        """What is posted for a closed month is dated later."""
+        lock, month = Periods(self.tenant).lock(), self.about["month"]
+        return {
+            month_name(month): f"closed (entries are dated {lock.first_open_day})" if lock.covers(month) else "open"
+        }
 
     def offer_accounts(self, blank: str) -> None:
         accounts = (each for each in Chart(self.tenant).expenses() if each.code != UNALLOCATED and each.label != blank)
@@ -82,7 +88,7 @@ class RequestForm(PageForm):
         return self.page.redirect(self.route, saying=saying, filters=whole(self.about["month"], scope=scope))
 
 
-class AccrualForm(RequestForm):
+class AccrualForm(ProviderForm, RequestForm):
     actions, route = ("accrual",), "reconciliation"
     provider = fields.text("Provider", list="providers")
     amount = fields.amount("Estimate")
@@ -91,41 +97,68 @@ class AccrualForm(RequestForm):
     def prepare(self) -> None:
         self.offer_accounts("Choose…")
 
+    def shows(self) -> dict[str, str]:
+        shown = super().shows()
+        for bill in self.about.get("bills") or reconciliations(self.reader.whole_books, self.about["month"]):
+            shown[f"{bill.provider}, accrued"] = facts.amount(bill.accrued) if bill.accrued else ""
+            shown[f"{bill.provider}, invoices"] = facts.invoices(bill.invoices)
+        return shown
 
-class TrueUpForm(RequestForm):
+
+class TrueUpForm(ProviderForm, RequestForm):
     actions, route = ("true-up",), "bill"
-    seen = fields.hidden()
+    seen = fields.hidden()  # The total, which a script may give.
     account = fields.choice("Account")
 
     def prepare(self) -> None:
-        can_spread = self.about.get("can_spread")
+        can_spread = bool(self.about.get("spread"))
         self.offer_accounts("Spread in proportion to net spend" if can_spread else "Choose…")
         self.style("account", {"required": not can_spread})
 
+    def shows(self) -> dict[str, str]:
+        spread = self.about["spread"] if "spread" in self.about else spread_true_up(self.reader.whole_books, self.bill)
+        due = {f"To post as {part}": facts.amount(cents) for part, cents in self.bill.due.items()}
+        lines = {f"Share of {move.part} on {move.to_account}": facts.amount(move.amount_cents) for move in spread}
+        return super().shows() | self.month_facts() | {"Invoices": facts.invoices(self.bill.invoices)} | due | lines
+
+    def matters(self, label: str) -> bool:
+        return not (self.typed["account"] and label.startswith("Share of "))
+
     def ask(self, reason: str, key: str | None) -> RequestState:
-        account, seen = self.typed["account"] or None, parse_cents(self.typed["seen"], None)
+        account, seen = self.typed["account"] or None, parse_cents(self.typed["seen"]) if self.typed["seen"] else None
         return request_true_up(
             self.tenant, self.actor, **self.about, reason=reason, account=account, key=key, seen_cents=seen
         )
 
 
-class SettlementForm(RequestForm):
+class SettlementForm(ProviderForm, RequestForm):
     actions, route = ("settlement",), "bill"
     amount = fields.amount("Amount")
     day = fields.day("Booked in the ERP on")
 
+    def shows(self) -> dict[str, str]:
+        return super().shows() | self.bill_facts()
 
-class DrawdownForm(RequestForm):
+
+class DrawdownForm(ProviderForm, RequestForm):
     actions, route = ("drawdown",), "bill"
     amount = fields.amount("Amount")
 
+    def shows(self) -> dict[str, str]:
+        return super().shows() | self.month_facts() | self.bill_facts()
 
-class TopUpForm(RequestForm):
+
+class TopUpForm(ProviderForm, RequestForm):
     actions, route = ("top-up",), "clearing"
     is_for_the_month = False  # It goes by its day, whichever month is in view.
     provider = fields.text("Provider", list="providers")
     amount = fields.amount("Amount")
     day = fields.day("Date")
+
+    def shows(self) -> dict[str, str]:
+        balances = prepaid_balances(self.reader.whole_books).items()
+        credits = {f"{provider}, prepaid credits": facts.amount(cents) for provider, cents in balances if cents}
+        return super().shows() | credits
 
 
 class ExpiryForm(TopUpForm):
@@ -134,4 +167,13 @@ class ExpiryForm(TopUpForm):
 
     def prepare(self) -> None:
         super().prepare()
-        self.offer_accounts(str(Chart(self.tenant).accounts.get(EXPIRED) or gl_label(EXPIRED, EXPIRED_NAME)))
+        usual = expired_credits(self.tenant)
+        self.offer_accounts(usual.label if usual else "Choose…")
+        self.style("account", {"required": not usual})
+
+    def shows(self) -> dict[str, str]:
+        usual = expired_credits(self.tenant)
+        return super().shows() | {_USUAL_ACCOUNT: usual.code if usual else ""}
+
+    def matters(self, label: str) -> bool:
+        return not self.typed["account"] if label == _USUAL_ACCOUNT else super().matters(label)

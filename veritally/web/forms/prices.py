@@ -3,15 +3,18 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Count, Max, QuerySet, Sum
 from django.http import HttpResponse
 
-from veritally.core.money import cents_text
+from veritally.core.money import cents_text, nanos_text
 from veritally.core.patterns import literal
 from veritally.core.text import counted
 from veritally.ingest.held import services as held
 from veritally.ingest.held.missing_prices import missing_prices
 from veritally.ingest.history import open_held_rows
+from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.result import ImportResult
+from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.pricing.terms import PRICE_KINDS, NewTerm, withdraw_term
 from veritally.web.forms import fields
@@ -29,10 +32,42 @@ def _outcome(page: PageContext, result: ImportResult) -> str:
     return f"Settled {settled}, posting {added}.{left} {result.notes_text}".strip()
 
 
+def _in_short(rows: QuerySet[HeldRow]) -> str:
+    """Rows never change and their numbers only rise, so the count and the last number tell any two sets apart."""
+    groups = list(rows.values_list("currency").annotate(Count("seq"), Sum("nanos"), Max("seq")).order_by("currency"))
+    if not groups:
+        return ""
+    costs = " and ".join(f"{nanos_text(nanos)} {currency}" for currency, _, nanos, _ in groups if nanos is not None)
+    count, last = sum(group[1] for group in groups), max(group[3] for group in groups)
+    return f"{counted(count, 'row')}{costs and f' for {costs}'} (up to no. {last})"
+
+
+def _held_from_files(page: PageContext, **which: object) -> dict[str, str]:
+    """Live rows are left out: they go on arriving until what they lack is entered."""
+    rows = open_held_rows(page.reader.whole_books).filter(**which)
+    return {"Held from files": _in_short(rows.filter(decision__in=page.reader.of(Import).values("decision")))}
+
+
+def _terms_in_short(terms: QuerySet[Term]) -> str:
+    if (last := terms.last()) is None:
+        return ""
+    figures = ", ".join(f"{name} {plain(value)}" for name, value in last.values.items())
+    subject = last.model or last.provider or last.currency or "any model"
+    return f"{terms.count()} (the latest is no. {last.seq}: {subject}, {figures}, from {last.starts})"
+
+
 class TermForm(PageForm):
     """Its action is the kind of term."""
 
     route = "prices"
+
+    def in_force(self, **which: object) -> QuerySet[Term]:
+        terms = self.reader.of(Term)
+        withdrawn = terms.filter(withdraws__isnull=False).values("withdraws")
+        return terms.filter(kind=self.actions[0], **which).exclude(seq__in=withdrawn).order_by("seq")
+
+    def shows(self) -> dict[str, str]:
+        return {f"{self.actions[0].capitalize()}s entered": _terms_in_short(self.in_force())}
 
     def save(self) -> HttpResponse:
         kind, typed = Term.Kind(self.action), self.typed
@@ -76,6 +111,13 @@ class RateForm(TermForm):
     rate = fields.amount("One of it, in {currency}")
     starts = fields.day("From")
 
+    def shows(self) -> dict[str, str]:
+        currencies = set(self.in_force().values_list("currency", flat=True))
+        return {f"Rates for {each}": _terms_in_short(self.in_force(currency=each)) for each in currencies}
+
+    def matters(self, label: str) -> bool:
+        return label == f"Rates for {self.typed['currency'].strip().upper()}"
+
 
 class WithdrawTermForm(PageForm):
     actions = ("withdraw",)
@@ -103,7 +145,15 @@ class HeldPriceForm(TermForm):
             if "group" in self.about
             else {kind: fields.hidden() for kind in PRICE_KINDS}
         )
-        self.fields = {**prices, **self.fields, "no-model": fields.hidden()}
+        self.fields = {**prices, **self.fields, "no-model": fields.hidden(), "held-model": fields.hidden()}
+
+    def shows(self) -> dict[str, str]:
+        model, provider, tier = self.given("model"), self.given("provider"), self.given("tier") or None
+        lacking = {"reason": HeldRow.Reason.NO_PRICE, "provider": provider, "lacks": tier}
+        entered = _terms_in_short(self.in_force(model=model, provider=provider, tier=tier))
+        return {"Prices entered": entered} | _held_from_files(
+            self.page, model=self.given("held-model") or None, **lacking
+        )
 
     def _lacking(self, group: dict[str, Any]) -> dict[str, forms.Field]:
         provider, model, tier = group["provider"], group["model"], group["lacks"]
@@ -112,6 +162,7 @@ class HeldPriceForm(TermForm):
         self.style("currency", {"readonly": self.adds_to_a_price})
         self.initial.update(model=literal(model or ""), provider=provider, tier=tier or "", starts=group["first"])
         self.initial.update({"currency": currency or self.tenant.currency, "no-model": None if model else "yes"})
+        self.initial["held-model"] = model
         usual = {
             "input": fields.amount("Price per million in"),
             "output": fields.amount("Price per million out"),
@@ -130,10 +181,18 @@ class HeldRateForm(TermForm):
     def prepare(self) -> None:
         self.fields["rate"].label = f"1 {self.about.get('currency')} in {self.tenant.currency}"
 
+    def shows(self) -> dict[str, str]:
+        currency = self.given("currency")
+        rows = _held_from_files(self.page, reason=HeldRow.Reason.NO_RATE, lacks=currency)
+        return {f"Rates for {currency}": _terms_in_short(self.in_force(currency=currency))} | rows
+
 
 class RetryHeldForm(PageForm):
     actions = ("retry",)
     overlap = fields.overlap()
+
+    def shows(self) -> dict[str, str]:
+        return _held_from_files(self.page, reason__in=HeldRow.FIXABLE)
 
     def save(self) -> HttpResponse:
         result = held.retry_held(self.tenant, self.actor, **self.typed)
@@ -147,6 +206,13 @@ class HeldRowsForm(PageForm):
     row = fields.several()
     reason = fields.reason()
     overlap = fields.overlap()
+
+    def shows(self) -> dict[str, str]:
+        return {"Held": _in_short(open_held_rows(self.reader.whole_books))}
+
+    def matters(self, label: str) -> bool:
+        """A ticked row never changes, and is refused if it has left the queue."""
+        return self.action == "all"
 
     def save(self) -> HttpResponse:
         seqs = [int(text) for text in self.typed["row"] if text.isdecimal() and len(text) < 16]

@@ -17,7 +17,7 @@ from ledger.models import Position
 from veritally.core.days import parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, VeritallyError
-from veritally.web.forms import fields
+from veritally.web.forms import facts, fields
 from veritally.web.forms.base import PageForm
 
 
@@ -100,17 +100,30 @@ class ReclassifyForm(SelectionForm):
         )
         return replace(asked, selection=selection)
 
-    def save(self) -> HttpResponse | None:
+    def _preview(self) -> None:
+        self.preview = services.preview(self.reader.whole_books, self._asked())
+
+    def shows(self) -> dict[str, str]:
+        """The journal of the preview. `previewed` also covers whose spend each line moves."""
+        if self.is_bound:
+            self._preview()
+        if not (isinstance(sent := self.page.sent, ReclassifyForm) and sent.preview):
+            return {}
+        return facts.approval(self.tenant) | facts.journal(Chart(self.tenant), sent.preview[1])
+
+    def save_as_shown(self) -> HttpResponse | None:
         if self.typed["step"] == "preview":
-            self.preview = services.preview(self.reader.whole_books, self._asked())
+            self._preview()
         if self.typed["step"] != "submit":
             return None
-        typed = {name: self.typed[name] for name in ("reason", "key", "previewed")}
         try:
-            state = services.reclassify(self.tenant, self.actor, asked=self._asked(), **typed)
+            return super().save_as_shown()
         except VeritallyError:
-            # The refusal is shown beside a new preview, unless that is refused too.
-            self.preview = services.preview(self.reader.whole_books, self._asked())
+            self._preview()  # The refusal is shown beside a new preview, unless that is refused too.
             raise
+
+    def save(self) -> HttpResponse:
+        typed = {name: self.typed[name] for name in ("reason", "key", "previewed")}
+        state = services.reclassify(self.tenant, self.actor, asked=self._asked(), **typed)
         saying = "Sent for approval. Nothing moves until then." if state.status == PENDING else "Posted."
         return self.page.redirect("request", state.request.seq, saying=saying)

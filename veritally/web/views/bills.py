@@ -18,7 +18,7 @@ from veritally.closing.entries import BILL_KINDS
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import FIGURES, NO_INVOICE, reconciliation, reconciliations
 from veritally.closing.tables import reconciliation_table
-from veritally.closing.true_up import net_spend, plan_true_up
+from veritally.closing.true_up import spread_true_up
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
 from veritally.core.text import printable
@@ -27,14 +27,8 @@ from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
-from veritally.web.forms.month_end import (
-    AccrualForm,
-    DrawdownForm,
-    InvoiceForm,
-    SettlementForm,
-    TrueUpForm,
-    VoidInvoiceForm,
-)
+from veritally.web.forms.invoices import InvoiceForm, VoidInvoiceForm
+from veritally.web.forms.month_end import AccrualForm, DrawdownForm, SettlementForm, TrueUpForm
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.views.requests import planned_journal
 
@@ -63,7 +57,7 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
         ],
         totals=[(title, sum(each.figures[title] for each in found)) for title in FIGURES],
         invoice_form=InvoiceForm(page),
-        accrual_form=AccrualForm(page),
+        accrual_form=AccrualForm(page, bills=found),
         **month_context(page, month),
     )
 
@@ -80,12 +74,8 @@ def bill_page(page: PageContext) -> HttpResponse:
         reconciliation(page.reader.whole_books, provider, month),
         prepaid_balances(page.reader.whole_books)[provider],
     )
-    due = found.due if found.invoices else {}
-    spread = (
-        plan_true_up(page.reader.whole_books, found, None)
-        if due and net_spend(page.reader.whole_books, provider, month)
-        else []
-    )
+    due, to_settle = (found.due, found.to_settle) if found.invoices else ({}, 0)
+    spread, usual = spread_true_up(page.reader.whole_books, found), min(found.to_draw, credits)
     requests = page.reader.of(Request).exclude(kind=ReclassificationKind.name).filter(asked__contains=month)
     spend = Filters(scope={"provider": provider}, usage_month=month)
     return page.render(
@@ -97,11 +87,11 @@ def bill_page(page: PageContext) -> HttpResponse:
         due=due,
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
-        invoices=[(invoice, VoidInvoiceForm(page, seq=invoice.seq)) for invoice in found.invoices],
-        invoice_form=InvoiceForm(page, provider=provider),
-        true_up_form=TrueUpForm(page, seen=cents_text(sum(due.values())), can_spread=bool(spread)),
-        drawdown_form=(usual := min(found.to_draw, credits)) and DrawdownForm(page, amount=cents_text(usual)),
-        settlement_form=found.invoices and found.to_settle and SettlementForm(page, amount=cents_text(found.to_settle)),
+        invoices=[(invoice, VoidInvoiceForm(page, bill=found, seq=invoice.seq)) for invoice in found.invoices],
+        invoice_form=InvoiceForm(page),
+        true_up_form=TrueUpForm(page, bill=found, spread=spread),
+        drawdown_form=usual and DrawdownForm(page, bill=found, amount=cents_text(usual)),
+        settlement_form=to_settle and SettlementForm(page, bill=found, amount=cents_text(to_settle)),
         comparisons=comparisons(page.reader.whole_books, provider, month),
         states=request_states(
             page.reader.whole_books, (r for r in requests.order_by("-seq") if r.terms.get("provider") == provider)

@@ -52,7 +52,7 @@ def feeds_page(page: PageContext) -> HttpResponse:
                 flag,
                 sorted(flag.days),
                 {name: round_to_cents(nanos) for name, nanos in flagged_nanos(page.reader.whole_books, flag).items()},
-                SettleOverlapForm(page, feed=flag.feeds[0], other=flag.feeds[1]),
+                SettleOverlapForm(page, flag=flag, feed=flag.feeds[0], other=flag.feeds[1]),
             )
             for flag in flagged_overlaps(page.reader.whole_books)
         ],

@@ -138,12 +138,9 @@ def _policy(page: PageContext, number: int, *, editing: bool = False) -> HttpRes
         earlier_url=number > 0 and page.url("policy-version", number - 1),
         later_url=number < latest and page.url("policy-version", number + 1),
         limits=limits,
-        budgets=[
-            (budget, _label(chart, budget), RemoveBudgetForm(page, scope=budget.scope.value, name=budget.name or ""))
-            for budget in limits.budgets
-        ],
+        budgets=[(budget, _label(chart, budget), RemoveBudgetForm(page, budget=budget)) for budget in limits.budgets],
         rules=[(rule, chart.label(rule.account)) for rule in rules_in(version.document)],
-        limits_form=LimitsForm(page, version=version.number, **saved),
+        limits_form=LimitsForm(page, **saved),
         budget_form=BudgetForm(page),
         known=[account.label for account in chart.expenses()]
         + [value for name in names for value in values_in_use(page.reader, name) if value],

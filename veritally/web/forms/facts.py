@@ -1,0 +1,32 @@
+"""The words in which forms state what their page showed."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from adjustments.planning import PlannedMove
+from ledger.accounts import Chart
+from veritally.closing.models import Invoice
+from veritally.core.money import cents_text
+from veritally.tenants.models import Tenant
+
+
+def amount(cents: int) -> str:
+    return cents_text(cents, grouped=True)
+
+
+def approval(tenant: Tenant) -> dict[str, str]:
+    """Whether a request posts at once, as its button says."""
+    return {"Approval": "by one person" if tenant.single_person else "by a second person"}
+
+
+def invoices(entered: Iterable[Invoice]) -> str:
+    return ", ".join(f"{each.number} for {amount(each.total_cents)} (no. {each.seq})" for each in entered)
+
+
+def journal(chart: Chart, plan: Iterable[PlannedMove]) -> dict[str, str]:
+    """What each account gives to each other, and when."""
+    cents, days = Counter[str](), set[str]()
+    for move in plan:
+        cents[f"From {chart.label(move.from_account)} to {chart.label(move.to_account)}"] += move.amount_cents
+        days.add(move.ts)
+    return {line: amount(total) for line, total in cents.items()} | {"Dated": ", ".join(sorted(days))}
