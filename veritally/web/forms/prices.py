@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Max, QuerySet, Sum
+from django.db.models import Count, F, Max, QuerySet, Sum
 from django.http import HttpResponse
 
 from veritally.core.money import cents_text, nanos_text
@@ -20,7 +20,9 @@ from veritally.pricing.terms import PRICE_KINDS, NewTerm, withdraw_term
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
 from veritally.web.pages import PageContext
+from veritally.web.templatetags.figures import separated
 
+_BILLION = 10**9
 _FIGURES = {Term.Kind.PRICE: list(PRICE_KINDS), Term.Kind.DISCOUNT: ["percent"], Term.Kind.RATE: ["rate"]}
 
 
@@ -34,11 +36,17 @@ def _outcome(page: PageContext, result: ImportResult) -> str:
 
 def _in_short(rows: QuerySet[HeldRow]) -> str:
     """Rows never change and their numbers only rise, so the count and the last number tell any two sets apart."""
-    groups = list(rows.values_list("currency").annotate(Count("seq"), Sum("nanos"), Max("seq")).order_by("currency"))
+    # In two parts, as amounts in a currency with small units can add up to more than SQLite's integers hold.
+    sums = {"whole": Sum(F("nanos") / _BILLION), "rest": Sum(F("nanos") % _BILLION)}
+    groups = rows.values_list("currency").annotate(count=Count("seq"), last=Max("seq"), **sums).order_by("currency")
     if not groups:
         return ""
-    costs = " and ".join(f"{nanos_text(nanos)} {currency}" for currency, _, nanos, _ in groups if nanos is not None)
-    count, last = sum(group[1] for group in groups), max(group[3] for group in groups)
+    costs = " and ".join(
+        f"{separated(nanos_text(int(whole) * _BILLION + int(rest)))} {currency}"
+        for currency, _, _, whole, rest in groups
+        if whole is not None
+    )
+    count, last = sum(group[1] for group in groups), max(group[2] for group in groups)
     return f"{counted(count, 'row')}{costs and f' for {costs}'} (up to no. {last})"
 
 
