@@ -74,6 +74,7 @@ class PageForm(PostedForm):
     """Where a page has one such form for each row, the hidden fields that tell them apart."""
     keeps_typed: ClassVar[bool] = True
     """False where a field also shows how things stand, such as a member's role."""
+    changed: ClassVar[str] = "This changed while the page was open"
     shown = fields.hidden()
     prefilled = fields.hidden()
     month_shown = fields.hidden()
@@ -102,7 +103,7 @@ class PageForm(PostedForm):
             return False
         return (_carried(self.data.get("prefilled", "")) or {}).get(name) != _text(self[name].data)
 
-    def given(self, name: str) -> str:
+    def value_of(self, name: str) -> str:
         """A field's value as it was sent or, before that, as the page sets it."""
         return storable(_text((self.data if self.is_bound else self.initial).get(name)))
 
@@ -125,7 +126,7 @@ class PageForm(PostedForm):
             if address := sending.led_to:
                 return self.save_again(address)
             if changes := self._changes():
-                message = f"This changed while the page was open, so nothing was stored. {' '.join(changes)}"
+                message = f"{self.changed}, so nothing was stored. {' '.join(changes)}"
                 raise Refused(f"{message} Check it, and send it again if it is still right.", code="page_changed")
             if isinstance(response := self.save(), HttpResponseRedirect):
                 sending.remember(response.url)

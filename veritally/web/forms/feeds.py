@@ -33,7 +33,7 @@ class SettleOverlapForm(PageForm):
     keep = fields.hidden()  # Sent by a button.
 
     def shows(self) -> dict[str, str]:
-        feeds = {self.given("feed"), self.given("other")}
+        feeds = {self.value_of("feed"), self.value_of("other")}
         flags = [self.about["flag"]] if "flag" in self.about else flagged_overlaps(self.reader.whole_books)
         if (flag := next((each for each in flags if set(each.feeds) == feeds), None)) is None:
             return {}
@@ -71,7 +71,7 @@ class RememberedChoiceForm(PageForm):
     )
 
     def shows(self) -> dict[str, str]:
-        feeds = {self.given("feed"), self.given("other")}
+        feeds = {self.value_of("feed"), self.value_of("other")}
         found = (each for each in all_remembered(self.reader.whole_books) if {each.feed, each.other} == feeds)
         return {f"Where “{each.feed}” overlaps “{each.other}”": each.choice.done for each in found}
 
@@ -100,7 +100,7 @@ class PullForm(PageForm):
     overlap = fields.overlap()
 
     def shows(self) -> dict[str, str]:
-        pulls = self.reader.of(Pull).filter(feed=self.given("feed"))
+        pulls = self.reader.of(Pull).filter(feed=self.value_of("feed"))
         return _pulls(pulls) | {_WAITS_ON: "".join(pull.message for pull in pulls if pull.state == Pull.State.WAITING)}
 
     def matters(self, label: str) -> bool:

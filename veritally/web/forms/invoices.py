@@ -33,8 +33,8 @@ class InvoiceForm(ProviderForm):
             del self.fields["provider"]
         if isinstance(sent := self.page.sent, InvoiceForm) and (kept := sent.kept):
             self.initial.update(kept_name=kept.name, kept_token=kept.token)
-        elif self.given("kept_token"):
-            self.kept = KeptFile(self.page, self.given("kept_name"), self.given("kept_token"))
+        elif self.value_of("kept_token"):
+            self.kept = KeptFile(self.page, self.value_of("kept_name"), self.value_of("kept_token"))
 
     def was_typed(self, name: str) -> bool:
         return name != "without_kept" and super().was_typed(name)

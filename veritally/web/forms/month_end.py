@@ -125,7 +125,8 @@ class TrueUpForm(ProviderForm, RequestForm):
         return not (self.typed["account"] and label.startswith("Share of "))
 
     def ask(self, reason: str, key: str | None) -> RequestState:
-        account, seen = self.typed["account"] or None, parse_cents(self.typed["seen"]) if self.typed["seen"] else None
+        account = self.typed["account"] or None
+        seen = parse_cents(self.typed["seen"], self.tenant.currency) if self.typed["seen"] else None
         return request_true_up(
             self.tenant, self.actor, **self.about, reason=reason, account=account, key=key, seen_cents=seen
         )

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import Count, F, Max, QuerySet, Sum
 from django.http import HttpResponse
 
-from veritally.core.money import cents_text, nanos_text
+from veritally.core.money import NANOS_PER_UNIT, cents_text, nanos_text
 from veritally.core.patterns import literal
 from veritally.core.text import counted
 from veritally.ingest.held import services as held
@@ -22,7 +22,6 @@ from veritally.web.forms.base import PageForm
 from veritally.web.pages import PageContext
 from veritally.web.templatetags.figures import separated
 
-_BILLION = 10**9
 _FIGURES = {Term.Kind.PRICE: list(PRICE_KINDS), Term.Kind.DISCOUNT: ["percent"], Term.Kind.RATE: ["rate"]}
 
 
@@ -37,12 +36,12 @@ def _outcome(page: PageContext, result: ImportResult) -> str:
 def _in_short(rows: QuerySet[HeldRow]) -> str:
     """Rows never change and their numbers only rise, so the count and the last number tell any two sets apart."""
     # In two parts, as amounts in a currency with small units can add up to more than SQLite's integers hold.
-    sums = {"whole": Sum(F("nanos") / _BILLION), "rest": Sum(F("nanos") % _BILLION)}
+    sums = {"whole": Sum(F("nanos") / NANOS_PER_UNIT), "rest": Sum(F("nanos") % NANOS_PER_UNIT)}
     groups = rows.values_list("currency").annotate(count=Count("seq"), last=Max("seq"), **sums).order_by("currency")
     if not groups:
         return ""
     costs = " and ".join(
-        f"{separated(nanos_text(int(whole) * _BILLION + int(rest)))} {currency}"
+        f"{separated(nanos_text(int(whole) * NANOS_PER_UNIT + int(rest)))} {currency}"
         for currency, _, _, whole, rest in groups
         if whole is not None
     )
@@ -124,7 +123,7 @@ class RateForm(TermForm):
         return {f"Rates for {each}": _terms_in_short(self.in_force(currency=each)) for each in currencies}
 
     def matters(self, label: str) -> bool:
-        return label == f"Rates for {self.typed['currency'].strip().upper()}"
+        return label == f"Rates for {self.value_of('currency').strip().upper()}"
 
 
 class WithdrawTermForm(PageForm):
@@ -156,11 +155,11 @@ class HeldPriceForm(TermForm):
         self.fields = {**prices, **self.fields, "no-model": fields.hidden(), "held-model": fields.hidden()}
 
     def shows(self) -> dict[str, str]:
-        model, provider, tier = self.given("model"), self.given("provider"), self.given("tier") or None
+        model, provider, tier = self.value_of("model"), self.value_of("provider"), self.value_of("tier") or None
         lacking = {"reason": HeldRow.Reason.NO_PRICE, "provider": provider, "lacks": tier}
         entered = _terms_in_short(self.in_force(model=model, provider=provider, tier=tier))
         return {"Prices entered": entered} | _held_from_files(
-            self.page, model=self.given("held-model") or None, **lacking
+            self.page, model=self.value_of("held-model") or None, **lacking
         )
 
     def _lacking(self, group: dict[str, Any]) -> dict[str, forms.Field]:
@@ -190,7 +189,7 @@ class HeldRateForm(TermForm):
         self.fields["rate"].label = f"1 {self.about.get('currency')} in {self.tenant.currency}"
 
     def shows(self) -> dict[str, str]:
-        currency = self.given("currency")
+        currency = self.value_of("currency")
         rows = _held_from_files(self.page, reason=HeldRow.Reason.NO_RATE, lacks=currency)
         return {f"Rates for {currency}": _terms_in_short(self.in_force(currency=currency))} | rows
 
@@ -220,7 +219,7 @@ class HeldRowsForm(PageForm):
 
     def matters(self, label: str) -> bool:
         """A ticked row never changes, and is refused if it has left the queue."""
-        return self.action == "all"
+        return self.value_of("action") == "all"
 
     def save(self) -> HttpResponse:
         seqs = [int(text) for text in self.typed["row"] if text.isdecimal() and len(text) < 16]

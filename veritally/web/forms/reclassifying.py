@@ -51,6 +51,7 @@ class ReclassifyForm(SelectionForm):
     """About a `selection`. Its buttons send a `step`: add, preview or submit."""
 
     actions = ("",)
+    changed = "The journal is no longer the one you previewed"
     step = fields.hidden()
     key = fields.token()
     previewed = fields.hidden()
