@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from adjustments.kinds.base import ASK_AGAIN, KINDS, Plan, RequestKind, Terms, register
+from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms, kind_named, register
 from adjustments.planning import REVERSING, PlannedMove, within
 from adjustments.prepaid import prepaid_balances
 from adjustments.requests import RequestState, waiting_about
@@ -42,7 +42,9 @@ def request_entry(
 ) -> RequestState:
     actor.require(Permission.PREPARE)
     with tenant_lock(tenant):
-        terms = ENTRY_KINDS[entry.kind].terms(tenant, actor, entry)
+        if not isinstance(kind := kind_named(entry.kind), EntryKind):
+            raise TypeError(f"not a kind of entry: {entry.kind}")
+        terms = kind.terms(tenant, actor, entry)
         return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key)
 
 
@@ -175,9 +177,6 @@ class AccrualKind(EntryKind):
         if Periods(tenant).lock().covers(terms["month"]):
             return Refused(f"{terms['month']} is closed, so nothing can be accrued in it.", code="closed")
         return None
-
-
-ENTRY_KINDS = {name: kind for name, kind in KINDS.items() if isinstance(kind, EntryKind)}
 
 
 def _move(terms: Terms, debit: str, credit: str, cents: int, day: date | str) -> PlannedMove:
