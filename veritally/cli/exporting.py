@@ -12,6 +12,7 @@ import click
 from veritally.audit.status import State, chain_status, verify_now
 from veritally.cli.books import filter_options
 from veritally.cli.context import Context, command
+from veritally.closing.batches import journals_of, open_months
 from veritally.closing.erp_files import LAYOUTS, export_batch
 from veritally.core.days import parse_month
 from veritally.core.errors import InvalidInput
@@ -67,10 +68,14 @@ def _write_batch(
     month = options.pop("month")
     if any(value is not None for value in options.values()):
         raise InvalidInput("A batch holds whole posting months, so the only filter is --month.")
-    batch, new, content = export_batch(context.tenant, context.actor, kind, month and parse_month(month), seq)
+    month = month and parse_month(month)
+    batch, new, content = export_batch(context.tenant, context.actor, kind, month, seq)
+    warnings = [note.text for note in open_months(context.reader.whole_books, journals_of(batch, month))]
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
     file.write(content)
     said = f"batch {batch.seq}." if new else f"batch {batch.seq} again. Do not import it into the ERP twice."
-    return {"batch": batch.seq, "new": new}, f": {said}"
+    return {"batch": batch.seq, "new": new, "warnings": warnings}, f": {said}"
 
 
 @contextmanager

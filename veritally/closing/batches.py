@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
@@ -15,15 +15,16 @@ from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.kinds.posted import of_kinds
 from adjustments.models import Adjustment
 from ledger.accounts import Chart
-from ledger.models import CLEARING, Entry
+from ledger.models import CLEARING, ROUNDING, Entry
+from ledger.periods import Periods
 from veritally.audit.status import State, Status
 from veritally.chains.models import DECISIONS
 from veritally.chains.writer import Books, head_hash, head_seq, read_heads
 from veritally.closing.erp_setup import Setup, active_batches, current_setup
 from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.core.days import first_day, last_day, month_end_or_today
-from veritally.core.errors import NotFound, Refused
-from veritally.core.money import cents_from_text, cents_text
+from veritally.core.errors import Note, NotFound, Refused
+from veritally.core.money import cents_from_text, cents_text, decimals_of, divide, smallest_cents
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import SPEND_CHAINS, recording
 from veritally.reports.queries.choices import months_in_use
@@ -62,6 +63,8 @@ class Journal:
     ranges: dict[str, list[int]]
     """For each spend chain, the first and the last seq."""
     lines: list[Line]
+    left_over: dict[str, int] = field(default_factory=dict)
+    """In a currency without decimals, the cents by which each account's movement exceeds its line."""
 
     @property
     def total(self) -> int:
@@ -79,27 +82,56 @@ def journals_of(batch: Batch, month: str | None = None) -> list[Journal]:
     ]
 
 
-def unbatched(tenant: Tenant, month: str | None = None) -> list[Journal]:
-    """What the next batch would hold, of one posting month or of all."""
+def unbatched(tenant: Tenant, month: str | None = None, *, singly: bool = False) -> list[Journal]:
+    """What the next batch would hold, of one posting month or of all. `singly` gives each as if it were alone in it."""
     setup, books, chart = current_setup(tenant), read_heads(tenant), Chart(tenant)
+    earlier = [journal for batch in active_batches(tenant) for journal in journals_of(batch)]
     sent = defaultdict[str, dict[str, int]](lambda: dict.fromkeys(SPEND_CHAINS, 0))
-    for journal in (journal for batch in active_batches(tenant) for journal in journals_of(batch)):
+    for journal in earlier:
         sent[journal.month] = {book: last for book, (_, last) in journal.ranges.items()}
-    journals = []
+    journals: list[Journal] = []
     for each in [month] if month else months_in_use(Reader.unrestricted(tenant)):
         ranges = {book: [sent[each][book] + 1, head_seq(books, book)] for book in SPEND_CHAINS}
         net = Counter[str]()
         for debited, credited, cents in _pairs(tenant, setup, each, ranges):
             net[debited] += cents
             net[credited] -= cents
+        amounts = _in_whole_units(net, smallest_cents(tenant.currency), earlier if singly else earlier + journals)
         lines = [
             Line(code, *setup.mapped(chart.accounts[code]), cents_text(cents))
-            for code, cents in sorted(net.items(), key=lambda item: (item[1] < 0, item[0]))
+            for code, cents in sorted(amounts.items(), key=lambda item: (item[1] < 0, item[0]))
             if cents
         ]
         if lines:
-            journals.append(Journal(each, month_end_or_today(each, tenant.today()).isoformat(), ranges, lines))
+            left_over = {code: net[code] - cents for code, cents in amounts.items() if net[code] != cents}
+            day = month_end_or_today(each, tenant.today()).isoformat()
+            journals.append(Journal(each, day, ranges, lines, left_over))
     return journals
+
+
+def _in_whole_units(net: Counter[str], unit: int, earlier: Iterable[Journal]) -> dict[str, int]:
+    """Each account's running total is rounded, so the ERP never drifts from the books. Rounding takes the rest."""
+    if unit == 1 or not any(net.values()):
+        return net
+    booked, sent = net.copy(), Counter[str]()
+    for journal in earlier:
+        booked.update(journal.left_over)
+        sent.update({line.account: line.cents for line in journal.lines})
+    booked.update(sent)
+    amounts = {code: unit * (divide(booked[code], unit) - divide(sent[code], unit)) for code in sorted(booked)}
+    return amounts | {ROUNDING: -sum(cents for code, cents in amounts.items() if code != ROUNDING)}
+
+
+def open_months(tenant: Tenant, journals: Iterable[Journal]) -> list[Note]:
+    """A warning for each journal whose month can still change."""
+    lock, today, notes = Periods(tenant).lock(), tenant.today(), []
+    for month in (journal.month for journal in journals if not lock.covers(journal.month)):
+        if first_day(month) > today:
+            notes.append(Note("future_month", f"{month} has not begun, so its journal is dated in the future."))
+        else:
+            still = "has not ended and is still open" if last_day(month) >= today else "is still open"
+            notes.append(Note("open_month", f"{month} {still}, so its figures can change after the ERP has them."))
+    return notes
 
 
 def _pairs(tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]]) -> Iterator[tuple[str, str, int]]:
@@ -127,6 +159,7 @@ def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Statu
             "settings": {name: value for name, value in asdict(current_setup(tenant)).items() if name != "mapping"},
             "tenant": tenant.slug,
             "currency": tenant.currency,
+            "decimals": decimals_of(tenant.currency),
             "heads": _heads(write.books),
         }
         record = {"content": json.dumps(content, ensure_ascii=False), "made_by": actor.label, "made_at": write.now}

@@ -37,9 +37,13 @@ class _Row:
     def settings(self) -> dict[str, Any]:
         return dict(self.contents["settings"])
 
+    def written(self, cents: int) -> str:
+        """A batch that does not give its decimals has two."""
+        return cents_text(cents) if self.contents.get("decimals", 2) else cents_text(cents).removesuffix(".00")
+
     @property
     def sides(self) -> list[str]:
-        return [cents_text(cents) if cents else "" for cents in (self.line.debit, self.line.credit)]
+        return [self.written(cents) if cents else "" for cents in (self.line.debit, self.line.credit)]
 
     @property
     def name(self) -> str:
@@ -67,7 +71,7 @@ def _xero(row: _Row) -> list[str | None]:
     if len(code) > _XERO_CODE_CHARS:
         raise Refused(f"Xero's account codes have at most {_XERO_CODE_CHARS} characters, unlike {code}. {_REMAP}")
     description = f"AI spend on {row.line.erp_name}"
-    return [row.memo, row.day, description, code, row.settings["tax_rate"], row.line.amount, "", "", "", ""]
+    return [row.memo, row.day, description, code, row.settings["tax_rate"], row.written(row.line.cents), "", "", "", ""]
 
 
 def _netsuite(row: _Row) -> list[str | None]:

@@ -11,6 +11,8 @@ from ledger.accounts import create_account
 from tests.books import Books, call, run, run_json
 from tests.outside import TOOLS
 from tests.pages import csv_rows, sheet_rows, table_rows
+from veritally.closing.batches import unbatched
+from veritally.core.days import add_months, month_of
 from veritally.tenants.roles import COMMAND_LINE
 
 
@@ -168,3 +170,33 @@ def test_a_chargeback_statement_agrees_with_the_trial_balance_on_the_page_and_th
     ]
     assert ["=bot", "10.00"] in table_rows(browser.get(books.base + "chargeback"))
     assert "one account or one agent" in run("export", "chargeback", "-o", "-").stderr
+
+
+def test_an_open_or_future_month_is_named_before_the_erp_gets_it(books):
+    books.send(call("100", gl="6000"))
+    this_month = month_of(books.tenant.today())
+    books.enter("accrual", "250", month=this_month, account="6000")
+    warnings = ["2026-06 is still open", f"{this_month} has not ended", f"{add_months(this_month, 1)} has not begun"]
+    page, said = books.browser().get(books.base + "erp").text, run("export", "quickbooks", "-o", "-").stderr
+    assert [text for text in warnings if text in page and f"Warning: {text}" in said] == warnings
+    books.close()
+    assert "Warning" not in run("export", "quickbooks", "-o", "-", "--month", "2026-06").stderr
+
+
+def test_yen_journals_have_no_decimals(books):
+    run("tenant", "set", "--currency", "JPY")
+    books.tenant.refresh_from_db()
+    books.load("id,date,provider,gl,cost\na,2026-06-01,openai,6000,1234.56\n")
+    for kind, debit, credit in (("quickbooks", "*Debits", "*Credits"), ("netsuite", "Debit", "Credit")):
+        assert [(row[debit], row[credit]) for row in csv_rows(exported(kind))] == [("1235", ""), ("", "1235")]
+    assert [row["*Amount"] for row in csv_rows(exported("xero"))] == ["1235", "-1235"]
+
+
+def test_yen_books_that_hold_decimals_give_balanced_batches_that_never_drift(books):
+    days = ["2026-06-01", "2026-07-01", "2026-08-01", "2026-09-01"]
+    books.send(*(call("10.50", day, gl=account) for day in days for account in ("5100", "6000")))
+    books.tenant.currency, sent = "JPY", Counter()
+    for journal in unbatched(books.tenant):
+        assert sum(line.cents for line in journal.lines) == 0 == sum(line.cents % 100 for line in journal.lines)
+        sent.update({line.account: line.cents // 100 for line in journal.lines})
+    assert sent == Counter({"5100": 42, "6000": 42, "2000": -84})

@@ -5,7 +5,7 @@ from io import BytesIO
 
 from django.http import FileResponse, HttpResponse
 
-from veritally.closing.batches import find_batch, journals_of, unbatched
+from veritally.closing.batches import find_batch, journals_of, open_months, unbatched
 from veritally.closing.erp_files import LAYOUTS, batch_file
 from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.tenants.roles import Permission
@@ -27,10 +27,24 @@ def erp_page(page: PageContext) -> HttpResponse:
     return page.render(
         "pages/erp.html",
         "erp",
-        unbatched=[(journal, BatchForm(page, month=journal.month)) for journal in unbatched(page.reader.whole_books)],
+        unbatched=[
+            (
+                journal,
+                open_months(page.reader.whole_books, [journal]),
+                BatchForm(page, month=journal.month, journals=[journal]),
+            )
+            for journal in unbatched(page.reader.whole_books, singly=True)
+        ],
         batches=[
-            (batch, journals_of(batch), withdrawn.get(batch.seq), WithdrawBatchForm(page, seq=batch.seq))
+            (
+                batch,
+                journals,
+                open_months(page.reader.whole_books, journals),
+                withdrawn.get(batch.seq),
+                WithdrawBatchForm(page, seq=batch.seq),
+            )
             for batch in pager.rows
+            for journals in [journals_of(batch)]
         ],
         pager=pager,
         layouts=LAYOUTS,
