@@ -18,9 +18,9 @@ from ledger.models import Entry
 from ledger.tenancy import change_settings, create_tenant
 from veritally.audit.verification import verify
 from veritally.cli.commands import veritally
-from veritally.closing.checklist import TITLES
 from veritally.closing.close import close_month, request_reopening
 from veritally.closing.entries import NewEntry, request_entry
+from veritally.closing.findings import TITLES
 from veritally.closing.invoices import NewInvoice, add_invoice
 from veritally.closing.reconciliation import reconciliation
 from veritally.closing.true_up import request_true_up

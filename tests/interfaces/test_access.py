@@ -9,8 +9,8 @@ from tests.books import Books, call
 from tests.databases import fill_once
 from tests.feeds import EVENTS
 from tests.pages import form_data, settled
-from veritally.closing.checklist import TITLES
 from veritally.closing.erp_files import export_batch
+from veritally.closing.findings import TITLES
 from veritally.gate.calls import Call
 from veritally.gate.services import ask
 from veritally.ingest.files.uploads import start_upload

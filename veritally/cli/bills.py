@@ -29,7 +29,7 @@ def _request(context: Context, kind: str, reason: str, **typed: str) -> None:
 @click.command("true-up")
 @_provider
 @_month
-@click.option("--to", "account", metavar="CODE", help="[default: spread in proportion to net spend]")
+@click.option("--to", "account", metavar="CODE", help="[default: as it was accrued, or in proportion to net spend]")
 @_reason
 @command(writes=True)
 def true_up(context: Context, provider: str, month: str, account: str | None, reason: str) -> None:

@@ -10,8 +10,9 @@ from veritally.cli.adjusting import show_request
 from veritally.cli.context import Context, command, table
 from veritally.cli.review import review
 from veritally.closing import invoices
-from veritally.closing.checklist import TITLES, Item, checklist
+from veritally.closing.checklist import checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
+from veritally.closing.findings import TITLES, Item, with_waivers
 from veritally.closing.reconciliation import active_invoices, invoice_json, reconciliation, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward
 from veritally.closing.tables import reconciliation_table
@@ -24,7 +25,11 @@ from veritally.reports.table import Kind, Table
 
 
 def _items(items: list[Item]) -> str:
-    return table(["Check", "State", "Detail"], [(item.title, item.state, item.detail) for item in items])
+    rows = []
+    for item in items:
+        found = [(item.title, item.state_of(each), each.key, each.detail) for each in item.findings]
+        rows += found or [(item.title, item.state, "", item.detail)]
+    return table(["Check", "State", "Item", "Detail"], rows)
 
 
 def _printed(report: Table, width: int | None = None) -> str:
@@ -42,9 +47,18 @@ def _printed(report: Table, width: int | None = None) -> str:
 @click.command()
 @click.argument("month", metavar="YYYY-MM")
 @click.option("--waive", metavar="REASON", help="Close despite every open item. A broken chain cannot be waived.")
+@click.option(
+    "--waive-item",
+    nargs=2,
+    multiple=True,
+    metavar="ITEM[=AMOUNT] REASON",
+    help="Waive one item, such as held or invoices:openai=25.00. With an amount, only while it is that amount.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the checklist and close nothing. Exits 1 if an item is open.")
 @command(writes=True)
-def close(context: Context, month: str, waive: str | None, dry_run: bool) -> None:
+def close(
+    context: Context, month: str, waive: str | None, waive_item: tuple[tuple[str, str], ...], dry_run: bool
+) -> None:
     """Check a month and lock it. Spend that arrives later is dated the first open day."""
     tenant, month = context.tenant, parse_month(month)
     alone, alone_lines = review(context, month)
@@ -52,19 +66,15 @@ def close(context: Context, month: str, waive: str | None, dry_run: bool) -> Non
         if refusal := out_of_turn(context.reader.whole_books, month):
             raise refusal
         items = checklist(context.reader.whole_books, month, chains_item(verify_now(tenant)))
-        if not all(item.done for item in items):
-            click.echo("\n".join([_items(items), *alone_lines]), err=context.wants_json)
-            raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=list(map(vars, items)))
-        context.answer(
-            {"month": month, "checklist": list(map(vars, items))} | alone,
-            _items(items),
-            *alone_lines,
-            f"\n{month} is ready.",
-        )
+        items = with_waivers(items, month, dict(waive_item))
+        listed, lines = [item.as_json() for item in items], [_items(items), *alone_lines]
+        if any(item.state == "open" for item in items):
+            click.echo("\n".join(lines), err=context.wants_json)
+            raise Refused(f"{month} is not ready to close.", code="not_ready", checklist=listed)
+        context.answer({"month": month, "checklist": listed} | alone, *lines, f"\n{month} is ready.")
         return
-    closed = close_month(
-        tenant, context.actor, month=month, waivers=None if waive is None else dict.fromkeys(TITLES, waive)
-    )
+    waivers = ({} if waive is None else dict.fromkeys(TITLES, waive)) | dict(waive_item)
+    closed = close_month(tenant, context.actor, month=month, waivers=waivers)
     context.answer(
         closed.as_json() | alone,
         _items(closed.items),
@@ -128,10 +138,16 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
             context.tenant, context.actor, invoice=invoices.NewInvoice(**typed), document=attached
         )
     found = reconciliation(context.reader.whole_books, new.provider, new.month)
+    accrued = found.against_accrual and cents_text(found.against_accrual, grouped=True)
     context.answer(
         invoice_json(new),
         printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
         f"Unexplained for {new.month}: {cents_text(found.unexplained, grouped=True)}.",
+        *(
+            [f"It is set against the accrual of {accrued}. Its true-up books it in the accrual's place."]
+            if accrued
+            else []
+        ),
     )
 
 

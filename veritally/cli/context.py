@@ -33,7 +33,7 @@ _FLAGS = {
     "month": "--month YYYY-MM",
     "overlap": "--overlap post, --overlap check or --overlap replace",
     "skip_line": "--skip-line N",
-    "waive": "--waive REASON",
+    "waive": "--waive-item ITEM REASON, or --waive REASON for all",
 }
 
 

@@ -1,17 +1,21 @@
 """What should be true of a month before it is closed."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import replace
 
 from adjustments.models import Move
+from adjustments.planning import amount_of
 from adjustments.position_balances import Selection, position_balances
 from adjustments.requests import pending, request_states
 from ledger.metering import unswept
-from ledger.models import UNALLOCATED
+from ledger.models import ACCRUED, UNALLOCATED
 from ledger.periods import Periods
+from veritally.closing.findings import Finding, Item, waived_before
+from veritally.closing.missing import lapsed_accruals, silent_vendors
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import Reconciliation, reconciliations
 from veritally.core.days import first_day, last_day, month_of
-from veritally.core.money import cents_text
+from veritally.core.money import cents_text, round_to_cents
 from veritally.core.text import counted
 from veritally.ingest.history import open_held_rows
 from veritally.reports.filters import Filters
@@ -20,36 +24,12 @@ from veritally.reports.queries.late import late_entries
 from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 
-CHAINS = "chains"
-TITLES = {
-    CHAINS: "Chains verify",
-    "rounding": "Rounding swept",
-    "approvals": "No approvals waiting",
-    "held": "Nothing held",
-    "unallocated": "Unallocated cleared",
-    "invoices": "Invoices reconciled",
-}
-
-
-@dataclass(frozen=True)
-class Item:
-    name: str
-    done: bool
-    detail: str
-    waiver: str | None = None
-
-    @property
-    def title(self) -> str:
-        return TITLES[self.name]
-
-    @property
-    def state(self) -> str:
-        return "done" if self.done else "waived" if self.waiver else "open"
-
 
 def checklist(tenant: Tenant, month: str, chains: Item) -> list[Item]:
     """`chains` is the caller's, since a close walks them in full and a page cannot."""
-    return [chains, *(check(tenant, month) for check in (_rounding, _approvals, _held, _unallocated, _invoices))]
+    items = [chains, *(check(tenant, month) for check in (_rounding, _approvals, _held, _unallocated, _invoices))]
+    missing = {"silent": silent_vendors(tenant, month), "accruals": lapsed_accruals(tenant, month)}
+    return items + [Item.of(name, found, blocks=tenant.strict) for name, found in missing.items() if found]
 
 
 def _rounding(tenant: Tenant, month: str) -> Item:
@@ -60,54 +40,80 @@ def _rounding(tenant: Tenant, month: str) -> Item:
 
 def _approvals(tenant: Tenant, month: str) -> Item:
     waiting = [
-        str(state.request.seq)
+        state
         for state in request_states(tenant, pending(tenant).order_by("seq"))
         if not state.plan or min(move.ts for move in state.plan)[:7] <= month
     ]
     if not waiting:
         return Item("approvals", True, "No request for this month is waiting.")
-    return Item("approvals", False, f"{counted(len(waiting), 'request is', 'requests are')} waiting: {_some(waiting)}.")
+    cents = sum(abs(part) for state in waiting for part in amount_of(state.plan))
+    seqs = [str(state.request.seq) for state in waiting]
+    some = ", ".join(seqs[:10]) + (f", and {len(seqs) - 10:,} more" if seqs[10:] else "")
+    worth = f", for {cents_text(cents, grouped=True)}" if cents else ""
+    detail = f"{counted(len(seqs), 'request is', 'requests are')} waiting{worth}: {some}."
+    return Item.of("approvals", [Finding.of("approvals", detail, {"Waiting for approval": cents})])
 
 
 def _held(tenant: Tenant, month: str) -> Item:
-    rows = open_held_rows(tenant).filter(day__lte=last_day(month)).count()
-    detail = f"{counted(rows, 'row is', 'rows are')} held, and not in the books." if rows else "No row is held."
-    return Item("held", not rows, detail)
+    rows, nanos = 0, Counter[str]()
+    held = open_held_rows(tenant).filter(day__lte=last_day(month))
+    for currency, amount in held.values_list("currency", "nanos").iterator():
+        rows += 1
+        if amount is not None:
+            nanos[currency] += amount
+    if not rows:
+        return Item("held", True, "No row is held.")
+    cents = {currency: round_to_cents(amount) for currency, amount in sorted(nanos.items())}
+    worth = " and ".join(f"{cents_text(amount, grouped=True)} {currency}" for currency, amount in cents.items())
+    detail = f"{counted(rows, 'row is', 'rows are')} held, and not in the books{worth and f': {worth}'}."
+    return Item.of("held", [Finding.of("held", detail, {f"Held in {name}": each for name, each in cents.items()})])
 
 
 def _unallocated(tenant: Tenant, month: str) -> Item:
     [balance] = trial_balance(Reader.unrestricted(tenant), Filters(end=last_day(month), account=UNALLOCATED))
-    if balance.closing:
-        amount = cents_text(balance.closing, grouped=True)
-        return Item("unallocated", False, f"{amount} is on {balance.label} at the month's end.")
-    if position_balances(tenant, Selection(UNALLOCATED, (month,))):
-        return Item("unallocated", False, f"{balance.label} nets to zero, but still holds charges and refunds.")
-    return Item("unallocated", True, f"Nothing is on {balance.label}.")
+    if cents := balance.closing:
+        detail = f"{cents_text(cents, grouped=True)} is on {balance.label} at the month's end."
+    elif left := position_balances(tenant, Selection(UNALLOCATED, (month,))):
+        cents = sum(abs(each.cents) for each in left)
+        detail = (
+            f"{balance.label} nets to zero, but still holds charges and refunds of {cents_text(cents, grouped=True)}."
+        )
+    else:
+        return Item("unallocated", True, f"Nothing is on {balance.label}.")
+    return Item.of("unallocated", [Finding.of("unallocated", detail, {"Unallocated": cents})])
 
 
 def _invoices(tenant: Tenant, month: str) -> Item:
     found = [*open_earlier_bills(tenant, month), *reconciliations(tenant, month)]
-    if faults := [f"{each.provider}, {each.month}: {each.fault}" for each in found if each.fault]:
-        return Item("invoices", False, f"{_some(faults, '; ')}.")
+    if findings := [_difference(each) for each in found if each.fault]:
+        return Item.of("invoices", findings)
     return Item("invoices", True, "Every provider's month is invoiced, prepaid or accrued.")
 
 
+def _difference(bill: Reconciliation) -> Finding:
+    return Finding.about("invoices", bill.provider, bill.month, str(bill.fault), bill.open_amounts)
+
+
 def open_earlier_bills(tenant: Tenant, month: str) -> list[Reconciliation]:
-    """Those of earlier months that have changed since the latest close. What that close waived stays waived."""
-    since = getattr(Periods(tenant).latest, "decision", 0)
+    """Those of earlier months that have changed since the latest close, if only by an invoiced accrual's reversal.
+
+    What a close waived stays waived, at that amount.
+    """
+    latest = Periods(tenant).latest
     late = late_entries(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month))).values_list(
         "provider", "usage_day"
     )
     touched = {(provider, month_of(day)) for provider, day in late.distinct()}
-    for rows in (Invoice.of(tenant), Move.of(tenant).filter(position=None)):
-        touched.update(rows.filter(decision__gt=since).values_list("provider", "month"))
-    return [
-        each
-        for earlier in sorted({earlier for _, earlier in touched if earlier < month})
+    moves = Move.of(tenant).filter(position=None)
+    for rows in (Invoice.of(tenant), moves):
+        touched.update(rows.filter(decision__gt=latest.decision if latest else 0).values_list("provider", "month"))
+    accruals = moves.filter(from_account=ACCRUED, month__gte=latest.month if latest else "")
+    reversing = set(accruals.values_list("provider", "month"))
+    bills = [
+        replace(each, seen_later=True)
+        for earlier in sorted({earlier for _, earlier in touched | reversing if earlier < month})
         for each in reconciliations(tenant, earlier)
-        if (each.provider, earlier) in touched and each.fault
+        if (each.provider, earlier) in (touched | reversing if each.against_accrual else touched)
     ]
-
-
-def _some(texts: list[str], separator: str = ", ") -> str:
-    return separator.join(texts[:10]) + (f"{separator}and {len(texts) - 10:,} more" if texts[10:] else "")
+    waived = waived_before(tenant)
+    return [each for each in bills if each.fault and not waived(_difference(each))]

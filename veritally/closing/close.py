@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,8 @@ from ledger.posting import posting_in
 from veritally.audit.status import State, Status, verify_now
 from veritally.audit.verification import verify
 from veritally.chains.writer import head_hash, head_seq, tenant_lock
-from veritally.closing.checklist import CHAINS, Item, checklist
+from veritally.closing.checklist import checklist
+from veritally.closing.findings import CHAINS, Item, details_of, reasons_of, with_waivers
 from veritally.closing.reopening import ReopeningKind
 from veritally.core.days import first_day, last_day, month_of, parse_month
 from veritally.core.errors import Refused
@@ -43,7 +44,7 @@ class Closed:
 
     @property
     def items(self) -> list[Item]:
-        return [Item(**item) for item in self.record["checklist"]]
+        return [Item.from_json(item) for item in self.record["checklist"]]
 
     @property
     def balances(self) -> list[Balance]:
@@ -64,16 +65,23 @@ def chains_item(status: Status) -> Item:
     return Item(CHAINS, status.state == State.VERIFIED, status.summary)
 
 
-def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[str, str] | None = None) -> Closed:
-    """`waivers` gives a reason by item's name. One for an item that is done is left out of the record."""
+def walk_for_close(tenant: Tenant, actor: Actor, month: str) -> Status:
+    """The long walk of the chains, which must hold no lock. What is written meanwhile is checked under it."""
+    actor.require(Permission.APPROVE)
+    _refuse_out_of_turn(tenant, month)
+    return verify_now(tenant)
+
+
+def close_month(
+    tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[str, str] | None = None, walked: Status | None = None
+) -> Closed:
+    """`waivers` gives reasons, as `with_waivers` takes them. A caller that holds the lock has `walked` before it."""
     actor.require(Permission.APPROVE)
     month = parse_month(month)
     reasons = {
         name: required_text(text, "reason for waiving", MAX_REASON_CHARS) for name, text in (waivers or {}).items()
     }
-    _refuse_out_of_turn(tenant, month)
-    # The long walk holds no lock. What was written meanwhile is checked under it.
-    walked = verify_now(tenant)
+    walked = walked or walk_for_close(tenant, actor, month)
     with tenant_lock(tenant):
         _refuse_out_of_turn(tenant, month)
         since = walked.check.books if walked.check else None
@@ -84,25 +92,21 @@ def close_month(tenant: Tenant, actor: Actor, *, month: str, waivers: Mapping[st
         with recording(tenant, actor, "period.close") as write:
             with posting_in(write) as posting:
                 posting.sweep()
-            items = [
-                item if item.done else replace(item, waiver=reasons.get(item.name))
-                for item in checklist(tenant, month, chains_item(walked))
-            ]
-            if unwaived := [item for item in items if item.state == "open"]:
+            items = with_waivers(checklist(tenant, month, chains_item(walked)), month, reasons)
+            if unwaived := [finding for item in items if item.blocks for finding in item.unwaived]:
                 raise Refused(
-                    f"{month} is not ready to close. {' '.join(item.detail for item in unwaived)} "
-                    "Settle each, or waive it with a reason.",
+                    f"{month} is not ready to close. {details_of(unwaived)} Settle each, or waive it with a reason.",
                     option="waive",
                     code="not_ready",
-                    checklist=list(map(asdict, items)),
+                    checklist=[item.as_json() for item in items],
                 )
             balances = trial_balance(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month)))
             write.inputs, write.outcome = {"month": month}, "closed"
-            write.reason = "; ".join(dict.fromkeys(item.waiver for item in items if item.waiver)) or None
+            write.reason = reasons_of(finding for item in items for finding in item.findings)
             write.result = {
                 "month": month,
                 "trial_balance": [balance.as_json() for balance in balances],
-                "checklist": list(map(asdict, items)),
+                "checklist": [item.as_json() for item in items],
                 "heads": {
                     b: {"seq": head_seq(write.books, b), "hash": head_hash(write.books, b)} for b in SPEND_CHAINS
                 },

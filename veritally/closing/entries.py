@@ -14,6 +14,7 @@ from ledger.accounts import Chart, open_expired_credits
 from ledger.models import ACCRUED, CLEARING, PAYABLE, PREPAID, UNALLOCATED
 from ledger.periods import Periods
 from veritally.chains.writer import tenant_lock
+from veritally.closing.accruals import released_since
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import reconciliation
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
@@ -177,6 +178,9 @@ class AccrualKind(EntryKind):
         if Periods(tenant).lock().covers(terms["month"]):
             return Refused(f"{terms['month']} is closed, so nothing can be accrued in it.", code="closed")
         return None
+
+    def built_upon(self, tenant: Tenant, request: int) -> Refused | None:
+        return released_since(tenant, request)
 
 
 def _move(terms: Terms, debit: str, credit: str, cents: int, day: date | str) -> PlannedMove:

@@ -1,13 +1,14 @@
 """The close as tables, for downloads, the workbook and the evidence pack."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.closing.close import Closed
-from veritally.closing.reconciliation import FIGURES, Reconciliation, active_invoices, reconciliations
+from veritally.closing.findings import Finding, Item
+from veritally.closing.reconciliation import Reconciliation, active_invoices, figure_titles, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward, prepaid_roll_forward
 from veritally.core.days import first_day, last_day
 from veritally.reports.filters import Filters
@@ -38,16 +39,17 @@ def closing_tables(reader: Reader, filters: Filters) -> list[Table]:
     ]
 
 
-def reconciliation_table(found: Iterable[Reconciliation]) -> Table:
+def reconciliation_table(found: Sequence[Reconciliation]) -> Table:
+    titles = figure_titles(found)
     columns = [
         Column("Service month", width=16),
         Column("Provider", width=18),
-        *money_columns(*FIGURES, "Settled", "Accrued"),
+        *money_columns(*titles, "Settled", "Accrued"),
     ]
     columns += [Column("State", width=24), Column("Invoice numbers", width=24), Column("Document SHA-256", width=70)]
     rows = [
         (
-            each.month, each.provider, *each.figures.values(), each.settled, each.accrued, each.state,
+            each.month, each.provider, *map(each.figures.get, titles), each.settled, each.accrued, each.state,
             ", ".join(invoice.number for invoice in each.invoices) or None,
             ", ".join(filter(None, (invoice.document_sha256 for invoice in each.invoices))) or None,
         )
@@ -76,7 +78,10 @@ def _close_rows(reader: Reader, period: Filters) -> Iterator[tuple[Any, ...]]:
             continue
         closed = Closed(change)
         for item in closed.items:
-            yield *start, item.title, None, f"Waived: {item.waiver} ({item.detail})" if item.waiver else "Done"
+            parts: Sequence[Finding | Item] = item.findings or [item]
+            for finding in parts:
+                said = f"Waived: {finding.waiver}" if finding.waiver else "Not waived"
+                yield *start, item.title, None, "Done" if item.done else f"{said} ({finding.detail})"
         for book, head in closed.record["heads"].items():
             yield *start, f"Head of the {book}", None, f"{head['seq']} {head['hash']}"
         for balance in closed.balances:

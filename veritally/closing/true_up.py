@@ -7,6 +7,7 @@ from django.db.models import Sum
 from adjustments.kinds.base import ASK_AGAIN, Plan, Terms, register
 from adjustments.models import Move, Outcome, Request
 from adjustments.planning import PlannedMove, at_month_end, in_open_period
+from adjustments.posting import post_moves
 from adjustments.requests import POSTED, RequestState, active_moves, active_requests, find_request, request_states
 from adjustments.services import submit
 from ledger.accounts import Chart
@@ -14,6 +15,7 @@ from ledger.metering import TRUE_UP, invoiced, metered_in
 from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, USAGE_SOURCE, Position
 from ledger.periods import Periods
 from ledger.true_ups import Line, post_true_up, posted_since, take_back_true_up
+from veritally.closing.accruals import bearers, plan_release, release_changed, release_in, without_release
 from veritally.closing.entries import BillKind
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation
@@ -62,19 +64,20 @@ class TrueUpKind(BillKind):
             raise Refused(f"The month's spend has moved: this would now post {now}, not {asked}.", code="changed")
 
     def as_previewed(self, plan: Plan) -> str:
-        return str(sum(move.amount_cents for move in plan))
+        return str(sum(move.amount_cents for move in without_release(plan)))
 
     def check(self, tenant: Tenant, terms: Terms, plan: Plan) -> Refused | None:
         provider, month = _bill(terms)
         booked = metered_in(tenant, month).get(provider, 0) + sum(invoiced(tenant, provider, month)[TRUE_UP].values())
         if booked + sum(m.amount_cents for m in plan if m.part == TRUE_UP) == cents_from_text(terms["billed_usage"]):
-            return None
+            return release_changed(tenant, provider, month, plan)
         return Refused(
             f"The month's spend has changed, so this no longer reaches the invoice. {ASK_AGAIN}", code="changed"
         )
 
     def post(self, write: Recording, request: Request, plan: Plan) -> None:
         post_true_up(write, *_bill(request.terms), _lines(plan))
+        post_moves(write, Chart(write.tenant), request.seq, release_in(plan))
 
     def built_upon(self, tenant: Tenant, request: int) -> Refused | None:
         """By a later true-up of the same bill, or by a reclassification of this one."""
@@ -90,8 +93,8 @@ class TrueUpKind(BillKind):
     def plan_reversal(self, tenant: Tenant, original: RequestState) -> Plan:
         """Ledger entries always credit clearing, so these are negative. Offsets may have lowered the true-up."""
         lines = posted_since(tenant, *_bill(original.request.terms), _posted_in(tenant, original.request.seq))
-        plan = [original.plan[0]._replace(to_account=to, amount_cents=-cents, part=part) for part, to, cents in lines]
-        return at_month_end(plan, tenant.today())
+        plan = [original.plan[-1]._replace(to_account=to, amount_cents=-cents, part=part) for part, to, cents in lines]
+        return release_in(super().plan_reversal(tenant, original)) + at_month_end(plan, tenant.today())
 
     def check_reversal(self, tenant: Tenant, request: int, plan: Plan) -> Refused | None:
         if refusal := self.built_upon(tenant, request):
@@ -104,6 +107,7 @@ class TrueUpKind(BillKind):
     def post_reversal(self, write: Recording, request: Request, plan: Plan) -> None:
         decision = _posted_in(write.tenant, request.terms["reverses"])
         take_back_true_up(write, *_bill(request.terms), _lines(plan), decision=decision)
+        post_moves(write, Chart(write.tenant), request.seq, release_in(plan))
 
 
 def _bill(terms: Terms) -> tuple[str, str]:
@@ -111,11 +115,11 @@ def _bill(terms: Terms) -> tuple[str, str]:
 
 
 def _lines(plan: Plan) -> list[Line]:
-    return [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in plan]
+    return [(move.ts, str(move.part), move.to_account, move.amount_cents) for move in without_release(plan)]
 
 
 def _shares(plan: Plan) -> str:
-    return ", ".join(f"{cents_text(m.amount_cents, grouped=True)} of {m.part} to {m.to_account}" for m in plan)
+    return ", ".join(f"{cents_text(cents, grouped=True)} of {part} to {to}" for _, part, to, cents in _lines(plan))
 
 
 def _posted_in(tenant: Tenant, request: int) -> int:
@@ -129,19 +133,20 @@ def plan_true_up(tenant: Tenant, found: Reconciliation, account: str | None) -> 
         raise Refused(f"There is no invoice from {provider} for {month}. Enter it first.", code="no_invoice")
     if not found.due:
         raise Refused(f"The books already agree with the invoice from {provider} for {month}.", code="nothing_to_post")
-    weights = {account: 1} if account else net_spend(tenant, provider, month)
-    if not weights:
+    spend = net_spend(tenant, provider, month)
+    weights = {part: {account: 1} if account else bearers(found, part, spend) for part in found.due}
+    if not all(weights.values()):
         raise Refused(f"{provider} has no spend in {month} to spread this over. Choose an account.", code="no_spend")
     day = month_end_or_today(month, tenant.today()).isoformat()
     plan = [
         PlannedMove(None, month, provider, None, None, None, day, CLEARING, code, share, part)
         for part, cents in found.due.items()
         for code, share in zip(
-            weights, apportion(cents, list(weights.values()), smallest_cents(tenant.currency)), strict=True
+            weights[part], apportion(cents, list(weights[part].values()), smallest_cents(tenant.currency)), strict=True
         )
         if share
     ]
-    return in_open_period(plan, Periods(tenant).lock())
+    return plan_release(tenant, found) + in_open_period(plan, Periods(tenant).lock())
 
 
 def spread_true_up(tenant: Tenant, found: Reconciliation) -> list[PlannedMove]:

@@ -183,8 +183,8 @@ def test_an_accrual_reverses_itself_is_spend_as_posted_and_cannot_be_reclassifie
         books.reclassify("5100", source="6000")
     books.invoice("790", provider="github")
     books.true_up("6000", provider="github")
-    assert books.bill("github")["state"] == "accrued and booked"
-    books.reverse(1)
+    with pytest.raises(Refused, match="already replaced this accrual"):
+        books.reverse(1)
     assert books.bill("github")["state"] == "reconciled"
     assert books.balances(month="2026-06") == books.balances() == {"2000": "-790.00", "6000": "790.00"}
 

@@ -121,8 +121,8 @@ def test_an_invoice_for_a_closed_month_holds_up_the_next_close_until_it_is_booke
     books.enter("accrual", "800", account="6000")
     books.close()
     books.invoice("830")
-    assert "830.00 is unexplained" in books.browser().get(books.base + "reconciliation?month=2026-07").text
-    with pytest.raises(Refused, match=r"close\. openai, 2026-06: 830\.00 is unexplained\. Settle"):
+    assert ": 30.00 is unexplained" in books.browser().get(books.base + "reconciliation?month=2026-07").text
+    with pytest.raises(Refused, match=r"close\. openai, 2026-06: 30\.00 is unexplained; the accrual of 800\.00"):
         books.close("2026-07", waive=None)
     books.true_up("6000")
     books.close("2026-07", waive=None)

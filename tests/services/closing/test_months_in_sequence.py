@@ -99,7 +99,7 @@ class Run:
         self.settled += self.books.enter("settlement", "", provider, month, day=f"{month}-28").request.amount_cents
 
     def do_accrue(self):
-        self.books.enter("accrual", "7.77", "github", self.random.choice(MONTHS), account="6000")
+        self.books.enter("accrual", "7.77", *self.any_bill(), account="6000")
 
     def do_close(self):
         month = MONTHS[:-1][len(self.closed)]
@@ -128,7 +128,7 @@ class Run:
             self.done["refused"] += 1
         balances = {code: cents_from_text(text) for code, text in self.books.balances().items()}
         expensed = sum(self.expensed(provider, month) for provider in PROVIDERS for month in MONTHS)
-        assert sum(balances.values()) == 0
+        assert (sum(balances.values()), balances.get("2100", 0)) == (0, 0)
         assert (balances.get("2000", 0), balances.get("2200", 0)) == (self.settled - expensed, -self.settled), name
         for month, (detail, closing) in self.closed.items():
             assert (self.books.export("csv", month=month), self.books.balances(month=month)) == (detail, closing), name

@@ -112,7 +112,8 @@ class TrueUpForm(ProviderForm, RequestForm):
 
     def prepare(self) -> None:
         can_spread = bool(self.about.get("spread"))
-        self.offer_accounts("Spread in proportion to net spend" if can_spread else "Choose…")
+        usual = "As it was accrued" if can_spread and self.bill.against_accrual else "Spread in proportion to net spend"
+        self.offer_accounts(usual if can_spread else "Choose…")
         self.style("account", {"required": not can_spread})
 
     def shows(self) -> dict[str, str]:

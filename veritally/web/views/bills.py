@@ -16,7 +16,7 @@ from veritally.closing.checklist import open_earlier_bills
 from veritally.closing.differences import comparisons
 from veritally.closing.entries import BILL_KINDS
 from veritally.closing.models import Invoice
-from veritally.closing.reconciliation import FIGURES, NO_INVOICE, reconciliation, reconciliations
+from veritally.closing.reconciliation import NO_INVOICE, figure_titles, reconciliation, reconciliations
 from veritally.closing.tables import reconciliation_table
 from veritally.closing.true_up import spread_true_up
 from veritally.core.errors import NotFound
@@ -43,19 +43,24 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
     found = reconciliations(page.reader.whole_books, month)
     if wants_download(page):
         return download(page, whole(month), "reconciliation", lambda: reconciliation_table(found))
+    titles = figure_titles(found)
     return page.render(
         "pages/reconciliation.html",
         "reconciliation",
         downloads=download_links(page, "reconciliation", whole(month)),
         rows=[
-            (each, page.url("bill", filters=whole(month, scope={"provider": each.provider})), each.figures.items())
+            (
+                each,
+                page.url("bill", filters=whole(month, scope={"provider": each.provider})),
+                [(title, each.figures[title]) for title in titles],
+            )
             for each in found
         ],
         earlier=[
             (each, page.url("bill", filters=whole(each.month, scope={"provider": each.provider})))
             for each in open_earlier_bills(page.reader.whole_books, month)
         ],
-        totals=[(title, sum(each.figures[title] for each in found)) for title in FIGURES],
+        totals=[(title, sum(each.figures[title] for each in found)) for title in titles],
         invoice_form=InvoiceForm(page),
         accrual_form=AccrualForm(page, bills=found),
         **month_context(page, month),

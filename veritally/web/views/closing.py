@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from adjustments.requests import pending
 from ledger.models import PeriodChange
 from ledger.periods import Periods
-from veritally.closing.checklist import checklist
-from veritally.closing.close import Closed, chains_item, out_of_turn
+from veritally.closing.close import Closed, out_of_turn
+from veritally.closing.findings import Finding
 from veritally.closing.reopening import ReopeningKind
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
@@ -18,8 +18,14 @@ from veritally.web.forms.closing import CloseForm, ReopenForm
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.review import review_context
 
-# The page on which each item is settled.
-_FIXES = {"approvals": "requests", "held": "held", "unallocated": "unallocated", "invoices": "reconciliation"}
+
+def _fix(page: PageContext, month: str, item: str, finding: Finding) -> str:
+    """The page on which it is settled."""
+    if item == "unallocated":
+        return page.url("unallocated", filters=Filters(end=whole(month).end))
+    if finding.month and item != "silent":
+        return page.url("bill", filters=whole(finding.month, scope={"provider": finding.provider}))
+    return page.url({"approvals": "requests", "held": "held"}.get(item, "reconciliation"), filters=whole(month))
 
 
 @tenant_page(post=Permission.PREPARE)
@@ -30,17 +36,9 @@ def close_page(page: PageContext) -> HttpResponse:
     periods, changes = Periods(tenant), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
     closing = periods.close_of(month)
     record = next((Closed(change) for change in changes if change == closing), None)
-    items = (
-        record.items
-        if record
-        else []
-        if closing
-        else checklist(page.reader.whole_books, month, chains_item(page.status))
-    )
-    balances = record.balances if record else trial_balance(page.reader, whole(month))
-    fixes = {name: page.url(route, filters=whole(month)) for name, route in _FIXES.items()}
-    fixes["unallocated"] = page.url("unallocated", filters=Filters(end=whole(month).end))
     form = CloseForm(page)
+    items = record.items if record else [] if closing else form.items
+    balances = record.balances if record else trial_balance(page.reader, whole(month))
     return page.render(
         "pages/close.html",
         "close",
@@ -49,7 +47,10 @@ def close_page(page: PageContext) -> HttpResponse:
         is_latest=record and closing == periods.latest,
         reopening=pending(page.reader.whole_books).filter(kind=ReopeningKind.name).first(),
         not_yet=not closing and out_of_turn(page.reader.whole_books, month),
-        items=[(item, fixes.get(item.name), form.waiver_of(item.name)) for item in items],
+        items=[
+            (item, [(each, _fix(page, month, item.name, each), form.waiver_of(item, each)) for each in item.findings])
+            for item in items
+        ],
         open_items=[item.name for item in items if item.state == "open"],
         balances=linked_balances(page, whole(month), (b for b in balances if b.opening or b.debit or b.credit)),
         total=total_of(balances),
