@@ -8,7 +8,7 @@ from django.conf import settings
 from ledger import posting
 from veritally.anchors.network import Network
 from veritally.anchors.services import anchor
-from veritally.audit.status import chain_status
+from veritally.audit.rounds import keep_checking
 from veritally.background import run_soon
 from veritally.celery import app
 from veritally.ingest.files import uploads
@@ -35,7 +35,7 @@ def sweep_rounding() -> None:
 
 @app.task
 def check_chains() -> None:
-    _for_each_tenant("Checking", lambda tenant: chain_status(tenant, rewalk=False, patient=True))
+    _for_each_tenant("Checking", keep_checking)
 
 
 @app.task

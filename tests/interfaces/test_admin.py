@@ -29,7 +29,7 @@ def url(model, view, *arguments):
 def test_tenants_and_accounts_list_balances_beside_chain_status(books, operator):
     for model in (Tenant, Account):
         page = operator.get(url(model, "changelist")).text
-        assert all(text in page for text in ("-1,234.50", "1,200.00", ">Verified</b> through entry 1,"))
+        assert all(text in page for text in ("-1,234.50", "1,200.00", ">Verified</b> in full ", "now through entry 1<"))
     guards.remove_guards()
     sql("UPDATE ledger_entry SET agent = 'changed'")
     for model in (Tenant, Account):

@@ -47,7 +47,9 @@ def _money(cents: int) -> str:
 def _badge(status: Status) -> str:
     detail = status.summary
     if status.check and status.state == State.VERIFIED:
-        detail = f"through entry {status.report['entries_checked']:,}, {status.check.checked_at:%d %b %H:%M} UTC"
+        detail = (
+            f"in full {status.check.walked_at:%d %b %H:%M} UTC, now through entry {status.report['entries_checked']:,}"
+        )
     badge = '<div class="chain-status" title="{}"><b class="{}">{}</b> {}</div>'
     return format_html(badge, status.summary, status.state.value, status.state.value.capitalize(), detail)
 

@@ -6,8 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Count, Exists, Max, OuterRef, QuerySet
 
-from veritally.anchors.models import Anchor
+from veritally.anchors.models import Anchor, StampFailure
 from veritally.chains import engine
+from veritally.core.days import instant_text
 from veritally.core.text import counted
 from veritally.decisions.models import Decision
 from veritally.tenants.models import Tenant
@@ -30,6 +31,7 @@ class Coverage:
     pending: int
     receipts: dict[str, int]
     """How many there are in each state."""
+    failure: StampFailure | None
 
     @property
     def unstamped(self) -> int:
@@ -52,7 +54,8 @@ class Coverage:
     def as_json(self) -> dict[str, Any]:
         names = ("confirmed", "attested", "pending", "unstamped", "unwitnessed")
         rows = {"all": self.rows} | {name: getattr(self, name) for name in names}
-        return {"anchoring": self.switched_on, "rows": rows, "receipts": self.receipts}
+        failure = self.failure and {"failed_at": instant_text(self.failure.failed_at), "cause": self.failure.cause}
+        return {"anchoring": self.switched_on, "rows": rows, "receipts": self.receipts, "failure": failure}
 
 
 def anchors_of(tenant: Tenant) -> QuerySet[Anchor]:
@@ -89,4 +92,5 @@ def coverage(tenant: Tenant, broken_at: int | None = None) -> Coverage:
     attested = max(confirmed, reach.get(Anchor.State.ATTESTED, 0))
     pending = max(attested, reach.get(Anchor.State.PENDING, 0))
     receipts = {state: numbers.get(state, 0) for state in Anchor.State.values}
-    return Coverage(settings.ANCHORING, rows, confirmed, attested - confirmed, pending - attested, receipts)
+    failure = StampFailure.of(tenant).first()
+    return Coverage(settings.ANCHORING, rows, confirmed, attested - confirmed, pending - attested, receipts, failure)

@@ -1,12 +1,17 @@
 """A decision row that was sent to be timestamped, and its receipt."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import models
 from django.utils import timezone
 
 from veritally.anchors.blocks import Header
+from veritally.chains.models import Guarded
+from veritally.core.days import minute_text
 from veritally.tenants.models import TenantOwned
+
+CLOCK_SLACK = timedelta(days=1)
+"""How far a stamp or a block may seem to precede its row. A block's time can be hours off, and so can a server's."""
 
 
 class Anchor(TenantOwned):
@@ -45,3 +50,26 @@ class Anchor(TenantOwned):
     @property
     def file_name(self) -> str:
         return f"row-{self.decision}-{self.row_hash[:12]}.ots"
+
+
+class Stamp(Guarded):
+    """That decision row `seq` was given an anchor. An anchor's row changes as it matures, so this one is guarded."""
+
+    row_hash = models.CharField(max_length=64)
+    stamped_at = models.DateTimeField()
+
+    class Meta(Guarded.Meta):
+        pass
+
+
+class StampFailure(TenantOwned):
+    """The last attempt to stamp the head, for as long as none has succeeded since."""
+
+    failed_at = models.DateTimeField()
+    cause = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_stamp_failure_per_tenant")]
+
+    def __str__(self) -> str:
+        return f"The last stamp failed {minute_text(self.failed_at)}. {self.cause}"

@@ -5,13 +5,15 @@ import secrets
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from veritally.anchors import receipts
-from veritally.anchors.models import Anchor
+from veritally.anchors.models import CLOCK_SLACK, Anchor, Stamp, StampFailure
 from veritally.anchors.network import Network, calendar_name, checks_blocks
 from veritally.core.errors import InvalidInput, Unavailable
 from veritally.decisions.models import Decision
@@ -40,6 +42,7 @@ def anchor(tenant: Tenant, actor: Actor, *, network: Network | None = None) -> R
     actor.require(Permission.PREPARE)
     network, run = network or Network(), Run()
     _stamp_head(tenant, network, run)
+    _note_outcome(tenant, run)
     unconfirmed = Anchor.of(tenant).exclude(state=Anchor.State.CONFIRMED)
     for waiting in unconfirmed.order_by("tried_at")[:MAX_RECEIPTS_PER_RUN]:
         _advance(waiting, network, run)
@@ -71,16 +74,30 @@ def _stamp_head(tenant: Tenant, network: Network, run: Run) -> None:
     elif known:
         _unchanged(known).update(receipt=receipt, calendars=took)
     else:
-        defaults = {"receipt": receipt, "calendars": took}
-        Anchor.all_tenants.get_or_create(tenant=tenant, decision=seq, row_hash=row_hash, defaults=defaults)
+        _keep(tenant, seq, row_hash, {"receipt": receipt, "calendars": took})
         run.stamped = seq
+
+
+@transaction.atomic
+def _keep(tenant: Tenant, seq: int, row_hash: str, values: dict[str, Any]) -> None:
+    kept, _ = Anchor.all_tenants.get_or_create(tenant=tenant, decision=seq, row_hash=row_hash, defaults=values)
+    stamp = {"row_hash": row_hash, "stamped_at": kept.stamped_at}
+    Stamp.all_tenants.get_or_create(tenant=tenant, seq=seq, defaults=stamp)
+
+
+def _note_outcome(tenant: Tenant, run: Run) -> None:
+    if run.failed:
+        failure = {"failed_at": timezone.now(), "cause": " ".join(dict.fromkeys(run.warnings))}
+        StampFailure.all_tenants.update_or_create(tenant=tenant, defaults=failure)
+    elif standing := StampFailure.of(tenant).first():
+        standing.delete()
 
 
 def _advance(anchor: Anchor, network: Network, run: Run) -> None:
     notes: list[str] = []
     try:
         receipt = _upgraded(anchor, network, notes)
-        found = {"receipt": receipt} | _standing(receipt, network, notes)
+        found = {"receipt": receipt} | _standing(receipt, anchor.stamped_at, network, notes)
     except InvalidInput:
         found, notes = {}, [f"The stored receipt of decision row {anchor.decision} cannot be read."]
     state = found.get("state", anchor.state)
@@ -103,7 +120,7 @@ def _upgraded(anchor: Anchor, network: Network, notes: list[str]) -> bytes:
     return receipt
 
 
-def _standing(receipt: bytes, network: Network, notes: list[str]) -> dict[str, Any]:
+def _standing(receipt: bytes, stamped_at: datetime, network: Network, notes: list[str]) -> dict[str, Any]:
     claims = receipts.read(receipt).claims
     for height, merkle_root in claims if checks_blocks() else ():
         try:
@@ -111,9 +128,12 @@ def _standing(receipt: bytes, network: Network, notes: list[str]) -> dict[str, A
         except Unavailable as error:
             notes.append(error.message)
             continue
-        if header.merkle_root == merkle_root:
+        if header.merkle_root != merkle_root:
+            notes.append(f"A calendar names block {height}, but the receipt does not lead to that block's merkle root.")
+        elif header.time < stamped_at - CLOCK_SLACK:
+            notes.append(f"Block {height} is dated {header.time:%Y-%m-%d}, before the stamp that it is said to hold.")
+        else:
             return {"state": Anchor.State.CONFIRMED, "height": height, "header": header.raw.hex()}
-        notes.append(f"A calendar names block {height}, but the receipt does not lead to that block's merkle root.")
     return {"state": Anchor.State.ATTESTED, "height": claims[0].height} if claims else {}
 
 

@@ -12,6 +12,8 @@ class LastCheck(TenantOwned):
     books = models.JSONField(help_text="Where each book ended.")
     checked_at = models.DateTimeField()
     walked_at = models.DateTimeField(help_text="When everything was last checked from the start.")
+    guards = models.TextField(default="", help_text="The mark of the database's guards before that walk.")
+    progress = models.JSONField(null=True, help_text="How far the background walk has come on its way round.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_last_check_per_tenant")]

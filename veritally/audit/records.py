@@ -27,6 +27,7 @@ class BookReader:
         self.model = model
         self.seq = after
         """The last record that a decision row has accounted for."""
+        self._hash: str | None = walk.hash if walk else None
         self._pages = self._walked(engine.pages(model, tenant, model.committed, after), walk)
         self._page: list[engine.Row] = []
         self._offset = 0
@@ -38,11 +39,17 @@ class BookReader:
         while wanted > 0 and self.has_more():
             rows = self._page[self._offset : self._offset + wanted]
             self._offset, wanted = self._offset + len(rows), wanted - len(rows)
+            self._hash = rows[-1][-1]
             try:
                 digest.update(rows)
             except MALFORMED:
                 return False
         return bool(follows and digest.hexdigest() == commit["sha256"])
+
+    @property
+    def head(self) -> dict[str, Any]:
+        """Where a later reader would go on. The walk itself may be a page ahead."""
+        return {"seq": self.seq} | ({"hash": self._hash} if self.model.chained else {})
 
     def has_more(self) -> bool:
         if self._offset == len(self._page):
@@ -53,6 +60,9 @@ class BookReader:
         """Read what is left, so that a chain is walked to its end."""
         for _ in self._pages if self.model.chained else ():
             pass
+        self.close()
+
+    def close(self) -> None:
         self._pages.close()
 
     def _walked(self, pages: Iterator[list[engine.Row]], walk: Walk | None) -> Generator[list[engine.Row], None, None]:

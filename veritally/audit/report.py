@@ -1,13 +1,35 @@
 """What a verification found."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from veritally.chains.models import DECISIONS
-from veritally.chains.writer import Books
+from veritally.chains.writer import Books, head_hash, head_seq
+from veritally.core.hashing import DECISION_GENESIS
 from veritally.core.walk import Walk
 
 ROW_NAMES = {"ledger": "Ledger entry", "adjustments": "Adjustment", DECISIONS: "Decision row"}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a record that fails came from."""
+
+    decision: int
+    import_seq: int | None = None
+    file: str | None = None
+    entry: int | None = None
+    """The ledger entry whose page lists it."""
+    closer: str = ""
+    """A sentence that picks it out of a run of records."""
+
+    @property
+    def text(self) -> str:
+        source = f"It came from import {self.import_seq}, {self.file}." if self.import_seq else ""
+        return " ".join(filter(None, [self.closer, source]))
+
+    def as_json(self) -> dict[str, Any]:
+        return {"decision": self.decision, "import": self.import_seq, "file": self.file, "entry": self.entry}
 
 
 @dataclass(frozen=True)
@@ -16,12 +38,33 @@ class Problem:
     message: str
     chain: str | None = None
     seq: int | None = None
+    origin: Origin | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        plain = {"code": self.code, "message": self.message, "chain": self.chain, "seq": self.seq}
+        if self.origin is None:
+            return plain
+        return plain | {"message": f"{self.message} {self.origin.text}".strip(), "origin": self.origin.as_json()}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a walk from the start has paused, with all that it needs to go on."""
+
+    books: Books = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class AnchorCheck:
     count: int = 0
     problem: Problem | None = None
+
+
+def walks_from(books: Books) -> dict[str, Walk]:
+    """The three chains, each standing at its head in `books`."""
+    walks = {chain: Walk(head_hash(books, chain), head_seq(books, chain)) for chain in ROW_NAMES}
+    return walks | {DECISIONS: Walk(head_hash(books, DECISIONS, DECISION_GENESIS), head_seq(books, DECISIONS))}
 
 
 @dataclass
@@ -31,12 +74,15 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     """Those that belong to no row of a chain."""
     anchors: AnchorCheck = AnchorCheck()
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """Of each chain's broken row."""
+    paused_at: Place | None = None
 
     def all_problems(self) -> list[Problem]:
         broken = [
-            Problem("broken_chain", f"{name} {walk.first_broken_seq} {walk.cause}.", chain, walk.first_broken_seq)
+            Problem("broken_chain", f"{name} {seq} {self.walks[chain].cause}.", chain, seq, self.origins.get(chain))
             for chain, name in ROW_NAMES.items()
-            if (walk := self.walks[chain]).first_broken_seq is not None
+            if (seq := self.walks[chain].first_broken_seq) is not None
         ]
         return broken + ([self.anchors.problem] if self.anchors.problem else []) + self.problems
 
@@ -62,5 +108,5 @@ class Report:
             "adjustments": chain("adjustments"),
             DECISIONS: chain(DECISIONS),
             "anchors": {"valid": self.anchors.problem is None, "anchors_checked": self.anchors.count},
-            "problems": [asdict(problem) for problem in self.all_problems()],
+            "problems": [problem.as_json() for problem in self.all_problems()],
         }

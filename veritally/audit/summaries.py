@@ -6,6 +6,7 @@ from django.db import connection
 
 from adjustments.models import Adjustment
 from ledger.models import CLEARING, DailyBalance, Entry, Position
+from veritally.audit.origins import origin_of
 from veritally.audit.report import Problem
 from veritally.core.text import printable
 from veritally.ingest.models import Usage
@@ -52,4 +53,4 @@ def summary_problems(tenant: Tenant) -> Iterator[Problem]:
                 f"The stored totals of position {position}, which decision row {decision} opened, "
                 "differ from its usage and entries."
             )
-            yield Problem("wrong_summary", message)
+            yield Problem("wrong_summary", message, origin=origin_of(tenant, decision))

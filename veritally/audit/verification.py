@@ -10,21 +10,24 @@ from django.db import connection
 
 from ledger.models import Account
 from veritally.audit.anchors import check_anchors
+from veritally.audit.origins import origin_of, origin_of_usage
 from veritally.audit.records import MALFORMED, BookReader
-from veritally.audit.report import Problem, Report
+from veritally.audit.report import Place, Problem, Report, walks_from
 from veritally.audit.summaries import summary_problems
 from veritally.chains import engine
 from veritally.chains.guards import unguarded_tables
 from veritally.chains.models import DECISIONS, Document, record_models
-from veritally.chains.writer import Books, head_hash, head_seq, read_heads
-from veritally.core.hashing import DECISION_FIELDS, DECISION_GENESIS, decision_body, decision_hash
+from veritally.chains.writer import Books, head_seq, read_heads
+from veritally.core.hashing import DECISION_FIELDS, decision_body, decision_hash
 from veritally.core.text import printable
-from veritally.core.walk import Walk
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX, SPEND_CHAINS
+from veritally.ingest.models import Usage
 from veritally.tenants.models import Tenant
 
 _MANY_ROWS = 50_000
+# A decision row costs as much to check as thirty other records, an invoice's file more.
+_WEIGHTS = {DECISIONS: 30, "invoices": 300}
 _DECISION_COLUMNS = ("seq", "body", "row_hash", "action", "agent", "created_at")
 
 
@@ -34,7 +37,29 @@ def verify(tenant: Tenant, *, since: Books | None = None) -> Report:
     apart = since is None and not connection.in_atomic_block and head_seq(read_heads(tenant), "usage") > _MANY_ROWS
     with ThreadPoolExecutor(1) as pool, engine.snapshot():
         summaries = pool.submit(_summaries_apart, tenant).result if apart else partial(summary_problems, tenant)
-        return _Verification(Tenant.objects.get(pk=tenant.pk), since).run(summaries)
+        return _Verification(Tenant.objects.get(pk=tenant.pk), since or {}, whole=since is None).run(summaries)
+
+
+def verify_slice(tenant: Tenant, place: Place, records: int) -> Report:
+    """Take a walk from the start about `records` further. The slice that reaches the end checks the totals too.
+
+    A digest cannot be stored half made, so the records of one decision row are never split.
+    """
+    with engine.snapshot():
+        walk = _Verification(Tenant.objects.get(pk=tenant.pk), place.books, whole=True, state=place.state)
+        return walk.run(partial(summary_problems, tenant), pause_after=records)
+
+
+def cost(books: Books) -> int:
+    """The work of checking the books through these heads, in plain records."""
+    return sum(head_seq(books, book) * _WEIGHTS.get(book, 1) for book in books)
+
+
+def guard_problems() -> list[Problem]:
+    if not (tables := unguarded_tables()):
+        return []
+    message = f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
+    return [Problem("missing_guard", message)]
 
 
 def _summaries_apart(tenant: Tenant) -> list[Problem]:
@@ -46,28 +71,31 @@ def _summaries_apart(tenant: Tenant) -> list[Problem]:
 
 
 class _Verification:
-    def __init__(self, tenant: Tenant, since: Books | None) -> None:
-        start = since or {}
-        self._tenant, self._whole = tenant, since is None
-        self._decisions = Walk(head_hash(start, DECISIONS, DECISION_GENESIS), head_seq(start, DECISIONS))
-        walks = {book: Walk(head_hash(start, book), head_seq(start, book)) for book in SPEND_CHAINS}
-        self._report = Report(walks | {DECISIONS: self._decisions}, read_heads(tenant))
+    def __init__(self, tenant: Tenant, start: Books, *, whole: bool, state: dict[str, Any] | None = None) -> None:
+        walks = walks_from(start)
+        self._tenant, self._whole, self._decisions = tenant, whole, walks[DECISIONS]
+        self._report = Report(walks, read_heads(tenant))
+        self._spent = 0
         self._readers = {
             model.book: BookReader(tenant, model, head_seq(start, model.book), walks.get(model.book))
             for model in record_models()
         }
         self._mismatches: dict[str, tuple[int, dict[str, Any]]] = {}
         """For each book, the first decision row whose commit it fails, and that commit."""
-        self._state: dict[str, tuple[Any, int]] = {}
+        self._state: dict[str, tuple[Any, int]] = dict(state or {})
         """The last recorded value of each setting and account, and the decision row that recorded it."""
 
-    def run(self, summaries: Callable[[], Iterable[Problem]]) -> Report:
+    def run(self, summaries: Callable[[], Iterable[Problem]], pause_after: int | None = None) -> Report:
         report, decisions = self._report, self._decisions
-        report.anchors = check_anchors(self._tenant, from_row=decisions.seq)
+        first, last = decisions.seq, head_seq(report.books, DECISIONS)
         for fields in self._intact_decisions():
             if fields["action"].startswith(OWN_PREFIX):
                 self._follow(fields["seq"], fields["outputs"])
-        decisions.expect_end(max(1, decisions.seq, head_seq(report.books, DECISIONS)))
+            self._spent += _WEIGHTS[DECISIONS]
+            if pause_after is not None and self._spent >= pause_after and decisions.seq < last:
+                return self._pause(first)
+        report.anchors = check_anchors(self._tenant, first)
+        decisions.expect_end(max(1, decisions.seq, last))
         # Once the decision chain is broken, nothing vouches for the rows after the break.
         trusted = decisions.first_broken_seq is None
         surplus = [reader for reader in self._readers.values() if trusted and reader.has_more()]
@@ -84,9 +112,18 @@ class _Verification:
             self._check_state()
             report.problems += summaries()
             self._check_documents()
-        if tables := unguarded_tables():
-            message = f"The database's guard is missing on {', '.join(tables)}. `veritally migrate` puts it back."
-            report.problems.append(Problem("missing_guard", message))
+        report.problems += guard_problems()
+        self._trace()
+        return report
+
+    def _pause(self, first: int) -> Report:
+        report, decisions = self._report, self._decisions
+        for reader in self._readers.values():
+            reader.close()
+        report.anchors = check_anchors(self._tenant, first, decisions.seq)
+        self._blame_decisions()
+        books = {book: reader.head for book, reader in self._readers.items()}
+        report.paused_at = Place(books | {DECISIONS: {"seq": decisions.seq, "hash": decisions.hash}}, self._state)
         return report
 
     def _intact_decisions(self) -> Iterator[dict[str, Any]]:
@@ -108,6 +145,7 @@ class _Verification:
     def _follow(self, seq: int, outputs: dict[str, Any]) -> None:
         try:
             for book, commit in outputs["commits"].items():
+                self._spent += (commit["last"] - commit["first"] + 1) * _WEIGHTS.get(book, 1)
                 if not self._readers[book].matches(commit):
                     self._mismatches.setdefault(book, (seq, {name: commit[name] for name in ("first", "last")}))
             self._state |= {key: (value, seq) for key, value in outputs["state"].items()}
@@ -124,6 +162,18 @@ class _Verification:
         for seq, book, commit in blamed:
             span = commit["first"] if commit["first"] == commit["last"] else f"{commit['first']} to {commit['last']}"
             self._decisions.fail(seq, f"committed records that were since changed or removed ({book} {span})")
+
+    def _trace(self) -> None:
+        """Say where each chain's broken row came from. The decision chain tells, as the row itself may be gone."""
+        report, blamed = self._report, self._decisions.first_broken_seq
+        if blamed is not None:
+            report.origins[DECISIONS] = origin_of(self._tenant, blamed)
+        for book, (seq, commit) in self._mismatches.items():
+            if book in SPEND_CHAINS and (walk := report.walks[book]).first_broken_seq is not None:
+                if commit["first"] <= walk.seq + 1 <= commit["last"]:
+                    report.origins[book] = origin_of(self._tenant, seq)
+            elif book == Usage.book and seq == blamed:
+                report.origins[DECISIONS] = origin_of_usage(self._tenant, seq, commit["first"], commit["last"])
 
     def _uncommitted(self, surplus: list[BookReader]) -> Iterator[Problem]:
         for reader in surplus:

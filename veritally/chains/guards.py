@@ -11,7 +11,7 @@ from django.apps import apps
 from django.db import connection, transaction
 
 from veritally.chains.engine import is_sqlite
-from veritally.chains.models import AppendOnly, append_only_models
+from veritally.chains.models import Guarded, guarded_models
 from veritally.tenants.models import Tenant, TenantOwned
 
 _PREFIX = "veritally_guard_"
@@ -38,7 +38,7 @@ _FUNCTION_BODIES = {
 }
 
 
-def _fixed_columns(model: type[AppendOnly]) -> list[str]:
+def _fixed_columns(model: type[Guarded]) -> list[str]:
     return [str(field.column) for field in model._meta.fields if field.name not in model.running]
 
 
@@ -47,7 +47,7 @@ def _ending(event: str) -> str:
     return "FAIL" if event.startswith("INSERT") else "ABORT"
 
 
-def _sqlite_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
+def _sqlite_triggers(model: type[Guarded]) -> Iterator[tuple[str, str]]:
     table = model._meta.db_table
     changed = " OR ".join(f'OLD."{column}" IS NOT NEW."{column}"' for column in _fixed_columns(model))
     events = {
@@ -62,7 +62,7 @@ def _sqlite_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
         yield name, f"CREATE TRIGGER {name} BEFORE {event} BEGIN SELECT RAISE({_ending(event)}, '{_MESSAGE}'); END"
 
 
-def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
+def _postgresql_triggers(model: type[Guarded]) -> Iterator[tuple[str, str]]:
     table = model._meta.db_table
     columns = f" OF {', '.join(map(connection.ops.quote_name, _fixed_columns(model)))}" if model.running else ""
     yield (
@@ -74,7 +74,7 @@ def _postgresql_triggers(model: type[AppendOnly]) -> Iterator[tuple[str, str]]:
 
 def _period_triggers(model: type[TenantOwned]) -> Iterator[tuple[str, str]]:
     table, column = model._meta.db_table, model.posting_date
-    changes = [] if issubclass(model, AppendOnly) else [("UPDATE", "OLD"), ("UPDATE", "NEW"), ("DELETE", "OLD")]
+    changes = [] if issubclass(model, Guarded) else [("UPDATE", "OLD"), ("UPDATE", "NEW"), ("DELETE", "OLD")]
     for event, row in [("INSERT", "NEW"), *changes]:
         name = f"{_PREFIX}{table}_closed_{event}_{row}".lower()
         if is_sqlite():
@@ -94,7 +94,7 @@ def _expected() -> dict[str, tuple[str, str]]:
     """Each trigger's table and definition, by name."""
     triggers = _sqlite_triggers if is_sqlite() else _postgresql_triggers
     dated = [model for model in apps.get_models() if issubclass(model, TenantOwned) and model.posting_date]
-    return {name: (model._meta.db_table, sql) for model in append_only_models() for name, sql in triggers(model)} | {
+    return {name: (model._meta.db_table, sql) for model in guarded_models() for name, sql in triggers(model)} | {
         name: (model._meta.db_table, sql) for model in dated for name, sql in _period_triggers(model)
     }
 
@@ -117,6 +117,25 @@ def _installed() -> dict[str, tuple[str, str]]:
 def unguarded_tables() -> list[str]:
     installed = {name: sql.replace('"', "") for name, (_, sql) in _installed().items()}
     return sorted({table for name, (table, sql) in _expected().items() if installed.get(name) != sql.replace('"', "")})
+
+
+def guards_mark() -> str:
+    """A text that changes whenever a guard is dropped, switched off or rewritten, even if it is put back.
+
+    A migration, a restore or a VACUUM may change it too, so it calls for a new check and proves nothing.
+    """
+    with connection.cursor() as cursor:
+        if is_sqlite():
+            cursor.execute("PRAGMA schema_version")
+        else:
+            # A table that is rewritten, as by ALTER COLUMN … USING, fires no trigger but gets a new file.
+            cursor.execute(
+                "SELECT md5(string_agg(concat_ws(' ', t.oid, t.xmin, p.oid, p.xmin, c.relfilenode), ',' "
+                "ORDER BY t.oid)) FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid "
+                "JOIN pg_class c ON c.oid = tgrelid WHERE starts_with(tgname, %s) AND pg_table_is_visible(tgrelid)",
+                [_PREFIX],
+            )
+        return str(cursor.fetchone()[0])
 
 
 def remove_guards() -> None:

@@ -15,11 +15,9 @@ class NanosField(models.BigIntegerField):
     """Billionths. They can pass 2^53, so rows carry them as decimal strings and digests hash them so."""
 
 
-class AppendOnly(TenantOwned):
-    """Rows numbered densely per tenant, which the database refuses to change or delete."""
+class Guarded(TenantOwned):
+    """Rows numbered per tenant, which the database refuses to change or delete."""
 
-    book: ClassVar[str]
-    """The table's name in heads and in decision rows."""
     running: ClassVar[tuple[str, ...]] = ()
     """Totals that may change. Verification works them out again instead of hashing them."""
 
@@ -33,6 +31,16 @@ class AppendOnly(TenantOwned):
 
     def __str__(self) -> str:
         return f"{self._meta.verbose_name} {self.seq}".capitalize()
+
+
+class AppendOnly(Guarded):
+    """A book: guarded rows that are numbered densely, and go into the evidence."""
+
+    book: ClassVar[str]
+    """The table's name in heads and in decision rows."""
+
+    class Meta(Guarded.Meta):
+        abstract = True
 
 
 class Record(AppendOnly):
@@ -75,6 +83,10 @@ class Heads(TenantOwned):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_heads_row_per_tenant")]
+
+
+def guarded_models() -> list[type[Guarded]]:
+    return [model for model in apps.get_models() if issubclass(model, Guarded)]
 
 
 def append_only_models() -> list[type[AppendOnly]]:

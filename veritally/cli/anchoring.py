@@ -8,6 +8,7 @@ import click
 from veritally.anchors import services
 from veritally.anchors.coverage import coverage
 from veritally.anchors.network import checks_blocks
+from veritally.audit.anchors import ANCHOR_PROBLEMS
 from veritally.audit.status import chain_status
 from veritally.cli.context import Context, command
 from veritally.core.text import counted, printable
@@ -19,10 +20,14 @@ from veritally.evidence.log import broken_row
 @command(writes=True)
 def anchor(context: Context, status: bool) -> None:
     """Timestamp the decision chain's head in Bitcoin, and upgrade earlier receipts. Exits 1 if it is left unstamped."""
-    broken_at = broken_row(chain_status(context.tenant))
+    checked = chain_status(context.tenant)
+    broken_at = broken_row(checked)
     if status:
         reach = coverage(context.tenant, broken_at)
-        context.answer(reach.as_json(), f"Anchoring is {'on' if reach.switched_on else 'off'}. {reach.summary}")
+        faults = [problem["message"] for problem in checked.problems if problem["code"] in ANCHOR_PROBLEMS]
+        faults += [printable(str(reach.failure))] if reach.failure else []
+        said = f"Anchoring is {'on' if reach.switched_on else 'off'}. {reach.summary}"
+        context.answer(reach.as_json(), said, *faults)
         return
     run = services.anchor(context.tenant, context.actor)
     reach = coverage(context.tenant, broken_at)

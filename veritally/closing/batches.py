@@ -17,7 +17,7 @@ from adjustments.models import Adjustment
 from ledger.accounts import Chart
 from ledger.models import CLEARING, ROUNDING, Entry
 from ledger.periods import Periods
-from veritally.audit.status import State, Status
+from veritally.audit.status import State, Status, up_to_now
 from veritally.chains.models import DECISIONS
 from veritally.chains.writer import Books, head_hash, head_seq, read_heads
 from veritally.closing.erp_setup import Setup, active_batches, current_setup
@@ -146,14 +146,18 @@ def _pairs(tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]
     yield from adjustments.values_list("debit_account", "credit_account").annotate(Sum("amount_cents"))
 
 
+def require_intact(status: Status) -> None:
+    if status.state == State.BROKEN:
+        raise Refused(f"Books that fail verification are not sent to the ERP. {status.summary}", code="broken")
+
+
 def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Status) -> Batch | None:
-    """Number what is not batched yet. With nothing new, nothing is written."""
+    """Number what is not batched yet. With nothing new, nothing is written. `status` is fresh from `verify_now`."""
     actor.require(Permission.PREPARE)
     with recording(tenant, actor, "erp.batch", only_if_written=True) as write:
         if not (journals := unbatched(tenant, month)):
             return None
-        if status.state == State.BROKEN:
-            raise Refused(f"Books that fail verification are not sent to the ERP. {status.summary}", code="broken")
+        require_intact(up_to_now(tenant, status))
         content = {
             "journals": list(map(asdict, journals)),
             "settings": {name: value for name, value in asdict(current_setup(tenant)).items() if name != "mapping"},

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from veritally.audit.status import chain_status
+from veritally.audit.status import chain_status, verify_now
 from veritally.chains.writer import tenant_lock
-from veritally.closing.batches import Journal, Line, find_batch, journals_of, make_batch
+from veritally.closing.batches import Journal, Line, find_batch, journals_of, make_batch, require_intact
 from veritally.closing.erp_setup import DATE_ORDERS
 from veritally.closing.models import Batch
 from veritally.core.errors import Refused
@@ -137,9 +137,16 @@ def export_batch(
 ) -> tuple[Batch, bool, bytes]:
     """The batch, whether it is new, and its file. Without a `seq`, what is unbatched becomes one, if it fits."""
     if seq is None:
-        status = chain_status(tenant, patient=True)
+        status = verify_now(tenant)
         with tenant_lock(tenant):
             if batch := make_batch(tenant, actor, month=month, status=status):
                 return batch, True, batch_file(batch, kind, month)
+    batch, content = earlier_batch(tenant, kind, month, seq)
+    return batch, False, content
+
+
+def earlier_batch(tenant: Tenant, kind: str, month: str | None, seq: int | None) -> tuple[Batch, bytes]:
+    """A batch that is already made, and its file. It may have been made from the very records that now fail."""
+    require_intact(chain_status(tenant, patient=True))
     batch = find_batch(tenant, seq, month)
-    return batch, False, batch_file(batch, kind, month)
+    return batch, batch_file(batch, kind, month)

@@ -64,3 +64,7 @@ def span_text(days: Collection[str]) -> str:
 def instant_text(moment: datetime) -> str:
     """`YYYY-MM-DDTHH:MM:SS.mmmZ`."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def minute_text(moment: datetime) -> str:
+    return f"{instant_text(moment)[:16].replace('T', ' ')} UTC"

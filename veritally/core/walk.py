@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+CHANGED = "was changed: its contents do not match its hash"
+
 
 @dataclass
 class Walk:
@@ -28,7 +30,7 @@ class Walk:
         elif prev_hash != self.hash:
             self.fail(seq, "does not link to the one before it")
         elif computed_hash != stored_hash:
-            self.fail(seq, "was changed: its contents do not match its hash")
+            self.fail(seq, CHANGED)
         else:
             self.seq, self.hash = seq, stored_hash
         self._stumbled = self.first_broken_seq is not None

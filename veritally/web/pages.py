@@ -19,7 +19,7 @@ from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
 from adjustments.requests import pending
-from veritally.audit.status import Status, chain_status, verify_now
+from veritally.audit.status import Status, chain_status, found_bad_hash, verify_now
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError, Waiting
 from veritally.membership.members import actor_in, tenants_of
@@ -103,6 +103,12 @@ class PageContext:
     @functools.cached_property
     def status(self) -> Status:
         return chain_status(self.tenant)
+
+    def vouch(self, chain: str, seq: int, decision: int, *, matches: bool) -> bool:
+        """Pass on whether a row on this page matches its hash. If it does not, the status is broken from now on."""
+        if not matches:
+            self.status = found_bad_hash(self.tenant, self.status, chain, seq, decision)
+        return matches
 
     @property
     def reader(self) -> Reader:

@@ -5,9 +5,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from django.core.management import call_command
+from django.db import DatabaseError
 from django.test import override_settings
 
 from tests.bitcoin import Bitcoin, anchoring, hang_up, mined
@@ -19,6 +23,7 @@ from veritally.anchors.coverage import coverage
 from veritally.anchors.models import Anchor
 from veritally.anchors.services import anchor
 from veritally.audit.status import chain_status
+from veritally.chains import schema
 from veritally.core.errors import Forbidden
 from veritally.core.hashing import DECISION_DOMAIN
 from veritally.decisions.models import Decision
@@ -230,6 +235,67 @@ def test_editing_what_is_stored_beside_a_receipt_fails_verification(books, world
     attempt(books)
     sql("UPDATE anchors_anchor SET state = 'confirmed'")
     assert [(problem["code"], problem["seq"]) for problem in books.verify()["problems"]] == [("broken_anchor", 2)]
+
+
+def test_a_stamp_or_block_dated_well_before_its_row_fails_verification(books, world):
+    stored, long_ago = confirm(books, world), datetime(2020, 1, 1, tzinfo=UTC)
+    edits = {"stamp": {"stamped_at": long_ago}}
+    edits["block"] = {"header": mined(stored.block.merkle_root, long_ago.timestamp()).hex()}
+    for name, change in edits.items():
+        Anchor.of(books.tenant).update(**change)
+        result = run("verify")
+        assert (result.exit_code, f"its {name} is dated 2020-01-01" in result.stdout) == (1, True)
+        stored.save()
+    Anchor.of(books.tenant).update(header=mined(stored.block.merkle_root, time.time() - 7200).hex())
+    assert books.verify()["valid"]
+
+
+def test_a_block_from_before_the_stamp_confirms_nothing(books, world):
+    attempt(books)
+    height = world.first.mine()
+    world.bitcoin.headers[height] = mined(world.bitcoin.headers[height][36:68], 1_577_836_800)
+    assert "is dated 2020-01-01" in attempt(books).warnings[0]
+    assert (states(books), books.verify()["valid"]) == ([(1, "attested")], True)
+
+
+def test_a_lost_anchor_is_reported_even_once_its_row_is_stamped_again(books, world):
+    stored = confirm(books, world)
+    sql("DELETE FROM anchors_anchor")
+    with pytest.raises(DatabaseError, match="never changed or deleted"):
+        sql("DELETE FROM anchors_stamp")
+    attempt(books)
+    said = "The anchor of decision row 1 is lost"
+    assert [problem["code"] for problem in run_json("verify")["problems"]] == ["lost_anchor"]
+    assert said in run("anchor", "--status").stdout
+    assert said in books.browser().get(books.base + "compliance").text
+    sql("DELETE FROM anchors_anchor")
+    stored.save()
+    assert books.verify()["valid"]
+
+
+def test_anchors_from_before_stamps_were_noted_are_missed_too(books, world):
+    confirm(books, world)
+    call_command("migrate", "anchors", "0001", verbosity=0)
+    schema.migrate()
+    assert books.verify()["valid"]
+    sql("DELETE FROM anchors_anchor")
+    assert [problem["code"] for problem in books.verify()["problems"]] == ["lost_anchor"]
+
+
+def test_a_failed_stamp_shows_until_one_succeeds(books, world):
+    def shown():
+        pages = [browser.get(books.base + page).text for page in ("", "compliance")]
+        return ["stamp failed" in text and "HTTP 503" in text for text in (*pages, run("anchor", "--status").stdout)]
+
+    browser = books.browser()
+    world.first.override = world.second.override = lambda *_: (503, b"")
+    tasks.anchor_chains()
+    assert shown() == [True] * 3
+    books.send(call("1"))
+    assert (shown(), "503" in run_json("anchor", "--status")["failure"]["cause"]) == ([True] * 3, True)
+    world.first.override = None
+    tasks.anchor_chains()
+    assert (shown(), run_json("anchor", "--status")["failure"]) == ([False] * 3, None)
 
 
 def test_the_official_client_upgrades_and_verifies_our_receipts(books, world, tmp_path):

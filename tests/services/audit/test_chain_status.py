@@ -52,7 +52,7 @@ def test_unchecked_or_stale_books_are_never_shown_as_verified(large):
     large.send(*[call("1")] * 100)
     assert shown(large) == ("stale", None)
     tasks.check_chains()
-    assert "All 2 entries, 0 adjustments and 3 decisions" in chain_status(large.tenant).summary
+    assert "2 entries, 0 adjustments and 3 decisions" in chain_status(large.tenant).summary
     LastCheck.of(large.tenant).update(walked_at=timezone.now() - timedelta(hours=25))
     assert shown(large) == ("stale", None)
 
@@ -60,9 +60,10 @@ def test_unchecked_or_stale_books_are_never_shown_as_verified(large):
 def test_new_rows_are_checked_on_top_of_the_last_full_walk(large):
     verify_now(large.tenant)
     large.send(call("1"))
-    assert "Last full walk" in chain_status(large.tenant).summary
+    assert "and only newer rows" in chain_status(large.tenant).summary
     large.send(call("1"))
     edit_entry(3, "changed")
+    LastCheck.of(large.tenant).update(guards=guards.guards_mark())
     assert chain_status(large.tenant).report["first_broken_seq"] == 3
 
 

@@ -193,7 +193,7 @@ def test_booking_by_columns_and_a_row_at_a_time_store_the_same(database, monkeyp
     assert stored() == by_columns
 
 
-@pytest.mark.parametrize(("task", "step"), [("sweep_rounding", "posting.unswept"), ("check_chains", "chain_status")])
+@pytest.mark.parametrize(("task", "step"), [("sweep_rounding", "posting.unswept"), ("check_chains", "keep_checking")])
 def test_one_tenants_failure_stops_no_others_background_work(database, monkeypatch, caplog, task, step):
     slugs, reached = {Books().tenant.slug for _ in range(2)}, set()
 

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 
 from ledger.accounts import Chart
 from ledger.models import PAYABLE, Account
-from veritally.audit.status import Status, chain_status
+from veritally.audit.status import Status, verify_now
 from veritally.closing.batches import make_batch, unbatched, withdraw_batch
 from veritally.closing.erp_setup import Setup, active_batches, change_setup, current_setup
 from veritally.core.days import parse_month
@@ -53,7 +53,7 @@ class BatchForm(PageForm):
         return facts | _settings(current_setup(self.reader.whole_books))
 
     def save_as_shown(self) -> HttpResponse | None:
-        self.status = chain_status(self.tenant, patient=True)  # It may walk the chains, so it precedes the lock.
+        self.status = verify_now(self.tenant)  # It walks the chains, so it precedes the lock.
         return super().save_as_shown()
 
     def save(self) -> HttpResponse:

@@ -121,6 +121,7 @@ def row_page(page: PageContext, seq: int) -> HttpResponse:
     text, fields = DECISION_DOMAIN + row.body, dict(_fields(row))
     if "download" in page.request.GET:
         return _row_file(page.request.GET["download"], row, text)
+    matches = page.vouch(row.book, seq, seq, matches=decision_hash(row.body) == row.row_hash)
     broken_at = broken_row(page.status)
     anchor = best_anchor(tenant, seq, broken_at) or best_anchor(tenant, seq)
     fields["decision"] = _decision_label(fields.get("decision"))
@@ -136,7 +137,7 @@ def row_page(page: PageContext, seq: int) -> HttpResponse:
             if fields.get(name) not in (None, [], {})
         ],
         text=text,
-        matches=decision_hash(row.body) == row.row_hash,
+        matches=matches,
         anchor=anchor,
         broken_at=broken_at,
         meaning=anchor and MEANINGS[Anchor.State(anchor.state)],

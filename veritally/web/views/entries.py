@@ -31,7 +31,7 @@ def _proof(page: PageContext, row: Entry | Adjustment) -> dict[str, Any]:
         "text": text,
         "encoding": "UTF-8" if max(text) > "\xff" else "Latin-1",
         "hash": row.hash,
-        "matches": link_hash(row.prev_hash, row.body) == row.hash,
+        "matches": page.vouch(row.book, row.seq, row.decision, matches=link_hash(row.prev_hash, row.body) == row.hash),
         "decision": page.reader.of(Decision).filter(seq=row.decision).first(),
     }
 

@@ -5,8 +5,8 @@ from io import BytesIO
 
 from django.http import FileResponse, HttpResponse
 
-from veritally.closing.batches import find_batch, journals_of, open_months, unbatched
-from veritally.closing.erp_files import LAYOUTS, batch_file
+from veritally.closing.batches import journals_of, open_months, unbatched
+from veritally.closing.erp_files import LAYOUTS, earlier_batch
 from veritally.closing.models import Batch, BatchWithdrawal
 from veritally.tenants.roles import Permission
 from veritally.web.filters import whole_month
@@ -55,7 +55,7 @@ def erp_page(page: PageContext) -> HttpResponse:
 @tenant_page()
 def batch_download(page: PageContext, seq: int) -> FileResponse:
     kind, month = page.choice("for", LAYOUTS, "quickbooks"), whole_month(page.filters)
-    content = batch_file(find_batch(page.reader.whole_books, seq, month), kind, month)
+    _, content = earlier_batch(page.reader.whole_books, kind, month, seq)
     name = "-".join(filter(None, [page.tenant.slug, "batch", str(seq), month, kind]))
     return FileResponse(
         BytesIO(content), as_attachment=True, filename=f"{name}.csv", content_type="text/csv; charset=utf-8"

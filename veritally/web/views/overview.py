@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
+from django.conf import settings
 from django.http import HttpResponse
 
 from ledger.models import UNALLOCATED
+from veritally.anchors.models import StampFailure
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, last_day, month_of
 from veritally.gate.answers import waiting
@@ -33,8 +35,9 @@ TOP = 6
 @tenant_page()
 def overview(page: PageContext) -> HttpResponse:
     tenant, months, held = page.tenant, months_in_use(page.reader), open_held_rows(page.reader.whole_books).count()
+    failure = page.reader.of(StampFailure).first() if settings.ANCHORING else None
     if not months:
-        return page.render("pages/welcome.html", "overview", files_form=FilesForm(page), held=held)
+        return page.render("pages/welcome.html", "overview", files_form=FilesForm(page), held=held, failure=failure)
     chosen = page.filters.end or page.filters.start
     month = month_of(chosen) if chosen else _latest_with_spend(page.reader, min(months[-1], month_of(tenant.today())))
     previous = add_months(month, -1)
@@ -87,6 +90,7 @@ def overview(page: PageContext) -> HttpResponse:
         waiting_calls=waiting(page.reader.whole_books).count(),
         unallocated=unallocated,
         held=held,
+        failure=failure,
         overlaps=len(flagged_overlaps(page.reader.whole_books)),
         stuck_pulls=page.reader.of(Pull).filter(state__in=[Pull.State.FAILED, Pull.State.WAITING]).count(),
         balances=linked_balances(page, filters, (b for b in balances if b.opening or b.debit or b.credit)),
