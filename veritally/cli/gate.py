@@ -61,7 +61,8 @@ def budget() -> None:
 
 def _subject_options(function: Command) -> Command:
     for scope in (Scope.PRINCIPAL, Scope.AGENT, Scope.ACCOUNT):
-        function = click.option(f"--{scope}", help=f"For this {scope}. [default: all spend]")(function)
+        pattern = "" if scope == Scope.ACCOUNT else "; * is any text"
+        function = click.option(f"--{scope}", help=f"For this {scope}{pattern}. [default: all spend]")(function)
     return function
 
 

@@ -14,7 +14,8 @@ from ledger.models import INVOICE_SOURCE, Position
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, instant_text, month_of
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text, round_to_cents
-from veritally.gate.reservations import misdated_reservations, open_reservations
+from veritally.gate.models import Reservation
+from veritally.gate.reservations import accounts_in, misdated_reservations, open_reservations
 from veritally.policies.limits import Budget, Scope, limits_in
 from veritally.policies.names import plain_name
 from veritally.policies.versions import document_before
@@ -88,12 +89,11 @@ def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str |
     moved = _moved(tenant, positions) if Scope.ACCOUNT in scopes else Counter()
     uses = []
     for budget in budgets:
-        key = _key(budget.scope, budget.name)
-        totals = spent[budget.scope][key]
+        totals = _covered(budget, spent[budget.scope])
         cents = sum(total.cents for total in totals) + (moved[budget.name] if budget.scope == Scope.ACCOUNT else 0)
         nanos = cents * NANOS_PER_CENT + sum(total.rest for total in totals)
-        held = sum(total.nanos for found in reserved[budget.scope] for total in found[key])
-        respelled = any(total.cents and total.name != budget.name for total in totals)
+        held = sum(total.nanos for found in reserved[budget.scope] for total in _covered(budget, found))
+        respelled = not budget.pattern and any(total.cents and total.name != budget.name for total in totals)
         uses.append(BudgetUse(budget, cents, nanos, held, respelled))
     return uses
 
@@ -110,6 +110,12 @@ def _key(scope: Scope, name: str | None) -> str | None:
     return name if scope == Scope.ACCOUNT else plain_name(name)
 
 
+def _covered(budget: Budget, totals: dict[str | None, list[_Total]]) -> list[_Total]:
+    if budget.pattern:
+        return [total for name, found in totals.items() if budget.covers(name) for total in found]
+    return totals.get(_key(budget.scope, budget.name), [])
+
+
 def _totals(
     rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget], sums: tuple[Sum, Sum]
 ) -> defaultdict[str | None, list[_Total]]:
@@ -119,13 +125,22 @@ def _totals(
         whole = rows.aggregate(cents=sums[0], rest=sums[1])
         totals[None].append(_Total(None, whole["cents"] or 0, whole["rest"] or 0))
         return totals
-    names = {_key(scope, budget.name) for budget in budgets if budget.scope == scope}
-    if scope != Scope.ACCOUNT:
-        names = {name for name in rows.values_list(scope.value, flat=True).distinct() if plain_name(name) in names}
-    named = rows.filter(**{f"{scope}__in": names}).values_list(scope.value)
+    named = _narrowed(rows, scope, [budget for budget in budgets if budget.scope == scope]).values_list(scope.value)
     for name, cents, rest in named.annotate(cents=sums[0], rest=sums[1]):
-        totals[_key(scope, name)].append(_Total(name, cents, rest))
+        for key in accounts_in(name) if scope == Scope.ACCOUNT else [plain_name(name)]:
+            totals[key].append(_Total(name, cents, rest))
     return totals
+
+
+def _narrowed(rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget]) -> QuerySet[Any]:
+    """Without the rows of other names, where the names can be listed."""
+    names = {_key(scope, budget.name) for budget in budgets}
+    if scope == Scope.ACCOUNT:
+        return rows if rows.model is Reservation else rows.filter(account__in=names)
+    if any(budget.pattern for budget in budgets):
+        return rows
+    spellings = {name for name in rows.values_list(scope.value, flat=True).distinct() if plain_name(name) in names}
+    return rows.filter(**{f"{scope}__in": spellings})
 
 
 def _moved(tenant: Tenant, positions: QuerySet[Position]) -> Counter[str | None]:

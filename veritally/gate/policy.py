@@ -124,7 +124,7 @@ def budget_subject(tenant: Tenant, scope: str, name: str | None) -> tuple[Scope,
 
 
 def _without(limits: Limits, scope: Scope, name: str | None) -> tuple[Budget, ...]:
-    return tuple(budget for budget in limits.budgets if not (budget.scope == scope and budget.is_for(name)))
+    return tuple(budget for budget in limits.budgets if not (budget.scope == scope and budget.is_named(name)))
 
 
 def _amount_cents(tenant: Tenant, text: str, what: str) -> int:

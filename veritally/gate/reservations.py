@@ -42,12 +42,18 @@ class Booked(NamedTuple):
     reservation: str | None
 
 
-def reserve(write: Recording, answer: Answer, minutes: int) -> None:
+def reserve(write: Recording, answer: Answer, accounts: Sequence[str], minutes: int) -> None:
+    """`accounts` are all that the call could land on. One row names them, so that no other budget counts it twice."""
     expires_at = instant_text(datetime.fromisoformat(write.now) + timedelta(minutes=minutes))
-    record = {name: getattr(answer, name) for name in ("agent", "model", "principal", "account")}
+    record = {name: getattr(answer, name) for name in ("agent", "model", "principal")} | {"account": " ".join(accounts)}
     record |= {"answer": answer.seq, "nanos": answer.estimate_nanos, "made_at": write.now, "expires_at": expires_at}
     write.add(Reservation, [record])
     write.result |= {"reserved_until": expires_at}
+
+
+def accounts_in(stored: str) -> list[str]:
+    """The inverse of how `reserve` names them. A code holds no space."""
+    return stored.split(" ")
 
 
 def open_reservations(tenant: Tenant, now: str) -> QuerySet[Reservation]:

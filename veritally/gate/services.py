@@ -1,10 +1,11 @@
 """Asking the gate, and ruling on its answers. Each returns only once its decision row has committed."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from ledger.accounts import Chart
-from ledger.attribution import attribute
+from ledger.attribution import attribute, possible_accounts
 from veritally.chains.writer import head_seq
 from veritally.core.days import month_of
 from veritally.core.errors import Forbidden, Refused
@@ -17,13 +18,14 @@ from veritally.gate.budgets import BudgetUse, budget_use
 from veritally.gate.calls import Call
 from veritally.gate.models import Answer, Release, Ruling, Verdict
 from veritally.gate.reservations import reserve
-from veritally.policies.limits import Limits, Mode, Scope, current_limits, limits_in
-from veritally.policies.rules import rules_in
+from veritally.policies.limits import Budget, Limits, Mode, Scope, limits_in
+from veritally.policies.rules import Rule, rules_in
 from veritally.policies.versions import current_document
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
 _MONITORED = " Monitor mode let it through."
+_UNNAMED = (None, UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Judgement:
     """Those that cover the call, before it."""
 
 
-def judge(tenant: Tenant, limits: Limits, call: Answer, now: str) -> Judgement:
+def judge(tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str], now: str) -> Judgement:
     """The model is tried first, then the budgets, then the threshold: nobody is asked to approve what is denied."""
-    covering = [b for b in limits.budgets if b.scope == Scope.TENANT or b.is_for(getattr(call, b.scope))]
+    covering = [budget for budget in limits.budgets if _covers(budget, call, accounts)]
     month = month_of(datetime.fromisoformat(now).astimezone(tenant.zone).date())
     uses, estimate = budget_use(tenant, covering, month, now), call.estimate_nanos
     if not limits.allows(call.model):
@@ -49,12 +51,28 @@ def judge(tenant: Tenant, limits: Limits, call: Answer, now: str) -> Judgement:
             f"The budget of {cents_text(tightest.budget.cents, grouped=True)} for {tightest.budget.subject} "
             f"has {left} left this month, and the estimate is {nanos_text(estimate)}."
         )
+        if tightest.budget.scope == Scope.ACCOUNT and len(accounts) > 1 and call.provider in _UNNAMED:
+            reason += " The call names no provider, so it could land on that account."
         return Judgement(Verdict.DENY, reason, uses)
     if limits.threshold_cents is not None and estimate > limits.threshold_cents * NANOS_PER_CENT:
         threshold = cents_text(limits.threshold_cents, grouped=True)
         reason = f"The estimate of {nanos_text(estimate)} is above the approval threshold of {threshold}."
         return Judgement(Verdict.NEEDS_APPROVAL, reason, uses)
     return Judgement(Verdict.ALLOW, "It fits every budget that covers it." if uses else "No budget covers it.", uses)
+
+
+def _covers(budget: Budget, call: Answer, accounts: Sequence[str]) -> bool:
+    if budget.scope == Scope.ACCOUNT:
+        return budget.name in accounts
+    return budget.scope == Scope.TENANT or budget.covers(getattr(call, budget.scope))
+
+
+def _accounts(rules: Sequence[Rule], call: Answer) -> list[str]:
+    """Where its usage could land. That may name a provider where the call did not."""
+    if call.gl or call.provider not in _UNNAMED:
+        return [call.account]
+    caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
+    return sorted({call.account, *possible_accounts(rules, caller)})
 
 
 def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> AnswerState:
@@ -72,19 +90,20 @@ def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason
     actor.require_signed_in("A call is ruled on")
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     with recording(tenant, actor, f"gate.{kind.value}") as write:
-        state, limits = find_answer(tenant, actor, answer), current_limits(tenant)
+        state, document = find_answer(tenant, actor, answer), current_document(tenant)
+        limits, accounts = limits_in(document), _accounts(rules_in(document), state.answer)
         _check_open(state, kind)
         _describe(write, state.answer)
         write.outcome, write.reason = Verdict.DENY.value, reason
         if kind != Ruling.Kind.DENY:
             if is_own(tenant, actor, state):
                 raise Forbidden("This call was asked with your own key. Ask another approver.", code="own_request")
-            judgement = judge(tenant, limits, state.answer, write.now)
+            judgement = judge(tenant, limits, state.answer, accounts, write.now)
             if kind == Ruling.Kind.APPROVE and judgement.verdict == Verdict.DENY:
                 raise Refused(f"The policy now denies it. {judgement.reason} Only an override can allow it.")
             write.outcome = Verdict.ALLOW.value
             write.result["budgets"] = [use.as_json() for use in judgement.budgets]
-            reserve(write, state.answer, limits.reservation_minutes)
+            reserve(write, state.answer, accounts, limits.reservation_minutes)
         record = {"answer": answer, "kind": kind.value, "reason": reason}
         write.add(Ruling, [record | {"ruled_by": actor.label, "ruled_at": write.now}])
     return find_answer(tenant, actor, answer)
@@ -111,7 +130,8 @@ def is_own(tenant: Tenant, actor: Actor, state: AnswerState) -> bool:
 
 def judge_again(tenant: Tenant, state: AnswerState) -> Judgement:
     """What the policy would say about the call now, for whoever is about to rule on it."""
-    return judge(tenant, current_limits(tenant), state.answer, state.now)
+    document = current_document(tenant)
+    return judge(tenant, limits_in(document), state.answer, _accounts(rules_in(document), state.answer), state.now)
 
 
 def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
@@ -124,9 +144,9 @@ def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
 
 def _answer(write: Recording, call: Call, key: str | None) -> int:
     tenant, document = write.tenant, current_document(write.tenant)
-    limits = limits_in(document)
+    limits, rules = limits_in(document), rules_in(document)
     caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
-    account, _ = attribute(Chart(tenant), rules_in(document), caller | {"provider": call.provider or UNKNOWN}, call.gl)
+    account, _ = attribute(Chart(tenant), rules, caller | {"provider": call.provider or UNKNOWN}, call.gl)
     answer = Answer(
         seq=write.next_seq(Answer),
         key=key,
@@ -138,7 +158,8 @@ def _answer(write: Recording, call: Call, key: str | None) -> int:
         asked_at=write.now,
         **asdict(call),
     )
-    judgement = judge(tenant, limits, answer, write.now)
+    accounts = _accounts(rules, answer)
+    judgement = judge(tenant, limits, answer, accounts, write.now)
     let_through = limits.mode == Mode.MONITOR and judgement.verdict != Verdict.ALLOW
     answer.verdict = write.outcome = judgement.verdict.value
     answer.reason = write.reason = judgement.reason + _MONITORED * let_through
@@ -147,7 +168,7 @@ def _answer(write: Recording, call: Call, key: str | None) -> int:
     answered = Verdict.ALLOW if let_through else judgement.verdict
     write.result = {"answered": answered.value, "budgets": [use.as_json() for use in judgement.budgets]}
     if answered == Verdict.ALLOW:
-        reserve(write, answer, limits.reservation_minutes)
+        reserve(write, answer, accounts, limits.reservation_minutes)
     return answer.seq
 
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from veritally.core.money import NANOS_PER_CENT, cents_text, to_nanos
 from veritally.core.patterns import matches
-from veritally.policies.names import same_name
+from veritally.policies.names import plain_name, same_name
 from veritally.policies.versions import Document, current_document
 from veritally.tenants.models import Tenant
 
@@ -32,16 +33,27 @@ class Budget:
 
     scope: Scope
     name: str | None
-    """An account's code, or an agent or a principal as it was typed. None for the tenant."""
+    """An account's code, or an agent, a principal or a pattern of them as it was typed. None for the tenant."""
     cents: int
 
     @property
     def subject(self) -> str:
         return "all spend" if self.name is None else f"{self.scope} {self.name}"
 
-    def is_for(self, name: str | None) -> bool:
+    @cached_property
+    def pattern(self) -> str | None:
+        """A caller's name with a `*` in it is read as a rule reads it."""
+        name = None if self.scope == Scope.ACCOUNT else plain_name(self.name)
+        return name.casefold() if name and "*" in name else None
+
+    def is_named(self, name: str | None) -> bool:
         """An account's code is the chart's own. Any other name is a caller's, in whatever spelling."""
+        if self.pattern:
+            return self.pattern == (plain_name(name) or "").casefold()
         return self.name == name if self.scope == Scope.ACCOUNT else same_name(self.name, name)
+
+    def covers(self, name: str | None) -> bool:
+        return self.is_named(name) or (self.pattern is not None and matches(self.pattern, plain_name(name)))
 
     def as_json(self) -> dict[str, Any]:
         return {"scope": self.scope.value, "name": self.name, "amount": cents_text(self.cents)}

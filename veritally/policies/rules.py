@@ -8,7 +8,7 @@ from veritally.core.patterns import matches
 from veritally.core.spelling import matches_vendor
 from veritally.decisions.services import Recording
 from veritally.policies.models import PolicyVersion
-from veritally.policies.versions import Document, current_document, publish
+from veritally.policies.versions import Document, current_document, document_before_decision, publish
 from veritally.tenants.models import Tenant
 
 
@@ -29,10 +29,11 @@ class Rule:
         return f"spend with {' and '.join(parts)}" if parts else "all spend"
 
     def matches(self, values: Mapping[str, Any]) -> bool:
-        return all(
-            (matches_vendor if name == "provider" else matches)(pattern, values[name])
-            for name, pattern in self.match.items()
-        )
+        return all(field_matches(name, pattern, values[name]) for name, pattern in self.match.items())
+
+
+def field_matches(name: str, pattern: str, value: str | None) -> bool:
+    return (matches_vendor if name == "provider" else matches)(pattern, value)
 
 
 def first_match(rules: Sequence[Rule], values: Mapping[str, Any]) -> Rule | None:
@@ -45,6 +46,11 @@ def rules_in(document: Document) -> list[Rule]:
 
 def current_rules(tenant: Tenant) -> list[Rule]:
     return rules_in(current_document(tenant))
+
+
+def rules_before(tenant: Tenant, decision: int) -> list[Rule]:
+    """As they stood when this decision row was begun."""
+    return rules_in(document_before_decision(tenant, decision))
 
 
 def current_version(tenant: Tenant) -> int:

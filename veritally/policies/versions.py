@@ -35,6 +35,10 @@ def document_before(tenant: Tenant, moment: datetime) -> Document:
     return _document(versions.order_by("-seq").first())
 
 
+def document_before_decision(tenant: Tenant, decision: int) -> Document:
+    return _document(PolicyVersion.of(tenant).filter(decision__lt=decision).order_by("-seq").first())
+
+
 def find_version(tenant: Tenant, number: int) -> Version:
     if number == 0:
         return Version(0, {}, None)

@@ -141,6 +141,41 @@ def test_a_budget_counts_this_months_exact_spend_and_reservations_of_its_own_sub
     assert gate.ask("9", agent="another") == ("allow" if subject else "deny")
 
 
+def test_a_call_without_a_provider_meets_the_budget_of_each_account_it_could_land_on(gate, books):
+    add_rule(books.tenant, COMMAND_LINE, rule=Rule("Own", "5100", {"agent": "own"}))
+    add_rule(books.tenant, COMMAND_LINE, rule=Rule("OpenAI", "6000", {"provider": "openai"}))
+    for amount, subject in (("10", {"account": "6000"}), ("20", {"account": "6900"}), ("900", {})):
+        gate.budget(amount, **subject)
+
+    def reserved():
+        return [use.reserved_cents for use in month_against_budget(books.tenant, "2026-06")]
+
+    assert [gate.ask("11", model=model) for model in ("gpt-4o", "openai/gpt-4o")] == ["deny", "deny"]
+    assert "names no provider" in gate.post("11").json()["reason"]
+    allowed = gate.post("6").json()
+    assert (reserved(), gate.ask("5", provider="openai")) == ([600, 600, 600], "deny")
+    books.send(call("6", TODAY, reservation=allowed["reservation"]))
+    assert (reserved(), gate.ask("5")) == ([0, 0, 0], "deny")
+    assert [gate.ask("11", **said) for said in ({"provider": "aws"}, {"agent": "own"}, {"gl": "5100"})] == ["allow"] * 3
+
+    gate.set(threshold="1")
+    waiting = gate.post("3").json()["id"]
+    books.browser("approver").post(f"{books.base}gate/{waiting}", {"action": "approve", "reason": "Fine"})
+    assert reserved() == [3600, 300, 1400]
+
+
+@pytest.mark.parametrize("scope", ["agent", "principal"])
+def test_a_budgets_pattern_works_as_in_rules(gate, books, scope):
+    gate.budget("9", **{scope: "Sales-*"})
+    gate.budget("10", **{scope: "sales-*"})
+    gate.budget("99", **{scope: "sales-bot"})
+    asked = (("50", "sales-bot"), ("4", "SALES-eu"), ("50", "presales-bot"))
+    assert [gate.ask(estimate, **{scope: name}) for estimate, name in asked] == ["deny", "allow", "allow"]
+    books.send(call("50", TODAY, model="other", **{scope: "sales-bot"}))
+    figures = [(use["amount"], use["actual"], use["reserved"]) for use in run_json("budget", "list")["budgets"]]
+    assert figures == [("10.00", "50.00", "4.00"), ("99.00", "50.00", "0.00")]
+
+
 def test_a_reclassification_moves_spend_between_account_budgets(gate, books):
     gate.budget("10", account="6000 AI Services")
     books.send(call("8", TODAY), call("99", "2026-05-01"))

@@ -44,7 +44,7 @@ def budget_table(page: PageContext, month: str) -> dict[str, Any]:
         return {
             "use": use,
             "label": _label(chart, use.budget),
-            "url": None if use.respelled else page.url("journal", filters=behind),
+            "url": None if use.respelled or use.budget.pattern else page.url("journal", filters=behind),
             "booked": _share(use.actual_cents, use.budget),
             "committed": _share(use.actual_cents + use.reserved_cents, use.budget),
         }
