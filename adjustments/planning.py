@@ -18,11 +18,15 @@ from adjustments.position_balances import (
 from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, parse_target, target_totals
 from ledger.accounts import Chart
 from ledger.periods import Lock, Periods
+from ledger.redirection import Redirection, redirect
 from veritally.core.days import month_end_or_today, parse_day, parse_month
+from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.hashing import fingerprint
 from veritally.core.money import apportion, cents_text, smallest_cents
+from veritally.core.patterns import literal
 from veritally.core.text import required_text
+from veritally.policies.rules import Rule, current_rules
 from veritally.tenants.models import Tenant
 
 REVERSING = "reversing"
@@ -138,12 +142,24 @@ def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
     return replace(asked, selection=selection, targets=targets)
 
 
+def redirection(rules: Sequence[Rule], asked: Reclassification) -> Redirection:
+    """What its rule does to these rules. One is wanted for each thing selected, whatever its month."""
+    wanted: list[Rule] = []
+    for scope in asked.selection.scopes or ({},):
+        match = {name: literal(scope[name] or "") for name in DIMENSIONS if name in scope}
+        if asked.rule_name and (rule := Rule(asked.rule_name, asked.targets[0].account, match)) not in wanted:
+            wanted.append(rule)
+    return redirect(rules, asked.selection.account, wanted)
+
+
 def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification) -> list[PlannedMove]:
     """`asked` has been through `cleaned`."""
     source = asked.selection.account
     balances = position_balances(tenant, asked.selection)
     if not balances:
         raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
+    if asked.rule_name and (refusal := redirection(current_rules(tenant), asked).refusal):
+        raise refusal
     available = sum(balance.cents for balance in balances)
     total = next(c for c in (asked.amount_cents, amount_named(asked.targets), available) if c is not None)
     # Whole yen stay whole. Fractions that are on the books already can only be shared out as fractions.

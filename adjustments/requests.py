@@ -79,9 +79,9 @@ class RequestState:
     def adjustments(self) -> list[PlannedAdjustment]:
         return as_adjustments(self.plan)
 
-    @property
+    @cached_property
     def rules(self) -> list[Rule]:
-        return self.kind.rules(self.request.terms)
+        return self.kind.rules(self)
 
     @property
     def digest(self) -> str:

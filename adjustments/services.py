@@ -61,7 +61,7 @@ def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str
     """Undo a posted request with linked entries the other way, dated in an open period."""
     actor.require(Permission.PREPARE)
     original = find_request(tenant, request).request
-    about = {name: value for name, value in original.terms.items() if name in ("provider", "month")}
+    about = {name: value for name, value in original.terms.items() if name in ("provider", "month", "rule") and value}
     terms = {"reverses": request, "of": original.kind} | about
     return submit(tenant, actor, kind=ReversalKind.name, terms=terms, reason=reason, key=key)
 
@@ -166,7 +166,7 @@ def submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            outcome = posts_at_once(tenant, actor, plan, makes_rule=bool(handler.rules(terms)))
+            outcome = posts_at_once(tenant, actor, plan, makes_rule=bool(terms.get("rule")))
             if outcome and not terms.get("proposal"):
                 handler.post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")

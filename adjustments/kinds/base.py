@@ -50,8 +50,8 @@ class RequestKind:
         about = f" for {terms['provider']} in {terms['month']}" if "provider" in terms else ""
         return f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name} of {amount} {currency}{about}"
 
-    def rules(self, terms: Terms) -> list[Rule]:
-        """Those that posting it would publish."""
+    def rules(self, state: "RequestState") -> list[Rule]:
+        """Those that it published, or was made to publish. Its terms and its reversal's then have a `rule`."""
         return []
 
     def plan(self, tenant: Tenant, terms: Terms) -> Plan:

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 
-from adjustments.kinds.base import Plan, RequestKind, Terms, register
+from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms, register
 from adjustments.models import Request
-from adjustments.planning import Reclassification, at_month_end, cleaned, from_json, plan_reclassification, still_there
+from adjustments.planning import at_month_end, cleaned, from_json, plan_reclassification, redirection, still_there
 from adjustments.position_balances import position_balances_of_each
-from adjustments.requests import RequestState
+from adjustments.requests import RequestState, find_request
 from ledger.accounts import Chart
-from ledger.attribution import MAX_RULES
-from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import Refused
-from veritally.core.patterns import literal
 from veritally.decisions.services import Recording
-from veritally.policies.rules import Rule, current_rules, publish_rules
+from veritally.policies.rules import Rule, current_rules, publish_rules, rules_before
 from veritally.tenants.models import Tenant
 
 
@@ -22,8 +19,14 @@ class ReclassificationKind(RequestKind):
     name = "reclassification"
     reclassifies = True
 
-    def rules(self, terms: Terms) -> list[Rule]:
-        return rules_asked(from_json(terms))
+    def rules(self, state: RequestState) -> list[Rule]:
+        request, tenant = state.request, state.request.tenant
+        if not request.terms["rule"]:
+            return []
+        if state.outcome and state.approval:
+            posted = state.outcome.decision
+            return _without(rules_before(tenant, posted + 1), rules_before(tenant, posted))
+        return redirection(rules_before(tenant, request.decision), from_json(request.terms)).new
 
     def plan(self, tenant: Tenant, terms: Terms) -> Plan:
         chart = Chart(tenant)
@@ -32,7 +35,8 @@ class ReclassificationKind(RequestKind):
     def check_waiting(self, tenant: Tenant, waiting: Sequence[RequestState]) -> dict[int, Refused]:
         chart, selections = Chart(tenant), [from_json(state.request.terms).selection for state in waiting]
         balances = position_balances_of_each(tenant, selections)
-        return {
+        outdated = {state.request.seq: why for state in waiting if (why := _rules_changed(tenant, state))}
+        return outdated | {
             state.request.seq: Refused(
                 f"Some of this spend is no longer on {chart.label(selection.account)}: it has been moved or "
                 "refunded since the request was made. Reject the request, and make a new one for what remains.",
@@ -44,27 +48,37 @@ class ReclassificationKind(RequestKind):
 
     def post(self, write: Recording, request: Request, plan: Plan) -> None:
         super().post(write, request, plan)
-        publish_rules_asked(write, from_json(request.terms))
+        if (change := redirection(current_rules(write.tenant), from_json(request.terms))).added:
+            publish_rules(write, change.rules)
 
     def plan_reversal(self, tenant: Tenant, original: RequestState) -> Plan:
         return at_month_end(super().plan_reversal(tenant, original), tenant.today())
 
-
-def rules_asked(asked: Reclassification) -> list[Rule]:
-    """One rule for each thing selected, whatever its month."""
-    rules: list[Rule] = []
-    for scope in asked.selection.scopes or ({},):
-        match = {name: literal(scope[name] or "") for name in DIMENSIONS if name in scope}
-        if asked.rule_name and (rule := Rule(asked.rule_name, asked.targets[0].account, match)) not in rules:
-            rules.append(rule)
-    return rules
+    def post_reversal(self, write: Recording, request: Request, plan: Plan) -> None:
+        """The rules that it made go too, or the mistake would go on being made."""
+        super().post_reversal(write, request, plan)
+        rules = current_rules(write.tenant)
+        if (left := _without(rules, find_request(write.tenant, request.terms["reverses"]).rules)) != rules:
+            publish_rules(write, left)
 
 
-def publish_rules_asked(write: Recording, asked: Reclassification) -> None:
-    """They go just ahead of the rules that now send spend to the account it was taken from, or last."""
-    if new := rules_asked(asked):
-        rules = [rule for rule in current_rules(write.tenant) if rule not in new]
-        if len(rules) + len(new) > MAX_RULES:
-            raise Refused(f"A tenant has at most {MAX_RULES:,} rules.")
-        place = next((n for n, rule in enumerate(rules) if rule.account == asked.selection.account), len(rules))
-        publish_rules(write, [*rules[:place], *new, *rules[place:]])
+def _without(rules: Sequence[Rule], these: Sequence[Rule]) -> list[Rule]:
+    left = list(rules)
+    for rule in these:
+        if rule in left:
+            left.remove(rule)
+    return left
+
+
+def _rules_changed(tenant: Tenant, state: RequestState) -> Refused | None:
+    """Whether its rule would by now take other spend than its maker saw."""
+    asked = from_json(state.request.terms)
+    if not asked.rule_name:
+        return None
+    now = redirection(current_rules(tenant), asked)
+    if now.refusal:
+        return Refused(f"Its rule can no longer be made. {now.refusal.message}", code="rules_changed")
+    if now.added and now.reach != redirection(rules_before(tenant, state.request.decision), asked).reach:
+        message = "The rules have changed since the request was made, so its rule would take other spend."
+        return Refused(f"{message} {ASK_AGAIN}", code="rules_changed")
+    return None

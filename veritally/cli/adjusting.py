@@ -1,22 +1,26 @@
 """reclassify and request."""
 
+from collections.abc import Sequence
+
 import click
 
 from adjustments import services
 from adjustments.models import Request
 from adjustments.obstacles import obstacles
-from adjustments.planning import parse_reclassification
+from adjustments.planning import PlannedMove, Reclassification, amount_of, cleaned, parse_reclassification
+from adjustments.posting import PlannedAdjustment, as_adjustments
 from adjustments.requests import PENDING, RequestState, find_request, pending, request_states
 from ledger.accounts import Chart
 from veritally.cli.context import Context, command, dimension_options, table
+from veritally.cli.rule_preview import NOTHING_STORED, preview_lines
 from veritally.core.money import cents_text
 from veritally.core.text import printable
 from veritally.reports.names import name_of
+from veritally.reports.queries.rule_preview import RulePreview, preview_asked, preview_waiting
 
 
-def show_request(context: Context, state: RequestState) -> None:
-    chart, request = Chart(context.tenant), state.request
-    of_agents = state.subject.reclassifies
+def _journal(context: Context, adjustments: Sequence[PlannedAdjustment], *, of_agents: bool) -> list[str]:
+    chart = Chart(context.tenant)
     rows = [
         (
             a.ts,
@@ -26,21 +30,42 @@ def show_request(context: Context, state: RequestState) -> None:
             chart.label(a.from_account),
             cents_text(a.amount_cents, grouped=True),
         )
-        for a in state.adjustments
+        for a in adjustments
     ]
+    headers = ["Date", "Usage month", "Agent" if of_agents else "For", "Debit", "Credit", "Amount"]
+    return ["", table(headers, rows, numbers=["Amount"])] if rows else []
+
+
+def _show_plan(context: Context, asked: Reclassification, plan: Sequence[PlannedMove]) -> None:
+    preview, cents = preview_asked(context.reader, asked), sum(amount_of(plan))
+    body = {"dry_run": True, "asked": asked.as_json(), "amount": cents_text(cents)}
+    context.answer(
+        body | {"rule_preview": preview and preview.as_json()},
+        NOTHING_STORED,
+        *(preview_lines(preview, context.tenant.currency) if preview else ()),
+        *_journal(context, as_adjustments(plan), of_agents=True),
+    )
+
+
+def show_request(context: Context, state: RequestState, preview: RulePreview | None = None) -> None:
+    request, preview = state.request, preview or preview_waiting(context.reader, state)
+    rules = [
+        printable(f"{'Rule that it made' if state.reversed_by else 'Rule from then on'}: {r}") for r in state.rules
+    ]
+    if request.reverses and (name := request.terms.get("rule")):
+        rules = [printable(f'It also removes the rule "{name}" that request {request.reverses} made.')]
     status = "waiting for approval" if state.status == PENDING else state.status
     approval = f" ({state.approval})" if state.approval else ""
-    headers = ["Date", "Usage month", "Agent" if of_agents else "For", "Debit", "Credit", "Amount"]
     context.answer(
-        state.as_json(),
+        state.as_json() | ({"rule_preview": preview.as_json()} if preview else {}),
         printable(f"Request {request.seq}, {state.describe(context.tenant.currency)}, is {status}{approval}."),
         *(
             printable(f"It can no longer post. {why.message}")
             for why in obstacles(context.reader.whole_books, [state]).values()
         ),
         printable(f"Reason: {request.reason}"),
-        *(printable(f"Rule from then on: {rule}") for rule in state.rules),
-        *(["", table(headers, rows, numbers=["Amount"])] if rows else []),
+        *(preview_lines(preview, context.tenant.currency) if preview else rules),
+        *_journal(context, state.adjustments, of_agents=state.subject.reclassifies),
     )
 
 
@@ -61,6 +86,7 @@ def show_request(context: Context, state: RequestState) -> None:
     "--date", "day", metavar="DAY", help="Not in the future. [default: the month's last day, or today if earlier]"
 )
 @click.option("--rule", metavar="NAME", help="Also send such spend to the target from now on.")
+@click.option("--dry-run", is_flag=True, help="Show the journal and what the rule would take, and store nothing.")
 @click.option("--reason", required=True)
 @command(writes=True)
 def reclassify(
@@ -71,6 +97,7 @@ def reclassify(
     amount: str | None,
     day: str | None,
     rule: str | None,
+    dry_run: bool,
     reason: str,
     **dimensions: str | None,
 ) -> None:
@@ -86,7 +113,10 @@ def reclassify(
         day=day,
         rule_name=rule,
     )
-    show_request(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason))
+    if dry_run:
+        return _show_plan(context, *services.preview(context.reader.whole_books, asked))
+    preview = preview_asked(context.reader, cleaned(Chart(context.tenant), asked))
+    show_request(context, services.reclassify(context.tenant, context.actor, asked=asked, reason=reason), preview)
 
 
 @click.group()

@@ -8,8 +8,10 @@ from adjustments import settings
 from ledger import accounts, attribution
 from ledger.models import Account
 from veritally.cli.context import Context, command, table
+from veritally.cli.rule_preview import NOTHING_STORED, preview_lines
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import Rule, current_rules, current_version
+from veritally.reports.queries.rule_preview import preview_rules
 
 
 def _show_accounts(context: Context) -> None:
@@ -53,11 +55,12 @@ def rename(context: Context, code: str, name: str) -> None:
     _show_accounts(context)
 
 
-def _show_rules(context: Context) -> None:
+def _show_rules(context: Context, *lines: str, **more: object) -> None:
     rules, version = current_rules(context.tenant), current_version(context.tenant)
     rows = [(place, rule.name, rule.account, *map(rule.match.get, DIMENSIONS)) for place, rule in enumerate(rules, 1)]
     context.answer(
-        {"version": version, "rules": list(map(asdict, rules))},
+        {"version": version, "rules": list(map(asdict, rules))} | more,
+        *lines,
         f"Policy version {version}. The first rule that matches decides, for spend booked from now on.\n",
         table(["Place", "Name", "Account", *map(str.capitalize, DIMENSIONS)], rows),
     )
@@ -83,12 +86,18 @@ def list_rules(context: Context) -> None:
 @click.option("--model", metavar="PATTERN")
 @click.option("--provider", metavar="PATTERN")
 @click.option("--place", type=click.IntRange(1), help="Where it stands, from 1. [default: last]")
+@click.option("--dry-run", is_flag=True, help="Show what it would take, and store nothing.")
 @command(writes=True)
-def add(context: Context, name: str, account: str, place: int | None, **patterns: str | None) -> None:
+def add(context: Context, name: str, account: str, place: int | None, dry_run: bool, **patterns: str | None) -> None:
     """Add a rule. In a pattern, * is any text and letter case is ignored."""
     match = {field: pattern for field, pattern in patterns.items() if pattern is not None}
-    attribution.add_rule(context.tenant, context.actor, rule=Rule(name, account, match), place=place)
-    _show_rules(context)
+    new = Rule(name, account, match)
+    rules, index = attribution.with_rule(context.tenant, new, place)
+    preview = preview_rules(context.reader, rules, [index])
+    if not dry_run:
+        attribution.add_rule(context.tenant, context.actor, rule=new, place=place)
+    lines = [*preview_lines(preview, context.tenant.currency), NOTHING_STORED if dry_run else "The rule is added.", ""]
+    _show_rules(context, *lines, dry_run=dry_run, rule_preview=preview.as_json())
 
 
 @rule.command()

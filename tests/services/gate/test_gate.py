@@ -159,8 +159,7 @@ def test_a_call_without_a_provider_meets_the_budget_of_each_account_it_could_lan
     assert [gate.ask("11", **said) for said in ({"provider": "aws"}, {"agent": "own"}, {"gl": "5100"})] == ["allow"] * 3
 
     gate.set(threshold="1")
-    waiting = gate.post("3").json()["id"]
-    books.browser("approver").post(f"{books.base}gate/{waiting}", {"action": "approve", "reason": "Fine"})
+    gate.rule(gate.post("3").json()["id"], "approve")
     assert reserved() == [3600, 300, 1400]
 
 

@@ -1,12 +1,13 @@
 """What each rule would take of the spend already booked, were it booked again now."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
-from ledger.models import USAGE_SOURCE, Position
+from ledger.models import UNALLOCATED, USAGE_SOURCE, Position
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import Rule
 from veritally.tenants.reader import Reader
@@ -29,11 +30,17 @@ class Matches:
         return max(0, len(self.by_agent) - 3)
 
 
+def spend_left_to_rules(reader: Reader) -> Iterator[dict[str, Any]]:
+    """The `cents` of each set of dimensions. Spend that no rule put on its account named that account itself."""
+    positions = reader.of(Position).filter(Q(policy__isnull=False) | Q(account=UNALLOCATED), source=USAGE_SOURCE)
+    callers = positions.values(*DIMENSIONS).annotate(cents=Sum("posted_cents"))
+    return (dict(caller) for caller in callers.iterator())
+
+
 def rule_matches(reader: Reader, rules: Sequence[Rule]) -> list[Matches]:
     """One for each rule, and a last one for the spend that none takes."""
     matches = [Matches() for _ in range(len(rules) + 1)]
-    callers = reader.of(Position).filter(source=USAGE_SOURCE).values(*DIMENSIONS)
-    for caller in callers.annotate(cents=Sum("posted_cents")).iterator():
+    for caller in spend_left_to_rules(reader):
         place = next((n for n, rule in enumerate(rules) if rule.matches(caller)), len(rules))
         matches[place].by_agent[caller["agent"]] += caller["cents"]
     return matches

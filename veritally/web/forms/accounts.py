@@ -29,6 +29,12 @@ class RenameAccountForm(PageForm):
     def prepare(self) -> None:
         self.style("name", {"class": "grow", "aria-label": f"New name of {self.about.get('code')}"})
 
+    def shows(self) -> dict[str, str]:
+        if not self.is_bound:
+            return {"The account's name": self.about["name"]}
+        account = accounts.Chart(self.tenant).accounts.get(self.typed["code"])
+        return {"The account's name": account.name if account else ""}
+
     def save(self) -> HttpResponse:
         account = settings.rename_account(self.tenant, self.actor, **self.typed)
         return self.page.redirect("accounts", saying=f"Renamed to {account.label}.")

@@ -5,7 +5,10 @@ from django.http import HttpResponse
 from ledger import accounts, attribution
 from ledger.models import UNALLOCATED
 from veritally.core.dimensions import DIMENSIONS
-from veritally.policies.rules import Rule
+from veritally.core.errors import Refused
+from veritally.core.hashing import fingerprint
+from veritally.policies.coverage import shadow
+from veritally.policies.rules import Rule, current_version
 from veritally.reports.names import value_named
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
@@ -15,6 +18,9 @@ class MoveRuleForm(PageForm):
     actions = ("up", "down", "remove")
     place = fields.hidden_number()
     version = fields.hidden_number()
+
+    def shows(self) -> dict[str, str]:
+        return {"Policy version": str(current_version(self.tenant) if self.is_bound else self.about["version"])}
 
     def save(self) -> HttpResponse:
         place = self.typed["place"] or 0
@@ -28,24 +34,57 @@ class RuleForm(PageForm):
     name = fields.text("Name", maxlength=200)
     account = fields.choice("Goes to", required=True)
     where = fields.choice("Tried", {"last": "After the other rules", "first": "Before the other rules"})
-    draft: Rule | None = None
+    previewed = fields.hidden()
+    draft: tuple[list[Rule], int] | None = None
+    """The rules as they would be, and the index of the new one."""
 
     def prepare(self) -> None:
         self.offer("account", fields.account_choices("Choose an account", accounts.Chart(self.tenant).expenses()))
         for name in DIMENSIONS:
             self.fields[name] = fields.optional(name.capitalize(), "Any", list=f"known-{name}", autocomplete="off")
 
-    @property
-    def goes_first(self) -> bool:
-        return bool(self.typed["where"] == "first")
+    def shows(self) -> dict[str, str]:
+        return {"Policy version": str(current_version(self.tenant))}
+
+    def save_as_shown(self) -> HttpResponse | None:
+        """A preview stores nothing, and an outdated one is answered with a new one."""
+        if self.action != "add":
+            return self.save()
+        try:
+            return super().save_as_shown()
+        except Refused:
+            self._preview()
+            raise
 
     def save(self) -> HttpResponse | None:
+        if self.action != "add" or self._holds_a_surprise():
+            self._preview()
+            return None
+        attribution.add_rule(self.tenant, self.actor, rule=self._rule, place=self._place)
+        return self.page.redirect("rules", saying="The rule is added, for spend booked from now on.")
+
+    @property
+    def digest(self) -> str:
+        """Stands for what a preview depends on."""
+        return fingerprint(self._place, *self._rule.match.items())
+
+    @property
+    def _place(self) -> int | None:
+        return 1 if self.typed["where"] == "first" else None
+
+    @property
+    def _rule(self) -> Rule:
         match = {name: value_named(name, text) for name in DIMENSIONS if (text := self.typed[name].strip())}
-        rule = Rule(self.typed["name"], self.typed["account"], match)
-        if self.action == "add":
-            attribution.add_rule(self.tenant, self.actor, rule=rule, place=1 if self.goes_first else None)
-            return self.page.redirect("rules", saying="The rule is added, for spend booked from now on.")
+        return Rule(self.typed["name"], self.typed["account"], match)
+
+    def _holds_a_surprise(self) -> bool:
+        """Whether it was changed after its preview or, where a script asked for none, is shadowed."""
+        if self.typed["previewed"]:
+            return bool(self.typed["previewed"] != self.digest)
+        rules, index = attribution.with_rule(self.tenant, self._rule, self._place)
+        return shadow(rules[:index], rules[index].match) is not None
+
+    def _preview(self) -> None:
         # What a rule matches depends on neither its name nor its account, so a preview needs neither.
-        rule = Rule(rule.name.strip() or "New rule", rule.account or UNALLOCATED, match)
-        self.draft = attribution.clean_rule(accounts.Chart(self.tenant), rule)
-        return None
+        rule = Rule(self._rule.name.strip() or "New rule", self._rule.account or UNALLOCATED, self._rule.match)
+        self.draft = attribution.with_rule(self.tenant, rule, self._place)

@@ -5,11 +5,11 @@ from typing import Any
 from django.http import HttpResponse
 
 from adjustments import services
-from adjustments.kinds.reclassification import rules_asked
 from adjustments.planning import PlannedMove, Reclassification, plan_digest
 from adjustments.position_balances import position_balances
 from adjustments.posting import as_adjustments
 from ledger.accounts import Chart
+from veritally.reports.queries.rule_preview import preview_asked
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
 from veritally.web.forms.reclassifying import ReclassifyForm, SelectionForm
@@ -40,6 +40,6 @@ def reclassify(page: PageContext) -> HttpResponse:
 def _preview(page: PageContext, chart: Chart, asked: Reclassification, plan: list[PlannedMove]) -> dict[str, Any]:
     return {
         "journal": planned_journal(chart, as_adjustments(plan)),
-        "rules": rules_asked(asked),
+        "rules": preview_asked(page.reader, asked),
         "at_once": services.posts_at_once(page.reader.whole_books, page.actor, plan, makes_rule=bool(asked.rule_name)),
     }

@@ -19,6 +19,7 @@ from adjustments.requests import find_request, pending, request_states
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
 from veritally.reports.queries.reclassifications import reclassifications_table
+from veritally.reports.queries.rule_preview import preview_waiting
 from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.forms.base import submit
@@ -95,6 +96,7 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
         journal=planned_journal(chart, state.adjustments, seqs),
         obstacle=obstacles(page.reader.whole_books, [state]).get(seq),
         reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(page.reader.whole_books, state))),
+        rule_preview=preview_waiting(page.reader, state),
         own=own,
         may_approve=page.actor.can(Permission.APPROVE) and (tenant.single_person or not own),
         decision_form=DecisionForm(page, digest=state.digest, own=own),

@@ -9,6 +9,7 @@ from veritally.policies.rules import current_rules, current_version
 from veritally.reports.names import name_of
 from veritally.reports.queries.choices import values_in_use
 from veritally.reports.queries.rule_matches import rule_matches
+from veritally.reports.queries.rule_preview import preview_rules
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
 from veritally.web.forms.rules import MoveRuleForm, RuleForm
@@ -19,10 +20,12 @@ from veritally.web.pages import PageContext, tenant_page
 def rules_page(page: PageContext) -> HttpResponse:
     if done := submit(page, MoveRuleForm, RuleForm):
         return done
-    tenant, sent, draft = page.tenant, page.sent, None
-    chart, rules, version = accounts.Chart(tenant), current_rules(tenant), current_version(tenant)
-    if isinstance(sent, RuleForm) and (draft := sent.draft):
-        rules.insert(0 if sent.goes_first else len(rules), draft)
+    tenant, sent = page.tenant, page.sent
+    chart, version, rules = accounts.Chart(tenant), current_version(tenant), current_rules(tenant)
+    draft, preview, previewed = None, None, None
+    if isinstance(sent, RuleForm) and sent.draft:
+        rules, index = sent.draft
+        draft, preview, previewed = rules[index], preview_rules(page.reader, rules, [index]), sent.digest
     *matches, unmatched = rule_matches(page.reader, rules)
     return page.render(
         "pages/rules.html",
@@ -31,10 +34,11 @@ def rules_page(page: PageContext) -> HttpResponse:
             (rule, chart.label(rule.account), found, rule is draft, MoveRuleForm(page, place=place, version=version))
             for place, (rule, found) in enumerate(zip(rules, matches, strict=True), 1)
         ],
+        rule_preview=preview,
         unmatched=unmatched,
         unallocated=chart.label(UNALLOCATED),
         draft=draft,
         version=version,
-        form=RuleForm(page),
+        form=RuleForm(page, previewed=previewed),
         known={name: [name_of(name, value) for value in values_in_use(page.reader, name)] for name in DIMENSIONS},
     )
