@@ -14,13 +14,17 @@ from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
 
 
-class MoveRuleForm(PageForm):
-    actions = ("up", "down", "remove")
-    place = fields.hidden_number()
-    version = fields.hidden_number()
+class _RulesForm(PageForm):
+    """About the policy `version` whose rules the page lists."""
 
     def shows(self) -> dict[str, str]:
         return {"Policy version": str(current_version(self.tenant) if self.is_bound else self.about["version"])}
+
+
+class MoveRuleForm(_RulesForm):
+    actions = ("up", "down", "remove")
+    place = fields.hidden_number()
+    version = fields.hidden_number()
 
     def save(self) -> HttpResponse:
         place = self.typed["place"] or 0
@@ -29,7 +33,7 @@ class MoveRuleForm(PageForm):
         return self.page.redirect("rules", saying="The rules are changed, for spend booked from now on.")
 
 
-class RuleForm(PageForm):
+class RuleForm(_RulesForm):
     actions = ("preview", "add")
     name = fields.text("Name", maxlength=200)
     account = fields.choice("Goes to", required=True)
@@ -42,9 +46,6 @@ class RuleForm(PageForm):
         self.offer("account", fields.account_choices("Choose an account", accounts.Chart(self.tenant).expenses()))
         for name in DIMENSIONS:
             self.fields[name] = fields.optional(name.capitalize(), "Any", list=f"known-{name}", autocomplete="off")
-
-    def shows(self) -> dict[str, str]:
-        return {"Policy version": str(current_version(self.tenant))}
 
     def save_as_shown(self) -> HttpResponse | None:
         """A preview stores nothing, and an outdated one is answered with a new one."""

@@ -39,6 +39,6 @@ def rules_page(page: PageContext) -> HttpResponse:
         unallocated=chart.label(UNALLOCATED),
         draft=draft,
         version=version,
-        form=RuleForm(page, previewed=previewed),
+        form=RuleForm(page, version=version, previewed=previewed),
         known={name: [name_of(name, value) for value in values_in_use(page.reader, name)] for name in DIMENSIONS},
     )
