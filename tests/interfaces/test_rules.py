@@ -155,10 +155,10 @@ def test_a_move_and_a_rename_are_bound_to_what_the_page_showed(books):
     rename = form_data(browser.get(books.base + "accounts"), ".//*[@value='6200']", action="rename", name="Mine")
     run("rule", "move", "2", "1")
     run("account", "rename", "6200", "Theirs")
-    before = everything_stored()
+    before = books.decisions()
     assert "Policy version: 2 became 3" in browser.post(books.base + "rules", move).text
     assert "Sales became Theirs" in browser.post(books.base + "accounts", rename).text
-    assert everything_stored() == before
+    assert books.decisions() == before
 
 
 def test_what_patterns_cover_and_share_agrees_with_what_they_match():

@@ -17,6 +17,7 @@ from ledger.models import Position
 from veritally.core.days import parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, VeritallyError
+from veritally.policies.rules import current_version
 from veritally.web.forms import facts, fields
 from veritally.web.forms.base import PageForm
 
@@ -110,7 +111,9 @@ class ReclassifyForm(SelectionForm):
             self._preview()
         if not (isinstance(sent := self.page.sent, ReclassifyForm) and sent.preview):
             return {}
-        return facts.approval(self.tenant) | facts.journal(Chart(self.tenant), sent.preview[1])
+        asked, plan = sent.preview
+        rules = {"Policy version": str(current_version(self.tenant))} if asked.rule_name else {}
+        return facts.approval(self.tenant) | facts.journal(Chart(self.tenant), plan) | rules
 
     def save_as_shown(self) -> HttpResponse | None:
         if self.typed["step"] == "preview":
