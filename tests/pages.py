@@ -67,3 +67,15 @@ def act(browser, address, **data):
     browser.post(address, data)
     settled()
     return " ".join(parsed(browser.get(address)).text_content().split())
+
+
+def press(browser, address, response, action, **typed):
+    """Send the page's first form with this button, or with this XPath test, as a browser would."""
+    selector = action if "@" in action else f".//button[@name='action'][@value='{action}']"
+    place = lxml.html.fromstring(response.text).xpath(f"count((//form[{selector}])[1]/preceding::form)")
+    data = form_data(response, f"{selector} and count(preceding::form) = {place}")
+    return browser.post(address, data | ({} if "@" in action else {"action": action}) | typed)
+
+
+def refusal(response):
+    return " ".join(lxml.html.fromstring(response.text or "<p>").xpath("string(//p[@role='alert'])").split())

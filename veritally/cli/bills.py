@@ -83,7 +83,7 @@ def draw(context: Context, **typed: str) -> None:
 @_provider
 @_amount
 @_date
-@click.option("--to", "account", metavar="CODE", default="", help="[default: 6950, Expired Credits]")
+@click.option("--to", "account", metavar="CODE", default="", help="[default: Expired Credits, usually 6950]")
 @_reason
 @command(writes=True)
 def expire(context: Context, **typed: str) -> None:

@@ -87,7 +87,7 @@ class PageForm(PostedForm):
         self.initial["month_shown"] = page.about.get("month")
         if type(self).shows is not PageForm.shows:
             self.initial["shown"] = lambda: json.dumps(self.shows())
-            filled = {name: _text(self.initial[name]) for name in self._visible() if name in self.initial}
+            filled = {name: _text(self.initial[name]).strip() for name in self._visible() if name in self.initial}
             self.initial["prefilled"] = json.dumps(filled) if filled else None
         self.was_sent = False
         if (sent := page.sent) and self.repeats(sent):
@@ -101,7 +101,7 @@ class PageForm(PostedForm):
         """A field that was left as the page filled it follows the books, so that sending it again undoes nothing."""
         if name not in self.fields or self.fields[name].widget.value_omitted_from_data(self.data, {}, name):
             return False
-        return (_carried(self.data.get("prefilled", "")) or {}).get(name) != _text(self[name].data)
+        return (_carried(self.data.get("prefilled", "")) or {}).get(name) != _text(self[name].data).strip()
 
     def value_of(self, name: str) -> str:
         """A field's value as it was sent or, before that, as the page sets it."""
@@ -113,6 +113,10 @@ class PageForm(PostedForm):
         The page carries this. If any of it that `matters` differs when the form comes back, nothing is stored.
         """
         return {}
+
+    def read_facts_now(self) -> None:
+        """Otherwise they are read as the page is rendered."""
+        self.initial["shown"] = json.dumps(self.shows())
 
     def matters(self, label: str) -> bool:
         """Whether a fact bears on what was typed, or on the button that was pressed."""

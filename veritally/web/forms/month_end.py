@@ -10,6 +10,7 @@ from adjustments.splits import parse_cents
 from ledger.accounts import Chart, expired_credits
 from ledger.models import UNALLOCATED
 from ledger.periods import Periods
+from veritally.closing.accruals import without_release
 from veritally.closing.entries import NewEntry, request_entry
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
@@ -118,9 +119,11 @@ class TrueUpForm(ProviderForm, RequestForm):
 
     def shows(self) -> dict[str, str]:
         spread = self.about["spread"] if "spread" in self.about else spread_true_up(self.reader.whole_books, self.bill)
-        due = {f"To post as {part}": facts.amount(cents) for part, cents in self.bill.due.items()}
-        lines = {f"Share of {move.part} on {move.to_account}": facts.amount(move.amount_cents) for move in spread}
-        return super().shows() | self.month_facts() | {"Invoices": facts.invoices(self.bill.invoices)} | due | lines
+        shown = super().shows() | self.month_facts() | {"Invoices": facts.invoices(self.bill.invoices)}
+        shown |= {f"Accrued on {code}": facts.amount(cents) for code, cents in self.bill.accruals.items() if cents}
+        shown |= {f"To post as {part}": facts.amount(cents) for part, cents in self.bill.due.items()}
+        lines = without_release(spread)
+        return shown | {f"Share of {each.part} on {each.to_account}": facts.amount(each.amount_cents) for each in lines}
 
     def matters(self, label: str) -> bool:
         return not (self.typed["account"] and label.startswith("Share of "))

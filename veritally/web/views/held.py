@@ -22,6 +22,9 @@ MAX_FIXES = 20
 def held_page(page: PageContext) -> HttpResponse:
     if done := submit(page, HeldPriceForm, HeldRateForm, RetryHeldForm, HeldRowsForm):
         return done
+    rows_form = HeldRowsForm(page)
+    # Before the list is read: a row that arrives in between must not count as shown.
+    rows_form.read_facts_now()
     waiting = open_held_rows(page.reader.whole_books)
     source = page.reader.of(Import).filter(decision=OuterRef("decision"))
     listed = waiting.annotate(file=Subquery(source.values("name")), imported=Subquery(source.values("seq")))
@@ -48,5 +51,5 @@ def held_page(page: PageContext) -> HttpResponse:
         count=waiting.count(),
         pager=pager,
         retry_form=RetryHeldForm(page),
-        rows_form=HeldRowsForm(page),
+        rows_form=rows_form,
     )
