@@ -8,7 +8,7 @@ import pytest
 from adjustments import services
 from ledger.tenancy import change_settings
 from tests.books import call, run, run_json
-from tests.pages import csv_rows, table_rows
+from tests.pages import csv_rows, form_data, table_rows
 from veritally.core.errors import Refused
 from veritally.tenants.roles import COMMAND_LINE
 
@@ -164,3 +164,18 @@ def test_an_accrual_of_what_is_already_booked_is_still_open(books):
     books.true_up("6000", "github")
     accrue(books)
     assert "may be the same cost" in found("2026-06", "invoices")[0]
+
+
+def test_the_page_posts_the_true_up_as_accrued_and_reports_count_it_once(books):
+    accrue(books)
+    books.invoice("260", "github")
+    browser, address = books.browser(), books.base + "reconciliation/provider?month=2026-06&provider=github"
+    form = form_data(browser.get(address), ".//button[@value='true-up']", action="true-up", reason="The bill")
+    assert browser.post(address, form).status_code == 302
+    for report in ("spend?month=2026-06&by=provider", "chargeback?month=2026-06&account=6000"):
+        assert table_rows(browser.get(books.base + report), "tfoot")[0][-1] == "260.00"
+    assert [row[1:] for row in table_rows(browser.get(books.base + "requests/2"))][:3] == [
+        ["2100 · Accrued AI Spend", "6000 · AI Services", "250.00"],
+        ["6000 · AI Services", "2100 · Accrued AI Spend", "250.00"],
+        ["6000 · AI Services", "2000 · AI Spend Clearing", "260.00"],
+    ]

@@ -53,6 +53,16 @@ def test_a_second_sending_does_not_close_the_next_month(books):
     assert Periods(books.tenant).latest.month == "2026-06"
 
 
+def test_a_stale_form_does_not_reopen_a_later_close(books):
+    books.send(call("1", gl="6000"))
+    books.close()
+    browser, address = books.browser(), books.base + "close?month=2026-06"
+    form = filled(browser, address, "reopen", reason="An error")
+    books.reopen()
+    books.close()
+    assert (browser.post(address, form).status_code, Periods(books.tenant).latest.month) == (409, "2026-06")
+
+
 def test_an_earlier_months_waiver_holds_only_at_its_amount(books):
     books.send(call("1000", gl="6000"))
     books.invoice("1025")

@@ -6,6 +6,7 @@ from django import forms
 from django.http import HttpResponse
 
 from adjustments.requests import RequestState
+from ledger.periods import Periods
 from veritally.audit.status import Status
 from veritally.closing.checklist import checklist
 from veritally.closing.close import chains_item, close_month, request_reopening, walk_for_close
@@ -24,6 +25,10 @@ _WAIVE = "waive-"
 
 class ReopenForm(RequestForm):
     actions, route = ("reopen",), "close"
+
+    def shows(self) -> dict[str, str]:
+        close = Periods(self.tenant).close_of(self.about["month"])
+        return super().shows() | {"The close": f"that of decision row {close.decision}" if close else "undone"}
 
     def ask(self, reason: str, key: str | None) -> RequestState:
         return request_reopening(self.tenant, self.actor, month=self.about["month"], reason=reason, key=key)
