@@ -13,6 +13,7 @@ from veritally.chains.writer import read_heads
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text, storable
 from veritally.decisions.services import Recording, recording
+from veritally.membership.logins import founding_access
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
@@ -33,6 +34,7 @@ def create_tenant(actor: Actor, *, slug: str, name: str = "", is_demo: bool = Fa
         except IntegrityError:
             raise Refused(f"There is already a tenant {slug}.", code="tenant_exists") from None
         with recording(tenant, actor, "tenant.create") as write:
+            write.inputs = founding_access()
             write.state = tenant.state()
             open_standard_accounts(write)
     return tenant

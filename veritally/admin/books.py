@@ -105,7 +105,7 @@ class TenantAdmin(FiguresAdmin):
     actions = ["verify"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request) and user_of(request).is_operator
+        return self.has_view_permission(request) and user_of(request).operates
 
     def get_readonly_fields(self, request: HttpRequest, obj: Tenant | None = None) -> list[str]:
         return ["slug"] if obj else []

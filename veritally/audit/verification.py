@@ -9,6 +9,7 @@ from typing import Any
 from django.db import connection
 
 from ledger.models import Account
+from veritally.audit.access import access_problems
 from veritally.audit.anchors import check_anchors
 from veritally.audit.origins import origin_of, origin_of_usage
 from veritally.audit.records import MALFORMED, BookReader
@@ -110,6 +111,7 @@ class _Verification:
             report.problems += self._wrong_heads()
         if report.valid and self._whole:
             self._check_state()
+            report.problems += access_problems(self._tenant)
             report.problems += summaries()
             self._check_documents()
         report.problems += guard_problems()

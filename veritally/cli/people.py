@@ -1,19 +1,20 @@
 """tenant, user and key."""
 
 import sys
+from dataclasses import asdict
 from typing import Any
 
 import click
-from django.db import transaction
 
 from adjustments.settings import change_settings
 from adjustments.splits import parse_cents
 from ledger import tenancy
 from veritally.cli.context import Context, command, table
-from veritally.core.errors import NotFound, Refused
+from veritally.core.errors import Refused
 from veritally.core.money import cents_text
-from veritally.membership import keys, members
-from veritally.tenants.models import ApiKey, Membership, Tenant
+from veritally.membership import keys, logins, members
+from veritally.membership.roster import roster
+from veritally.tenants.models import ApiKey, Tenant
 from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Role
 
 _MEMBER_ROLE = click.Choice([role.value for role in MEMBER_ROLES], case_sensitive=False)
@@ -96,20 +97,37 @@ def _password(from_stdin: bool) -> tuple[str, dict[str, str]]:
 @password_option
 @command()
 def create_user(context: Context, email: str, role: str, operator: bool, password_stdin: bool) -> None:
-    """Give someone a role in the tenant. A new user gets a password, shown once."""
-    books, person, shown = context.tenant, members.find_user(email), dict[str, str]()
-    if person and (operator or password_stdin):
-        raise Refused(f"There is already a user {person.email}, so give only the role.")
-    existed = person is not None
-    with transaction.atomic():
-        if person is None:
-            password, shown = _password(password_stdin)
-            person = members.create_user(email=email, password=password, operator=operator)
-        members.set_role(books, context.actor, user=person, role=role)
+    """Give someone a role in the tenant. If they have no password that opens it, they get one, shown once."""
+    books, person, email = context.tenant, members.find_user(email), members.clean_email(email)
+    if person and (operator or (password_stdin and not members.needs_password(books, person))):
+        raise Refused(f"There is already a user {email}, so give only the role.")
+    password, shown = _password(password_stdin)
+    took_password = members.admit(books, context.actor, email=email, role=role, password=password, operator=operator)
+    shown = shown if took_password else {}
     context.answer(
-        {"email": person.email, "role": role, **shown},
-        f"{person.email}{' (an existing login)' * existed} has the {role} role in {books.slug}.",
+        {"email": email, "role": role, **shown},
+        f"{email}{' (an existing login)' * bool(person)} has the {role} role in {books.slug}.",
+        *["As an operator, they are an admin of every tenant."] * operator,
+        *[f"Their other passwords do not open {books.slug}, so it has its own."] * bool(person and took_password),
         *(f"Password: {password}" for password in shown.values()),
+    )
+
+
+@user.command("set")
+@click.argument("email")
+@click.option("--operator/--no-operator", default=None, help="Whether they are an admin of every tenant.")
+@click.option("--active/--no-active", default=None, help="Whether the login works at all.")
+@command(tenant=False)
+def set_user(context: Context, email: str, operator: bool | None, active: bool | None) -> None:
+    """Change a login in every tenant. Keys and links end with the access that they came from."""
+    person = members.get_user(email)
+    logins.change_login(COMMAND_LINE, person, operator=operator, active=active)
+    lacks_password = person.is_operator and not person.has_usable_password()
+    context.answer(
+        {"email": person.email, "operator": person.is_operator, "active": person.is_active},
+        f"{person.email} is {'an' if person.is_operator else 'not an'} operator, "
+        f"and is switched {'on' if person.is_active else 'off'}.",
+        *["To act as an operator they need a password from `veritally user password`."] * lacks_password,
     )
 
 
@@ -118,10 +136,8 @@ def create_user(context: Context, email: str, role: str, operator: bool, passwor
 @password_option
 @command(tenant=False)
 def reset_password(context: Context, email: str, password_stdin: bool) -> None:
-    """Give a user a new password, which also signs them out."""
-    person = members.find_user(email)
-    if person is None:
-        raise NotFound(f"There is no user {email}.")
+    """Give a user one new password for all their tenants, which also signs them out."""
+    person = members.get_user(email)
     password, shown = _password(password_stdin)
     members.set_password(person, password)
     context.answer({"email": person.email, **shown}, f"Password: {password}" if shown else "The password is changed.")
@@ -130,16 +146,17 @@ def reset_password(context: Context, email: str, password_stdin: bool) -> None:
 @user.command("list")
 @command()
 def list_users(context: Context) -> None:
-    """List the tenant's members."""
-    found = context.reader.of(Membership).order_by("user__email").values_list("user__email", "role")
-    _listing(context, "members", [{"email": email, "role": role} for email, role in found])
+    """List everyone who can get into the tenant, operators included."""
+    people = roster(context.reader.whole_books)
+    rows = [(person.email, person.role, ", ".join(person.marks)) for person in people]
+    context.answer({"members": list(map(asdict, people))}, table(("Email", "Role", "Login"), rows))
 
 
 @user.command("remove")
 @click.argument("email")
 @command(writes=True)
 def remove_user(context: Context, email: str) -> None:
-    """Take someone out of the tenant, and revoke their keys."""
+    """Take someone out of the tenant, and end their keys and links."""
     members.remove_member(context.tenant, context.actor, email=email)
     context.answer({"removed": email}, "Removed.")
 

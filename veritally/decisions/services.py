@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from django.utils import timezone
@@ -12,11 +13,12 @@ from veritally.core.days import instant_text
 from veritally.core.hashing import DECISION_GENESIS, decision_body, decision_hash
 from veritally.decisions.models import Decision
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import Actor
+from veritally.tenants.roles import SCHEDULE, Actor
 
 OWN_PREFIX = "veritally."
 SPEND_CHAINS = ("ledger", "adjustments")
 POLICIES = "policies"
+ADOPTION = "access.adopt"
 
 
 class Recording(Writer):
@@ -47,6 +49,16 @@ def recording(tenant: Tenant, actor: Actor, action: str, *, only_if_written: boo
         if write.commits() or write.state or not only_if_written:
             append_decision(write, _own_fields(write, action), write.now)
             write.save_heads()
+            if tenant.unrecorded_access is not None:
+                _adopt_access(tenant, tenant.unrecorded_access)
+
+
+def _adopt_access(tenant: Tenant, found: dict[str, Any]) -> None:
+    """It follows the first write after an upgrade, so that books that are only opened or restored keep their head."""
+    Tenant.objects.filter(pk=tenant.pk).update(unrecorded_access=None)
+    with recording(tenant, replace(SCHEDULE, label="upgrade"), ADOPTION) as write:
+        write.inputs = found
+        write.reason = "As found at the upgrade. The earlier release did not record these."
 
 
 def _own_fields(write: Recording, action: str) -> dict[str, Any]:

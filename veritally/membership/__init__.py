@@ -1,1 +1,1 @@
-"""Who may work in a tenant: services for members and API keys."""
+"""Who may work in a tenant: services for logins, members, links and API keys."""

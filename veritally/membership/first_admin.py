@@ -4,9 +4,11 @@ from datetime import timedelta
 
 from django.core import signing
 
-from veritally.chains.writer import tenant_lock
 from veritally.core.errors import NotFound
-from veritally.membership.members import create_user, set_role
+from veritally.decisions.models import Decision
+from veritally.decisions.services import OWN_PREFIX
+from veritally.membership.logins import LOGIN_CHANGE, every_tenant_locked
+from veritally.membership.members import admit, clean_email, get_user
 from veritally.tenants.models import Tenant, User
 from veritally.tenants.roles import Actor, Role
 
@@ -14,21 +16,26 @@ _SALT = "veritally.first-admin"
 
 
 def first_admin_token() -> str | None:
-    return None if User.objects.filter(is_operator=True).exists() else signing.dumps(0, salt=_SALT)
+    return None if User.objects.filter(is_operator=True).exists() else signing.dumps(_login_changes(), salt=_SALT)
+
+
+def _login_changes() -> int:
+    """A link names this count, so that a used one does not work again when the last operator goes."""
+    return Decision.all_tenants.filter(action=OWN_PREFIX + LOGIN_CHANGE).count()
 
 
 def check_first_admin_token(token: str) -> None:
     try:
-        signing.loads(token, salt=_SALT, max_age=timedelta(days=1))
+        made_at = signing.loads(token, salt=_SALT, max_age=timedelta(days=1))
     except signing.BadSignature:
         raise NotFound("This link is not valid, or has expired. Start `veritally serve` again for a new one.") from None
-    if first_admin_token() is None:
+    if first_admin_token() is None or made_at != _login_changes():
         raise NotFound("The first admin has been created, so this link is used up.")
 
 
 def create_first_admin(tenant: Tenant, *, token: str, email: str, password: str) -> User:
-    with tenant_lock(tenant):
+    with every_tenant_locked():
         check_first_admin_token(token)
-        user = create_user(email=email, password=password, operator=True)
-        set_role(tenant, Actor.on_page(user.email, Role.ADMIN), user=user, role=Role.ADMIN)
-    return user
+        actor = Actor.on_page(clean_email(email), Role.ADMIN)
+        admit(tenant, actor, email=email, role=Role.ADMIN, password=password, operator=True)
+    return get_user(email)

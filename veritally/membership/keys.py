@@ -5,10 +5,10 @@ import secrets
 
 from django.utils import timezone
 
-from veritally.core.errors import InvalidInput, NotFound
+from veritally.core.errors import Forbidden, InvalidInput, NotFound
 from veritally.core.text import quoted, required_text, storable
 from veritally.decisions.services import recording
-from veritally.tenants.models import ApiKey, Tenant, User
+from veritally.tenants.models import ApiKey, Membership, Tenant, User
 from veritally.tenants.roles import PERMISSIONS, Actor, Permission, Role
 
 _PREFIX_CHARS = 11
@@ -16,6 +16,11 @@ _PREFIX_CHARS = 11
 
 def secret_digest(secret: str) -> str:
     return hashlib.sha256(storable(secret).encode()).hexdigest()
+
+
+def key_seal(digest: str) -> str:
+    """Ties a key's decision row to its secret, without giving away the digest by which it is looked up."""
+    return secret_digest(digest)
 
 
 def create_key(tenant: Tenant, actor: Actor, *, role: str, name: str = "", owner: Actor | None = None) -> str:
@@ -36,8 +41,11 @@ def create_key(tenant: Tenant, actor: Actor, *, role: str, name: str = "", owner
             digest=secret_digest(secret),
             owner=User.objects.filter(email=owner.person).first() if owner.person else None,
         )
+        if not _within_owners_role(key):  # They lost it while this waited for the lock.
+            raise Forbidden(f"{owner.person} can no longer have a key with the {role} role.")
         key.save()
         write.inputs = {"name": key.name, "role": str(role), "prefix": key.prefix, "owner": owner.person}
+        write.inputs["seal"] = key_seal(key.digest)
     return secret
 
 
@@ -60,5 +68,14 @@ def revoke_owned_keys(tenant: Tenant, owner: User, *, beyond: str | None) -> lis
 
 
 def find_key(secret: str) -> ApiKey | None:
-    keys = ApiKey.all_tenants.select_related("tenant", "owner").exclude(owner__is_active=False)
-    return keys.filter(digest=secret_digest(secret), revoked_at=None).first()
+    keys = ApiKey.all_tenants.select_related("tenant", "owner")
+    key = keys.filter(digest=secret_digest(secret), revoked_at=None).first()
+    return key if key and _within_owners_role(key) else None
+
+
+def _within_owners_role(key: ApiKey) -> bool:
+    """Losing a role revokes its keys. This also stops those that an earlier release left unrevoked."""
+    if key.owner is None or (key.owner.is_active and key.owner.is_operator):
+        return True
+    role = Membership.of(key.tenant).filter(user=key.owner, user__is_active=True).values_list("role", flat=True).first()
+    return role is not None and PERMISSIONS[key.role] <= PERMISSIONS[role]

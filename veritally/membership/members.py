@@ -1,19 +1,23 @@
 """Users and their roles in a tenant."""
 
-import secrets
-
 from axes.utils import reset
-from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import QuerySet
+from django.db import transaction
 
+from veritally.chains.writer import tenant_lock
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
-from veritally.membership.keys import revoke_owned_keys
+from veritally.membership.logins import actor_in as actor_in
+from veritally.membership.logins import change_login, end_lost_access, every_tenant_locked
+from veritally.membership.logins import tenants_of as tenants_of
+from veritally.membership.passwords import hashed, set_member_password
+from veritally.membership.passwords import new_password as new_password
+from veritally.membership.passwords import set_password as set_password
 from veritally.tenants.models import Link, Membership, Tenant, User
-from veritally.tenants.roles import MEMBER_ROLES, Actor, Permission, Role
+from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Actor, Permission, Role
 
 
 def clean_email(email: str) -> str:
@@ -31,30 +35,28 @@ def clean_role(role: str) -> str:
     return str(role)
 
 
-def new_password() -> str:
-    return "-".join(secrets.token_hex(3) for _ in range(4))
-
-
-def set_password(user: User, password: str) -> None:
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise InvalidInput(" ".join(error.messages)) from None
-    user.set_password(password)
-    user.save()
-    reset(username=user.email)  # Lifts any lock-out.
-
-
-def create_user(*, email: str, password: str, operator: bool = False) -> User:
-    user = User(email=clean_email(email), is_operator=operator)
+@transaction.atomic
+def create_user(*, email: str, password: str | None, operator: bool = False) -> User:
+    """With no password of its own, the login opens only the tenants for which one is set."""
+    user = User(email=clean_email(email))
     if User.objects.filter(email=user.email).exists():
         raise Refused(f"There is already a user {user.email}.")
-    set_password(user, password)
+    user.password = make_password(None) if password is None else hashed(user, password)
+    user.save()
+    reset(username=user.email)  # Lifts any lock-out.
+    if operator:
+        change_login(COMMAND_LINE, user, operator=True)
     return user
 
 
 def find_user(email: str) -> User | None:
     return User.objects.filter(email=clean_email(email)).first()
+
+
+def get_user(email: str) -> User:
+    if (user := find_user(email)) is None:
+        raise NotFound(f"There is no user {email}.")
+    return user
 
 
 def find_member(tenant: Tenant, email: str) -> Membership:
@@ -64,47 +66,81 @@ def find_member(tenant: Tenant, email: str) -> Membership:
     return member
 
 
-def tenants_of(user: User, *, role: str | None = None) -> QuerySet[Tenant]:
-    """The tenants that a user works in. An operator is an admin of every one."""
-    if user.is_operator:
-        return Tenant.objects.all()
-    memberships = Membership.all_tenants.filter(user=user, **({"role": role} if role else {}))
-    return Tenant.objects.filter(pk__in=memberships.values("tenant"))
+def needs_password(tenant: Tenant, user: User | None) -> bool:
+    """Whether they have none that would open this tenant."""
+    if user is None:
+        return True
+    return not (user.has_usable_password() or Membership.of(tenant).filter(user=user, password__isnull=False).exists())
 
 
-def actor_in(tenant: Tenant, user: User) -> Actor | None:
-    if not user.is_active:
-        return None
-    if user.is_operator:
-        return Actor.on_page(user.email, Role.ADMIN)
-    member = Membership.of(tenant).filter(user=user).first()
-    return Actor.on_page(user.email, member.role) if member else None
+def admit(tenant: Tenant, actor: Actor, *, email: str, role: str, password: str, operator: bool = False) -> bool:
+    """Give a role to a login, which is made if need be. Returns whether it took the password, having none here."""
+    with every_tenant_locked() if operator else tenant_lock(tenant):
+        user = None if operator else find_user(email)
+        takes_password = needs_password(tenant, user)
+        user = user or create_user(email=email, password=password)
+        for_this_tenant = password if needs_password(tenant, user) else None
+        set_role(tenant, actor, user=user, role=role, password=for_this_tenant)
+        if operator:
+            change_login(actor, user, operator=True)
+    return takes_password
 
 
-def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str) -> Membership:
-    """Make a user a member, or change their role. Keys of theirs that could do more are revoked."""
+def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str, password: str | None = None) -> Membership:
+    """Make a user a member, or change their role. Keys and links of theirs that could do more are ended.
+
+    A `password` opens this tenant alone.
+    """
     actor.require(Permission.MANAGE)
     role = clean_role(role)
     with recording(tenant, actor, "member.set") as write:
+        user = User.objects.get(pk=user.pk)
         if role != Role.ADMIN:
+            refuse_operator(user)
             _keep_an_admin(tenant, user)
+        before = actor_in(tenant, user)
         Link.of(tenant).filter(email=user.email, role__isnull=False).delete()
-        member, _ = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults={"role": role})
+        member, joined = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults={"role": role})
         write.inputs = {"email": user.email, "role": role}
-        write.result = {"keys_revoked": revoke_owned_keys(tenant, user, beyond=role)}
+        if joined:  # The tenant was not told of changes to a login that it did not have.
+            write.inputs["active"] = user.is_active
+        if password is not None:
+            set_member_password(member, password)
+            write.inputs["password_set"] = True
+        write.result = end_lost_access(tenant, user, before)
     return member
+
+
+def change_role(tenant: Tenant, actor: Actor, *, email: str, role: str) -> None:
+    """Unlike `set_role`, this lets nobody in."""
+    with tenant_lock(tenant):
+        if role != Role.ADMIN:
+            refuse_operator(find_user(email))
+        set_role(tenant, actor, user=find_member(tenant, email).user, role=role)
 
 
 def remove_member(tenant: Tenant, actor: Actor, *, email: str) -> None:
     actor.require(Permission.MANAGE)
     with recording(tenant, actor, "member.remove") as write:
+        refuse_operator(find_user(email))
         member = find_member(tenant, email)
         _keep_an_admin(tenant, member.user)
         member.delete()
         write.inputs = {"email": member.user.email}
-        write.result = {"keys_revoked": revoke_owned_keys(tenant, member.user, beyond=None)}
+        write.result = end_lost_access(tenant, member.user, None)
+
+
+def refuse_operator(user: User | None) -> None:
+    if user and user.is_operator:
+        raise Refused(
+            f"{user.email} is an operator, and so an admin of every tenant, whatever is set here. "
+            "First have another operator end that in Django admin, under Users, or end it on the server.",
+            code="operator",
+            command=f"user set {user.email} --no-operator",
+        )
 
 
 def _keep_an_admin(tenant: Tenant, leaving: User) -> None:
-    if list(Membership.of(tenant).filter(role=Role.ADMIN).values_list("user", flat=True)) == [leaving.pk]:
+    admins = Membership.of(tenant).filter(role=Role.ADMIN, user__is_active=True)
+    if list(admins.values_list("user", flat=True)) == [leaving.pk]:
         raise Refused(f"{leaving.email} is the only admin. Make someone else an admin first.")

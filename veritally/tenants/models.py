@@ -1,15 +1,21 @@
 """Tenants, the users who work in them, and API keys."""
 
+import hashlib
 import uuid
 from datetime import date
 from typing import Any, ClassVar, Self
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
-from django.db import models
+from django.contrib.auth.hashers import check_password
+from django.db import models, transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from veritally.tenants.roles import MEMBER_ROLES, Actor, Role
+
+superuser_wanted = Signal()
+"""Asks that a new `user` be made an operator, which takes decision rows that this layer cannot write."""
 
 
 def new_chain_id() -> str:
@@ -30,6 +36,8 @@ class Tenant(models.Model):
     approval_threshold_cents = models.BigIntegerField(null=True, blank=True)
     strict = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
+    unrecorded_access = models.JSONField(null=True, editable=False)
+    """What an earlier release never recorded about access, as found at the upgrade, until the next write records it."""
 
     class Meta:
         ordering = ["slug"]
@@ -70,14 +78,21 @@ class TenantOwned(models.Model):
         return cls.all_tenants.filter(tenant=tenant)
 
 
+def proof_of(stored_password: str) -> str:
+    """What a session keeps to show that it was given this password."""
+    return hashlib.sha256(stored_password.encode()).hexdigest()
+
+
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(email=(username or "").strip().lower())
 
+    @transaction.atomic
     def create_superuser(self, email: str, password: str | None = None) -> "User":
-        user = self.model(email=email.strip().lower(), is_operator=True)
+        user = self.model(email=email.strip().lower())
         user.set_password(password)
         user.save()
+        superuser_wanted.send(self.model, user=user)
         return user
 
 
@@ -89,6 +104,8 @@ class User(AbstractBaseUser):
     is_operator = models.BooleanField(default=False, help_text="Runs this installation and sees every tenant.")
 
     objects: ClassVar[UserManager] = UserManager()
+    proofs: frozenset[str] | None = None
+    """The passwords that they gave, which limit what they open. None where nobody is signing in, as in a command."""
 
     class Meta:
         ordering = ["email"]
@@ -96,12 +113,43 @@ class User(AbstractBaseUser):
     @property
     def is_staff(self) -> bool:
         """Whether Django admin opens for this user. A tenant's admins see only their own tenants there."""
-        return self.is_operator or Membership.all_tenants.filter(user=self, role=Role.ADMIN).exists()
+        return self.operates or any(member.role == Role.ADMIN for member in self.memberships())
+
+    @property
+    def operates(self) -> bool:
+        """An operator's reach takes the login's own password, not one that was set for a tenant."""
+        return self.is_operator and self.has_proved(self.password)
+
+    def has_proved(self, stored_password: str) -> bool:
+        return self.proofs is None or proof_of(stored_password) in self.proofs
+
+    def opens(self, member: "Membership") -> bool:
+        return self.has_proved(member.password or self.password)
+
+    def memberships(self) -> list["Membership"]:
+        return [member for member in Membership.all_tenants.filter(user=self) if self.opens(member)]
+
+    def standing_proofs(self) -> frozenset[str]:
+        return frozenset(map(proof_of, {self.password, *self._member_passwords()}))
+
+    def check_password(self, raw_password: str) -> bool:
+        """Any of the login's passwords signs in. Which ones matched is kept in `proofs`."""
+        others = self._member_passwords()
+        matched = {stored for stored in others if check_password(raw_password, stored)}
+        if (self.has_usable_password() or not others) and super().check_password(raw_password):
+            matched.add(self.password)
+        self.proofs = frozenset(map(proof_of, matched))
+        return bool(matched)
+
+    def _member_passwords(self) -> set[str]:
+        return set(filter(None, Membership.all_tenants.filter(user=self).values_list("password", flat=True)))
 
 
 class Membership(TenantOwned):
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     role = models.CharField(max_length=16, choices=[(role.value, role.label) for role in MEMBER_ROLES])
+    password = models.CharField(max_length=128, null=True, editable=False)
+    """The hash of a password for this tenant alone. Where there is one, it takes the place of the login's own."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_role_per_member")]

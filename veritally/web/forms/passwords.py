@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
 from veritally.core.errors import InvalidInput
-from veritally.membership import first_admin, links, members
+from veritally.membership import first_admin, links, passwords, sessions
 from veritally.tenants.models import User
 from veritally.tenants.roles import COMMAND_LINE
 from veritally.web.forms import fields
@@ -56,8 +56,9 @@ class ChangePasswordForm(NewPasswordForm):
         user = auth.authenticate(request, username=request.user.get_username(), password=self.data.get("current"))
         if not isinstance(user, User):
             raise InvalidInput("That is not your current password.")
-        members.set_password(user, self.new_password())
+        passwords.change_own_password(user, self.new_password())
         request.user = user
         auth.update_session_auth_hash(request, user)
+        sessions.keep_proofs(request, user)
         messages.success(request, "Your password is changed.")
         return redirect("home")

@@ -5,6 +5,7 @@ from django.shortcuts import redirect
 
 from veritally.core.hashing import fingerprint
 from veritally.membership import keys, links, members
+from veritally.membership.roster import Person, roster
 from veritally.tenants.roles import MEMBER_ROLES, Role
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
@@ -58,7 +59,9 @@ class ResetLinkForm(SecretForm):
 
 
 class MemberForm(PageForm):
-    actions = ("role", "remove", "withdraw")
+    """`person` is their row of the roster, which spares the page a look-up for each."""
+
+    actions = ("role", "remove")
     keeps_typed = False
     email = fields.hidden()
     role = fields.choice("", _ROLES)
@@ -66,16 +69,30 @@ class MemberForm(PageForm):
     def prepare(self) -> None:
         self.style("role", {"aria-label": f"Role of {self.about.get('email')}"})
 
+    def shows(self) -> dict[str, str]:
+        people: list[Person] = roster(self.tenant) if self.is_bound else [self.about["person"]]
+        email = self.typed["email"] if self.is_bound else self.about["email"]
+        return {each.email: ", ".join([each.role, *each.marks]).lower() for each in people if each.email == email}
+
     def save(self) -> HttpResponse:
         tenant, actor, email = self.tenant, self.actor, self.typed["email"]
-        if self.action == "withdraw":
-            links.withdraw_links(tenant, actor, email=email)
-        elif self.action == "remove":
+        if self.action == "remove":
             members.remove_member(tenant, actor, email=email)
         else:
-            members.set_role(tenant, actor, user=members.find_member(tenant, email).user, role=self.typed["role"])
+            members.change_role(tenant, actor, email=email, role=self.typed["role"])
         # An admin who changed their own role may no longer open this page.
         return redirect("home") if email == self.page.user.email else self.page.redirect("members", saying="Saved.")
+
+
+class WithdrawLinkForm(PageForm):
+    """Not bound to what was shown: whichever link is open for that person, it is meant to end."""
+
+    actions = ("withdraw",)
+    email = fields.hidden()
+
+    def save(self) -> HttpResponse:
+        links.withdraw_links(self.tenant, self.actor, email=self.typed["email"])
+        return self.page.redirect("members", saying="Saved.")
 
 
 class KeyForm(SecretForm):

@@ -4,10 +4,19 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from veritally.membership import links
+from veritally.membership.roster import roster
 from veritally.tenants.models import ApiKey, Membership
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
-from veritally.web.forms.people import InviteForm, KeyForm, MemberForm, ResetLinkForm, RevokeKeyForm, SecretForm
+from veritally.web.forms.people import (
+    InviteForm,
+    KeyForm,
+    MemberForm,
+    ResetLinkForm,
+    RevokeKeyForm,
+    SecretForm,
+    WithdrawLinkForm,
+)
 from veritally.web.forms.settings import SettingsForm
 from veritally.web.pages import PageContext, tenant_page
 
@@ -20,18 +29,24 @@ def _secret_made(page: PageContext) -> str | None:
 
 @manage
 def members_page(page: PageContext) -> HttpResponse:
-    if done := submit(page, InviteForm, ResetLinkForm, MemberForm):
+    if done := submit(page, InviteForm, ResetLinkForm, WithdrawLinkForm, MemberForm):
         return done
-    secret, members = _secret_made(page), page.reader.of(Membership).select_related("user").order_by("user__email")
+    secret, people = _secret_made(page), roster(page.reader.whole_books)
     return page.render(
         "pages/members.html",
         "members",
         link=secret and page.request.build_absolute_uri(reverse("link", args=[secret])),
         members=[
-            (each, MemberForm(page, email=each.user.email, role=each.role), ResetLinkForm(page, email=each.user.email))
-            for each in members
+            (
+                each,
+                MemberForm(page, email=each.email, role=each.role, person=each),
+                ResetLinkForm(page, email=each.email),
+            )
+            for each in people
         ],
-        open_links=[(link, MemberForm(page, email=link.email)) for link in links.open_links(page.tenant)],
+        joined=set(page.reader.of(Membership).values_list("user__email", flat=True)),
+        has_operator=any(each.operator for each in people),
+        open_links=[(link, WithdrawLinkForm(page, email=link.email)) for link in links.open_links(page.tenant)],
         invite_form=InviteForm(page),
     )
 

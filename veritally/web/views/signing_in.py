@@ -93,12 +93,14 @@ def link(request: HttpRequest, secret: str) -> HttpResponse:
         return failure(request, error)
     form = LinkForm(request, posted=request.method == "POST", secret=secret, tenant=found.tenant)
     if found.role is None:
-        return _password_page(form, title="Choose a new password", lead=f"For {found.email}.", button="Set password")
-    has_login = members.find_user(found.email) is not None
-    if has_login and getattr(request.user, "email", None) != found.email:
+        lead = f"For {found.email} in {found.tenant.name}."
+        return _password_page(form, title="Choose a new password", lead=lead, button="Set password")
+    has_login = links.needs_sign_in(found)
+    if has_login and not links.is_invitee(found, request.user if isinstance(request.user, User) else None):
         messages.info(request, f"Sign in as {found.email} to accept the invitation.")
         return redirect_to_login(request.path)
     lead = f"{found.issuer.email} has invited {found.email} to the {found.role} role."
+    lead += "" if has_login else " The password that you choose opens these books alone."
     return _password_page(form, title=f"Join {found.tenant.name}", lead=lead, button="Join", has_login=has_login)
 
 

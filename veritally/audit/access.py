@@ -1,0 +1,108 @@
+"""Checking members, roles, keys and operators against the decision rows that gave and ended their access."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from veritally.audit.records import MALFORMED
+from veritally.audit.report import Problem
+from veritally.core.text import printable
+from veritally.decisions.models import Decision
+from veritally.decisions.services import ADOPTION, OWN_PREFIX
+from veritally.membership.keys import key_seal
+from veritally.membership.logins import LOGIN_CHANGE
+from veritally.membership.roster import roster
+from veritally.tenants.models import ApiKey, Membership, Tenant
+
+_OPENINGS = ("tenant.create", ADOPTION)
+_CHANGES = ("member.set", "member.remove", "key.create", "key.revoke", LOGIN_CHANGE)
+
+
+def access_problems(tenant: Tenant) -> list[Problem]:
+    """Call it once the decision chain is known to be intact."""
+    try:
+        recorded = _Recorded(tenant)
+    except MALFORMED:
+        return [Problem("wrong_access", "A record of access is not in a form that this version of Veritally writes.")]
+    differences = (*_members(tenant, recorded), *_logins(tenant, recorded), *_keys(tenant, recorded))
+    return [Problem("wrong_access", printable(difference)) for difference in differences]
+
+
+def _rows(tenant: Tenant) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    actions = [OWN_PREFIX + action for action in (*_OPENINGS, *_CHANGES)]
+    for body in Decision.of(tenant).filter(action__in=actions).order_by("seq").values_list("body", flat=True):
+        row = json.loads(body)
+        yield row["action"].removeprefix(OWN_PREFIX), row["inputs"], row["outputs"]["result"]
+
+
+class _Recorded:
+    """Who has access according to the chain."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        rows = list(_rows(tenant))
+        # Only the first opening counts, so nothing can be adopted twice. No earlier release's row says what it says.
+        openings = (inputs for action, inputs, _ in rows if action in _OPENINGS and "operators" in inputs)
+        opening = next(openings, tenant.unrecorded_access or {})
+        self.operators = dict.fromkeys(opening.get("operators", ()), True)
+        self.active = dict.fromkeys(opening.get("switched_off", ()), False)
+        self.roles: dict[str, str] = {}
+        self.keys: dict[str, dict[str, Any]] = {}
+        self._seals = dict(opening.get("key_seals", {}))
+        for row in rows:
+            self._follow(*row)
+
+    def _follow(self, action: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
+        if action == "member.set":
+            self.roles[inputs["email"]] = inputs["role"]
+        elif action == "member.remove":
+            self.roles.pop(inputs["email"], None)
+        elif action == "key.create":
+            self.keys[inputs["prefix"]] = {"seal": self._seals.get(inputs["prefix"]), "revoked": False} | inputs
+        for name, facts in (("operator", self.operators), ("active", self.active)):
+            if name in inputs:
+                facts[inputs["email"]] = inputs[name]
+        for prefix in [inputs["prefix"]] if action == "key.revoke" else result.get("keys_revoked", ()):
+            self.keys.setdefault(prefix, {})["revoked"] = True
+
+
+def _differs(who: str, stored: str, recorded: str) -> Iterator[str]:
+    if stored != recorded:
+        yield f"{who} is {stored} in the database, but {recorded} in the decision chain."
+
+
+def _members(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+    stored = dict(Membership.of(tenant).values_list("user__email", "role"))
+    for email in sorted(stored | recorded.roles, key=str):
+        yield from _differs(email, *(roles.get(email, "not a member") for roles in (stored, recorded.roles)))
+
+
+def _logins(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+    people = roster(tenant)
+    operators = {person.email for person in people if person.operator}
+    for email in sorted(operators.union(recorded.operators), key=str):
+        sides = email in operators, recorded.operators.get(email)
+        yield from _differs(email, *("an operator" if side else "not an operator" for side in sides))
+    for person in people:
+        sides = person.active, recorded.active.get(person.email, True)
+        yield from _differs(person.email, *("switched on" if side else "switched off" for side in sides))
+
+
+def _keys(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+    """A key that is revoked on both sides opens nothing, so revoking one that was tampered with settles it."""
+    unseen = dict(recorded.keys)
+    for key in ApiKey.of(tenant).select_related("owner").order_by("pk"):
+        facts, who, revoked = unseen.pop(key.prefix, None), f"The key {key}", key.revoked_at is not None
+        if facts is None:
+            yield from () if revoked else [f"{who} is in the database, but not in the decision chain."]
+            continue
+        yield from _differs(who, *("revoked" if side else "in use" for side in (revoked, facts["revoked"])))
+        if revoked or facts["revoked"]:
+            continue
+        yield from _differs(who, key.role, facts["role"])
+        yield from _differs(who, f"named {key.name}", f"named {facts['name']}")
+        yield from _differs(who, *(f"owned by {owner or 'nobody'}" for owner in (key.actor.person, facts["owner"])))
+        if key_seal(key.digest) != facts["seal"]:
+            yield f"{who} has another secret in the database than the one that the decision chain records."
+    for prefix, facts in unseen.items():
+        if not facts["revoked"]:
+            yield f"The key {facts['name']} ({prefix}) is in the decision chain, but not in the database."
