@@ -80,7 +80,7 @@ def approve(
                 actor.require_signed_in("An agent's proposal is approved")
             own = actor.person == state.request.person
             if not tenant.single_person:
-                _require_person(actor)
+                require_person(actor)
                 if own:
                     raise Forbidden("Nobody approves their own request. Ask another approver.", code="own_request")
             if refusal := obstacles(tenant, [state]).get(request):
@@ -139,7 +139,7 @@ def submit(
     handler = kind_named(kind)
     with tenant_lock(tenant):
         if not tenant.single_person:
-            _require_person(actor)
+            require_person(actor)
         if key and (earlier := Request.of(tenant).filter(key=key).first()):
             if (earlier.kind, earlier.terms, earlier.reason) != (kind, terms, reason):
                 raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
@@ -174,7 +174,7 @@ def submit(
         return find_request(tenant, seq)
 
 
-def _require_person(actor: Actor) -> None:
+def require_person(actor: Actor) -> None:
     if actor.person is None:
         raise Forbidden(
             "This tenant needs a second person's approval, so it must know who you are. "

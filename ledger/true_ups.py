@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
 
 from django.db.models import Sum
@@ -9,11 +10,35 @@ from django.db.models import Sum
 from ledger.metering import TRUE_UP, invoiced, metered_in
 from ledger.models import INVOICE_SOURCE, Entry, Position, TrueUpBasis
 from ledger.posting import posting_in
+from veritally.core.money import NANOS_PER_CENT
 from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
 
 Line = tuple[str, str, str, int]
 """The date, the part of the invoice, the account, and the cents."""
+
+
+@dataclass
+class StandingTrueUp:
+    accounts: set[str]
+    approved_nanos: int
+    arrived_nanos: int
+    """The usage since it was approved."""
+
+    def is_offset_by(self, nanos: int) -> bool:
+        """Whether that much more usage would change it, as `offsets_due` has it."""
+        before, after = (sorted((0, self.arrived_nanos + more, self.approved_nanos))[1] for more in (0, nanos))
+        return before != after
+
+
+def standing_true_up(tenant: Tenant, provider: str, month: str) -> StandingTrueUp | None:
+    basis = TrueUpBasis.of(tenant).filter(provider=provider, month=month).order_by("seq").last()
+    shares: dict[str, int] = json.loads(basis.shares) if basis else {}
+    if basis is None or not (whole := sum(shares.values())):
+        return None
+    arrived = metered_in(tenant, month).get(provider, 0) - basis.metered_cents
+    accounts = {account for account, cents in shares.items() if cents}
+    return StandingTrueUp(accounts, whole * NANOS_PER_CENT, arrived * NANOS_PER_CENT)
 
 
 def post_true_up(write: Recording, provider: str, month: str, lines: Sequence[Line]) -> None:

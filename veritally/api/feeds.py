@@ -41,10 +41,13 @@ class ImportsView(TenantView):
     @extend_schema(
         parameters=[inputs.ImportQuery],
         request={"application/octet-stream": OpenApiTypes.BINARY},
-        responses=shapes.answers(shapes.ImportResult),
+        responses=shapes.answers(shapes.ImportResult) | {202: shapes.Request},
     )
     def post(self, request: Request) -> Response:
-        """Import the body, or a form's one file, as `veritally import` would. The answer comes after it commits."""
+        """Import the body, or a form's one file, as `veritally import` would. The answer comes after it commits.
+
+        It is 202 if the file waits for a second person.
+        """
         query = inputs.ImportQuery.read(request.query_params)
         name, dry_run, expect = query.pop("name"), query.pop("dry_run"), query.pop("expect", None) or None
         lists = [(option, query.pop(option, "").split("|")) for option in REPEATABLE]

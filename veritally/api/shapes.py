@@ -57,6 +57,7 @@ class ImportResult(UsageResult):
     replaced = s.DictField(required=False, help_text="The `import` whose place it took, with its `name` and `total`.")
     corrects = s.DictField(required=False, help_text="The same for an import that it seems to correct.")
     preview = s.CharField(required=False, help_text="Send a dry run's as `expect` to book just this.")
+    will_wait = s.BooleanField(required=False, help_text="In a dry run: it needs a second person's approval.")
     totals = s.ListField(child=s.DictField(), required=False, help_text="By provider and currency.")
     lines = s.ListField(child=s.DictField(), required=False, help_text="The first skipped and odd lines.")
 

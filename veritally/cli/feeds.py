@@ -7,7 +7,7 @@ import click
 from veritally.cli.context import Context, command, table, worded
 from veritally.cli.importing import described, overlap_option
 from veritally.core.days import span_text
-from veritally.core.errors import Refused, VeritallyError
+from veritally.core.errors import Refused
 from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.core.text import printable
 from veritally.ingest.feeds import flagged_overlaps
@@ -135,7 +135,7 @@ def add(context: Context, provider: str, since: str, feed: str | None) -> None:
 def run(context: Context, feed: str, overlap: Choice | None) -> None:
     """Pull now."""
     outcome = services.run_if_due(services.ask_to_run(context.tenant, context.actor, feed=feed, overlap=overlap).pk)
-    if outcome is None or isinstance(outcome, VeritallyError):
+    if outcome is None or isinstance(outcome, Exception):
         raise outcome or Refused("The server is running this pull now. `veritally feeds list` will show the result.")
     context.answer(outcome.as_json(), *described(outcome, context.tenant.currency))
 

@@ -17,6 +17,7 @@ _FIXES = {
     HeldRow.Reason.NO_RATE: "veritally rate set CURRENCY RATE --from DAY",
     HeldRow.Reason.NO_ACCOUNT: "veritally account create CODE NAME, then veritally held retry",
     HeldRow.Reason.CONFLICT: "veritally held accept ROW, or veritally held dismiss ROW to keep what is booked",
+    HeldRow.Reason.APPROVAL: "veritally held accept ROW, which a second person then approves",
     HeldRow.Reason.UNREADABLE: "import the sender's own log of that day, then veritally held dismiss ROW",
 }
 
@@ -65,7 +66,7 @@ def retry(context: Context, overlap: Choice | None) -> None:
 @overlap_option
 @command(writes=True)
 def accept(context: Context, rows: tuple[int, ...], reason: str, overlap: Choice | None) -> None:
-    """Book conflicts: a smaller amount in place of the booked one, or a reused id as another call."""
+    """Book a smaller amount in place of the booked one, a reused id as another call, or a row that needs approval."""
     result = accept_conflicts(context.tenant, context.actor, seqs=rows, reason=reason, overlap=overlap)
     context.answer(result.as_json(), *described(result, context.tenant.currency))
 

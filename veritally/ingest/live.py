@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
+from adjustments.kinds.guarded import GuardedKind
 from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, Note, TooLarge
-from veritally.core.text import storable
+from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
 from veritally.formats import generic, size_limits, tree
 from veritally.formats.charges import Charge, Findings, Skipped, Unreadable
@@ -22,6 +23,8 @@ from veritally.ingest.feeds import feed_name, flagged_overlaps
 from veritally.ingest.held.queue import Hold, hold_rows
 from veritally.ingest.models import HeldRow
 from veritally.ingest.result import ImportResult
+from veritally.ingest.review.reviews import Review
+from veritally.ingest.review.screen import Screen
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.pricing import list_prices
@@ -30,6 +33,12 @@ from veritally.tenants.roles import Actor, Permission
 
 MAX_ITEMS = 10_000
 MAX_SPANS = 100_000
+
+
+class LiveKind(GuardedKind):
+    """Only ever a mark. Under strict the rows are held, and no request is made."""
+
+    name = "live-usage"
 
 
 def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = None) -> ImportResult:
@@ -120,13 +129,16 @@ def _book(
         if staged.has_unpriced:
             list_prices.load()
         with recording(tenant, actor, "usage", only_if_written=True) as write:
+            screen = Screen(write) if tenant.strict else None
             with posting_in(write) as posting:
-                Booking(posting, feed, result, live=True).book(staged)
+                Booking(posting, feed, result, live=True, screen=screen).book(staged)
             if bad:
                 hold_rows(write, feed, [_held(tenant, event) for event in bad])
                 result.held_reasons[HeldRow.Reason.UNREADABLE.value] = len(bad)
                 result.notes += [Note("unreadable", event.message) for event in bad[:10]]
             result.add_totals(posting)
+            if screen is None:
+                Review(tenant, actor, LiveKind, f"Book usage sent to the feed {quoted(feed)}").note(write, result)
             result.notes += settle_reservations(write)
             if result.accepted:
                 result.notes += [

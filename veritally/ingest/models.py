@@ -116,9 +116,12 @@ class HeldRow(Record):
         NO_RATE = "no exchange rate"
         NO_ACCOUNT = "no usable account"
         UNREADABLE = "unreadable"
+        APPROVAL = "needs approval"
 
     FIXABLE = (Reason.NO_PRICE, Reason.NO_RATE, Reason.NO_ACCOUNT)
     """Such rows are booked by trying them again."""
+    ACCEPTABLE = (Reason.CONFLICT, Reason.APPROVAL)
+    """Such rows are booked by accepting them."""
 
     book = "held"
     committed = (
@@ -223,6 +226,17 @@ class CountedSpan(TenantOwned):
     feed = models.TextField()
     trace = models.TextField(db_index=True)
     placement = models.TextField(help_text="JSON.")
+
+
+class KeptPart(TenantOwned):
+    """A piece of what was read from files that wait for approval. Their request holds the digest of the whole."""
+
+    request = models.BigIntegerField()
+    number = models.IntegerField()
+    body = models.BinaryField(help_text="JSON, deflated.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "request", "number"], name="one_part_per_number")]
 
 
 class Upload(TenantOwned):

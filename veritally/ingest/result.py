@@ -8,6 +8,7 @@ from typing import Any
 from ledger.posting import Posting
 from veritally.core.errors import Note
 from veritally.core.money import cents_text, nanos_text
+from veritally.ingest.review.grounds import Ground
 
 _SUMMED = (
     "rows",
@@ -49,6 +50,8 @@ class ImportResult:
     notes: list[Note] = field(default_factory=list)
     source: dict[str, Any] = field(default_factory=dict)
     """The file's name, format, feed and period, and the import's number."""
+    grounds: set[Ground] = field(default_factory=set)
+    offsets_true_up: bool = False
 
     @property
     def held(self) -> int:
@@ -73,6 +76,7 @@ class ImportResult:
             late = cents_text(posting.late_cents, grouped=True)
             self.note("closed_month", f"{late} belongs to a closed month, and is dated {posting.first_open_day}.")
         if cents := posting.offset_cents:
+            self.offsets_true_up = True
             moved = cents_text(abs(cents), grouped=True)
             self.note(
                 "trued_up",

@@ -108,6 +108,16 @@ class Staged:
         batch += (charge for charge in buckets.values() if charge.identity not in self.withheld)
         yield from batched(batch, _CHARGES_PER_BATCH)
 
+    def as_taken(self) -> Iterator[ChargeColumns]:
+        """With `passed_over`, all that it takes to stage the same again."""
+        for offset, size in (extent for day in self.days for extent in self._extents[day]):
+            self._file.seek(offset)
+            yield ChargeColumns(*marshal.loads(self._file.read(size)))
+
+    def passed_over(self) -> Iterator[Skipped]:
+        yield from (Skipped(reason, rows=rows) for reason, rows in self.skipped.items())
+        yield from (Skipped("", day, rows=0) for day in sorted(self._idle_days))
+
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
         self._file.seek(0, SEEK_END)
         for day, charges in waiting.items():

@@ -85,6 +85,10 @@ def _subject(term: Term) -> tuple[object, ...]:
 
 
 def _described(term: Term) -> str:
+    return f"{term.kind} {term.seq} ({described(term)})"
+
+
+def described(term: Term) -> str:
     figures = {name: plain(value) for name, value in term.values.items()}
     if term.kind == Term.Kind.RATE:
         what = f"1 {term.currency} = {figures['rate']} {term.into}"
@@ -94,7 +98,7 @@ def _described(term: Term) -> str:
         model = quoted(term.model) if term.model else "no model"
         prices = ", ".join(f"{name.replace('_', ' ')} {price}" for name, price in figures.items())
         what = f"{model} in {term.currency}: {prices},"
-    return f"{term.kind} {term.seq} ({what} from {term.starts})"
+    return f"{what} from {term.starts}"
 
 
 def _withdrawable(code: str, text: str, term: Term) -> Note:

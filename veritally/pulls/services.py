@@ -12,11 +12,14 @@ from django.db.models import Q
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
+from adjustments.guarding import must_wait
+from adjustments.services import require_person
 from veritally.core.days import parse_day
-from veritally.core.errors import InvalidInput, Note, NotFound, Refused, Unavailable, VeritallyError
+from veritally.core.errors import InvalidInput, Note, NotFound, Refused, Unavailable, VeritallyError, Waiting
 from veritally.core.money import cents_text
 from veritally.core.text import counted, quoted
-from veritally.decisions.services import recording
+from veritally.decisions.models import Decision
+from veritally.decisions.services import OWN_PREFIX, recording
 from veritally.ingest.feeds import Feed, feed_name, feeds_of
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.files.services import import_files
@@ -27,7 +30,7 @@ from veritally.pulls import fetching
 from veritally.pulls.models import Pull
 from veritally.pulls.sealing import seal, unseal
 from veritally.tenants.models import Tenant
-from veritally.tenants.roles import SCHEDULE, Actor, Permission
+from veritally.tenants.roles import SCHEDULE, Actor, Channel, Permission, Role
 
 EVERY = timedelta(hours=6)
 LOOK_BACK = timedelta(days=35)
@@ -35,6 +38,8 @@ LOOK_BACK = timedelta(days=35)
 MAX_PULLS = 50
 _FIRST_RETRY = timedelta(minutes=5)
 _CLAIM = timedelta(hours=1)
+
+Outcome = ImportResult | VeritallyError | Waiting
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +84,9 @@ def ask_to_run(tenant: Tenant, actor: Actor, *, feed: str, overlap: Choice | Non
     actor.require(Permission.PREPARE)
     with recording(tenant, actor, "pull.choose", only_if_written=overlap is None) as write:
         pull = _find(tenant, feed)
-        write.inputs = {"feed": pull.feed, "overlap": overlap}
+        if overlap == Choice.REPLACE and must_wait(tenant, actor):
+            require_person(actor)
+        write.inputs = {"feed": pull.feed, "overlap": overlap, "person": actor.person}
         Pull.of(tenant).filter(pk=pull.pk).update(due_at=timezone.now(), choice=overlap)
     return pull
 
@@ -100,7 +107,7 @@ def _is_due(now: datetime) -> Q:
     return due & (Q(running_until=None) | Q(running_until__lte=now))
 
 
-def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
+def run_if_due(pull_id: int) -> Outcome | None:
     """What was booked, or why nothing was. None if it is not due, or another worker has it."""
     now, this = timezone.now(), Pull.all_tenants.filter(pk=pull_id)
     pull = (
@@ -114,10 +121,10 @@ def run_if_due(pull_id: int) -> ImportResult | VeritallyError | None:
         )
         this.update(running_until=None, state=Pull.State.NEW, message=note.text, failures=0, due_at=start)
         return ImportResult(notes=[note])
-    outcome: ImportResult | VeritallyError
+    outcome: Outcome
     try:
         outcome = _fetch_and_book(pull)
-    except VeritallyError as error:
+    except (VeritallyError, Waiting) as error:
         outcome = error
     except Exception:
         logger.exception("A pull failed")
@@ -138,16 +145,27 @@ def _fetch_and_book(pull: Pull) -> ImportResult:
         file.writelines(fetching.pages(pull.provider, unseal(pull.tenant, pull.sealed_key), since))
         file.flush()
         files = [(f"{api.title} costs from {since}", Path(file.name))]
-        return import_files(pull.tenant, SCHEDULE, files=files, options=options, kind=Import.Kind.PULL)[0]
+        return import_files(pull.tenant, _actor(pull), files=files, options=options, kind=Import.Kind.PULL)[0]
 
 
-def _after(pull: Pull, outcome: ImportResult | VeritallyError, now: datetime) -> dict[str, Any]:
+def _actor(pull: Pull) -> Actor:
+    """Whoever chose that the pull should replace booked spend answers for that."""
+    choices = Decision.of(pull.tenant).filter(action=f"{OWN_PREFIX}pull.choose").order_by("-seq")
+    for row in choices.iterator() if pull.choice == Choice.REPLACE else ():
+        if (chosen := row.fields["inputs"])["feed"] == pull.feed:
+            return Actor(row.fields["agent"], Role.PREPARER, Channel.SCHEDULE, chosen.get("person"))
+    return SCHEDULE
+
+
+def _after(pull: Pull, outcome: Outcome, now: datetime) -> dict[str, Any]:
     if isinstance(outcome, ImportResult):
         added = f"Added {cents_text(outcome.posted_cents, grouped=True)} {pull.tenant.currency}."
         held = f" {counted(outcome.held, 'row')} held." if outcome.held else ""
         message = f"{added}{held} {outcome.notes_text}".strip() if outcome.news else "Nothing new."
         through = now.astimezone(UTC).date()
         return {"state": Pull.State.FINE, "message": message, "failures": 0, "due_at": now + EVERY, "through": through}
+    if isinstance(outcome, Waiting):
+        return {"state": Pull.State.WAITING, "message": outcome.message, "due_at": None}
     if outcome.code == "overlap":
         return {"state": Pull.State.WAITING, "message": " ".join(outcome.details["found"]), "due_at": None}
     wait = min(EVERY, _FIRST_RETRY * 2 ** min(pull.failures, 10))

@@ -42,6 +42,8 @@ from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, Usage
 from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
+from veritally.ingest.review.grounds import Ground
+from veritally.ingest.review.screen import Screen
 from veritally.ingest.staging import Staged
 from veritally.ingest.terms_used import TermsUsed
 from veritally.policies.rules import current_rules
@@ -63,6 +65,7 @@ class Booking:
         step: int = 1,
         accept_smaller: bool = False,
         current: bool = False,
+        screen: Screen | None = None,
     ) -> None:
         """`current` rows are what their provider says now, as in a pull, and cannot be an older export's."""
         self._posting, self._write, self._feed, self._result, self._live = posting, posting.write, feed, result, live
@@ -71,7 +74,7 @@ class Booking:
         self._rules = current_rules(tenant)
         self._dimensions = lru_cache(maxsize=1 << 15)(self._attribute)
         self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
-        self._current, self._terms, self._repeated_ids = current, TermsUsed(), 0
+        self._current, self._terms, self._repeated_ids, self._screen = current, TermsUsed(), 0, screen
 
     def book(self, staged: Staged, on_progress: Callable[[int], None] = lambda rows: None) -> None:
         write, feed = self._write, self._feed
@@ -133,7 +136,9 @@ class Booking:
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
         positions.look_up(usable.values())
         all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)
-        if all_new and len(usable) == len(placed) and _are_plain(columns, tenant.currency):
+        plain = all_new and len(usable) == len(placed) and _are_plain(columns, tenant.currency)
+        if plain and (self._screen is None or self._screen.passes_all(day, columns.nanos, usable.values())):
+            self._note_refund(min(columns.nanos))
             opened = {caller: positions.open(dimensions) for caller, dimensions in usable.items()}
             self._result.accepted += sum(columns.rows)
             self._store(day, columns, repeat(_CHARGE), list(map(opened.__getitem__, callers)))
@@ -161,6 +166,8 @@ class Booking:
                 continue
             earlier = known.get(charge.identity) if charge.identity else None
             outcome = Repeat.DUPLICATE if given.identity in replaced else self._matched(charge, earlier)
+            if self._screen and isinstance(outcome, Charge):
+                outcome = self._screened(self._screen, charge, outcome, earlier, dimensions) or outcome
             if isinstance(outcome, Hold):
                 holds.append(outcome)
                 continue
@@ -202,6 +209,17 @@ class Booking:
             return self._matcher.new(charge)
         return self._matcher.again(charge, earlier, self._posting.positions.numbered(earlier.position).dimensions)
 
+    def _screened(
+        self, screen: Screen, charge: Charge, valued: Charge, earlier: Known | None, dimensions: Dimensions | str
+    ) -> Hold | None:
+        place = self._posting.positions.numbered(earlier.position).dimensions if earlier else dimensions
+        nanos = (valued.nanos or 0) - (earlier.nanos if earlier else 0)
+        return None if isinstance(place, str) else screen.hold(charge, nanos, place, is_new=earlier is None)
+
+    def _note_refund(self, nanos: int) -> None:
+        if nanos < 0:
+            self._result.grounds.add(Ground.NEGATIVE)
+
     def _accepted(self, charge: Charge, dimensions: Dimensions, known: dict[str, Known]) -> _Row:
         position = self._posting.positions.open(dimensions)
         if charge.identity:
@@ -210,6 +228,7 @@ class Booking:
                 self._write.decision, charge.day, position.seq, *amounts, detail_text(charge.detail), charge.at
             )
         self._result.accepted += charge.rows
+        self._note_refund(charge.nanos or 0)
         return self._counted(charge), _CHARGE, position
 
     def _restated(self, charge: Charge, earlier: Known) -> _Row:
@@ -261,8 +280,9 @@ class Booking:
             rows = hold.charge.rows
             if identity in booked_apart:
                 result.duplicates += rows
-            elif dismissed and hold.reason == HeldRow.Reason.CONFLICT:
-                self._skip("a conflict that was dismissed before", rows)
+            elif dismissed and hold.reason in HeldRow.ACCEPTABLE:
+                what = "conflict" if hold.reason == HeldRow.Reason.CONFLICT else "row"
+                self._skip(f"a {what} that was dismissed before", rows)
             else:
                 # A row's second charge counts as a row once it is held, so that it shows.
                 result.rows += not rows

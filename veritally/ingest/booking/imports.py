@@ -21,6 +21,7 @@ from veritally.ingest.overlap.finding import Choice, Overlap, OverlapDay
 from veritally.ingest.overlap.periods import PERIODS, days_of
 from veritally.ingest.overlap.revisions import stage_former_lines
 from veritally.ingest.result import ImportResult
+from veritally.ingest.review.grounds import Ground
 from veritally.ingest.staging import Staged, days_between
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
@@ -47,6 +48,7 @@ def book_import(
     if replaced:
         before = posting.exact_nanos
         take_out(posting, replaced)
+        result.grounds.add(Ground.REPLACES)
         result.note("replaced", f"Replaced {rounded_text(before - posting.exact_nanos)} that was booked on those days.")
         result.notes += totals_overstepped(replaced, staged.spoken_for)
     if overlap.choice == Choice.CHECK:

@@ -1,12 +1,14 @@
 """Booking one file that has been read, in place of the import that it corrects, unless the books have it already."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, Protocol
 
+from adjustments.guarding import must_wait
 from ledger.posting import Posting
 from veritally.core.errors import Refused
+from veritally.core.text import quoted
 from veritally.decisions.services import Recording, recording
 from veritally.formats import generic
 from veritally.ingest.booking.imports import book_import, record_import
@@ -14,13 +16,17 @@ from veritally.ingest.booking.replacing import replaceable, withdraw
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.files.repeats import repeated
 from veritally.ingest.history import as_replaced
-from veritally.ingest.models import HeldRow, Import
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.corrections import cited, evidently_corrected, likely_corrected
 from veritally.ingest.overlap.feed_days import note_reversals
 from veritally.ingest.overlap.finding import Overlap, resolve_overlap
 from veritally.ingest.overlap.revisions import Revisions, find_revisions, set_aside
 from veritally.ingest.result import ImportResult
+from veritally.ingest.review.changes import settled_in
+from veritally.ingest.review.grounds import Ground
+from veritally.ingest.review.reviews import Review
+from veritally.ingest.review.screen import Screen
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
@@ -29,16 +35,19 @@ class Progress(Protocol):
     def __call__(self, step: str, done: int, total: int) -> None: ...
 
 
+def title_of(files: Sequence[ReadFile]) -> str:
+    return f"Import {' and '.join(quoted(file.name) for file in files)}"
+
+
 def book_file(
     tenant: Tenant,
     actor: Actor,
     file: ReadFile,
     kind: Import.Kind,
-    progress: Progress,
-    *,
-    given: Choice | None,
-    replaces: int | None,
+    review: Review,
+    progress: Progress = lambda step, done, total: None,
 ) -> ImportResult:
+    given, replaces = file.given.overlap, file.given.replaces
     same = _same_bytes(tenant, file, kind, given, replaces)
     if same and _adds_nothing(tenant, file, same, given, replaces):
         return repeated(tenant, file, same)
@@ -53,7 +62,12 @@ def book_file(
         progress(step, done, rows)
 
     with recording(tenant, actor, "import") as write, as_replaced(corrected):
-        result = _book(write, file, kind, given, corrected, advance)
+        # A pull has a person behind it only when they chose that it should replace.
+        unattended = kind == Import.Kind.PULL and given != Choice.REPLACE
+        screen = Screen(write) if unattended and must_wait(tenant, actor) else None
+        result = _book(write, file, kind, corrected, screen, advance)
+        if screen is None:
+            review.note(write, result, title_of([file]))
     progress(step, rows, rows)
     return result
 
@@ -87,25 +101,30 @@ def _book(
     write: Recording,
     file: ReadFile,
     kind: Import.Kind,
-    given: Choice | None,
     corrected: Import | None,
+    screen: Screen | None,
     advance: Callable[[int], None],
 ) -> ImportResult:
-    tenant, staged, posting = write.tenant, file.staged, Posting(write)
+    tenant, staged, given, posting = write.tenant, file.staged, file.given.overlap, Posting(write)
     result = ImportResult(notes=list(file.findings.notes), source=file.description, services=file.services)
     if corrected:
         result.source["replaced"] = write.inputs["replaces"] = cited(tenant, corrected)
         result.source |= {"overlap": given.value} if given else {}
         result.notes += withdraw(posting, corrected, staged)
         result.days.update(corrected.covered_days)
+        result.grounds.add(Ground.REPLACES)
     if pulled := kind == Import.Kind.PULL:
         overlap = _pull_overlap(write, file, given, result)
+        overlap = _without_replacing(overlap, screen) if screen else overlap
     else:
         overlap = _file_overlap(tenant, file, given, result)
     rounding = 1 if file.format is generic.FORMAT else staged.step
     book_import(
-        write, file.feed, staged, overlap, advance, posting=posting, result=result, step=rounding, current=pulled
-    )
+        write, file.feed, staged, overlap, advance, posting=posting, result=result, step=rounding, current=pulled,
+        screen=screen,
+    )  # fmt: skip
+    if not (pulled or result.grounds) and _values_held_rows(write):
+        result.grounds.add(Ground.BOOKS_HELD)
     note_reversals(tenant, corrected.covered_days if corrected else ())
     if not pulled and result.held_reasons[HeldRow.Reason.CONFLICT.value]:
         result.source |= _offer(tenant, file, result)
@@ -121,6 +140,21 @@ def _book(
         format=file.format.name, options=json.dumps(file.options), undoes=corrected and corrected.decision,
     )  # fmt: skip
     return result
+
+
+def _values_held_rows(write: Recording) -> bool:
+    """Whether the file has given an amount to rows that were held for want of a price or a rate."""
+    commits, lacking = write.commits(), (HeldRow.Reason.NO_PRICE, HeldRow.Reason.NO_RATE)
+    return HeldRowResolution.book in commits and settled_in(write.tenant, commits).filter(reason__in=lacking).exists()
+
+
+def _without_replacing(overlap: Overlap, screen: Screen) -> Overlap:
+    """The rows that a remembered choice would put in another feed's place are held instead."""
+    if overlap.choice != Choice.REPLACE:
+        return overlap
+    screen.replacing = {(day, each.provider) for each in overlap.to_replace() for day in each.days}
+    choices: dict[str, Choice] = {feed: c for feed, c in overlap.choices.items() if c != Choice.REPLACE}
+    return Overlap([each for each in overlap.days if each.feed in choices], choices, overlap.remembered)
 
 
 def _file_overlap(tenant: Tenant, file: ReadFile, given: Choice | None, result: ImportResult) -> Overlap:

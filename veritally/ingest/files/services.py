@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Max, Sum
 
+from adjustments.guarding import must_wait
 from ledger.models import INVOICE_SOURCE, Entry
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import InvalidInput, Refused, VeritallyError
@@ -19,15 +20,17 @@ from veritally.core.hashing import fingerprint
 from veritally.core.text import printable, quoted, storable
 from veritally.formats.format import TableFormat
 from veritally.formats.readers.archive import is_archive, unzipped
-from veritally.ingest.files.booking import Progress, book_file
+from veritally.ingest.files.booking import Progress, book_file, title_of
 from veritally.ingest.files.memory import Memory
 from veritally.ingest.files.options import AS_DETECTED, EVERY_SHEET, ImportOptions
 from veritally.ingest.files.parts import Bill, Lines, note_a_lone_part
 from veritally.ingest.files.preview import FilePreview, totals_of
 from veritally.ingest.files.reading import FileReader, ReadFile
 from veritally.ingest.files.relevance import check_used
+from veritally.ingest.files.waiting import FileKind, ask_to_book
 from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.result import ImportResult, combined
+from veritally.ingest.review.reviews import Review
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
 from veritally.tenants.models import Tenant
@@ -35,6 +38,8 @@ from veritally.tenants.roles import Actor, Permission
 
 CHANGED = "preview_changed"
 """The code of the refusal to book something else than a preview showed."""
+WILL_WAIT = "will_wait"
+"""The code of a dry run's note that its files need a second person."""
 
 _PREVIEWED = (
     "rows", "accepted", "duplicates", "restated", "exact_total", "posted_total", "estimated_total", "held_reasons",
@@ -60,25 +65,34 @@ def import_files(
 
     `own_options` stand in for `options` for some files, each by the `part` that its result or its refusal names.
     With `expect`, the `preview_digest` of a dry run, nothing is booked unless the results are the same.
+    Files that need a second person raise `Waiting`. `before_commit` then gets results that name their `request`.
     """
     actor.require(Permission.PREPARE)
     read_as = (tenant.currency, tenant.time_zone)
     with ExitStack() as stack:
         reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, several=len(files) > 1)
         read = reading.read_all(files, options)
-        results = []
         with transaction.atomic(), tenant_lock(tenant):
             if read_as != (tenant.currency, tenant.time_zone):
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
-            for file in read:
-                with _naming(file.name, file.preview.key):
-                    results.append(_book(tenant, actor, file, kind, progress))
-            if expect not in (None, preview_digest(map(ImportResult.as_json, results))):
-                raise changed_since_preview()
+            review = Review(tenant, actor, FileKind, title_of(read))
+            with transaction.atomic(savepoint=must_wait(tenant, actor)):
+                results = [_book(tenant, actor, file, kind, review, progress) for file in read]
+                if expect not in (None, preview_digest(map(ImportResult.as_json, results))):
+                    raise changed_since_preview()
+                effect = review.effect() if review.waits else None
+                transaction.set_rollback(review.waits)
+            waiting = ask_to_book(tenant, read, kind, review, effect) if effect and not dry_run else None
+            for result in results if waiting else ():
+                result.source |= {"import": None, "request": waiting and waiting.request}
             before_commit(results)
             # Pulls repeat all day, so one that finds nothing new leaves no record.
             idle = kind == Import.Kind.PULL and not options.overlap and not any(result.news for result in results)
             transaction.set_rollback(dry_run or idle)
+    if waiting:
+        raise waiting
+    if effect:
+        results[-1].note(WILL_WAIT, f"It will wait for a second person, who is asked this: {effect.sentence}")
     for result in results if dry_run or idle else ():
         result.source["import"] = None
     return results
@@ -91,7 +105,13 @@ def changed_since_preview() -> Refused:
 def results_json(results: Sequence[ImportResult], *, dry_run: bool) -> dict[str, Any]:
     each = [result.as_json() for result in results]
     body = combined(results).as_json() | {"dry_run": dry_run, "preview": preview_digest(each)}
+    body |= {"will_wait": True} if will_wait(each) else {}
     return body | ({"files": each} if len(each) > 1 else {})
+
+
+def will_wait(results: Iterable[Mapping[str, Any]]) -> bool:
+    """It takes each result of a dry run as JSON."""
+    return any(note["code"] == WILL_WAIT for body in results for note in body.get("note_details", ()))
 
 
 def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
@@ -100,9 +120,12 @@ def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
     return fingerprint(*(json.dumps(figures, sort_keys=True) for figures in shown))[:16]
 
 
-def _book(tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, progress: Progress) -> ImportResult:
+def _book(
+    tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, review: Review, progress: Progress
+) -> ImportResult:
     entries, held = (model.of(tenant).aggregate(last=Max("seq"))["last"] or 0 for model in (Entry, HeldRow))
-    result = book_file(tenant, actor, file, kind, progress, given=file.given.overlap, replaces=file.given.replaces)
+    with _naming(file.name, file.preview.key):
+        result = book_file(tenant, actor, file, kind, review, progress)
     posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
     totals = totals_of(file.staged, dict(posted.values_list("provider").annotate(Sum("amount_cents"))))
     shown = HeldRow.of(tenant).filter(seq__gt=held, line__in=[row.line for row in file.preview.rows])

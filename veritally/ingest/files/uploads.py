@@ -18,8 +18,9 @@ from filelock import FileLock, Timeout
 
 from veritally import home
 from veritally.chains.outages import DISCONNECTED, OUTAGES, explain_outage
-from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError
+from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError, Waiting
 from veritally.core.text import storable
+from veritally.ingest.files.kept import forget_decided
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.files.preview import FilePreview
 from veritally.ingest.files.questions import QUESTION
@@ -131,7 +132,8 @@ def work_on(upload_id: str) -> None:
 def _work(upload: Upload) -> None:
     working = [upload.state]
     try:
-        _import(upload)
+        with suppress(Waiting):  # The upload is done, and its results name the request.
+            _import(upload)
     except Exception as error:
         failure = _explained(error)
         if failure.code == DISCONNECTED:  # It stays as it is, and is resumed once the database is back.
@@ -233,9 +235,10 @@ def cancel_open_uploads() -> None:
 
 
 def clear_old_uploads() -> None:
-    """Discard previews that nobody confirmed, and delete every file that no open upload needs."""
+    """Discard previews that nobody confirmed, and delete every file that no open upload or request needs."""
     for upload in Upload.all_tenants.filter(state__in=Upload.WAITING, changed_at__lt=timezone.now() - KEPT_FOR):
         discard(upload, SCHEDULE)
+    forget_decided()
     in_between = 2 * settings.LOCK_WAIT_SECONDS  # The time between saving an upload's files and saving its row.
     folders = [path for path in Path(settings.DATA_FOLDER, "uploads").glob("*") if _is_old(path, in_between)]
     needed = {upload.folder for upload in Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING)}

@@ -103,7 +103,7 @@ def were_dismissed(tenant: Tenant, feed: str, holds: Sequence[Hold]) -> list[boo
 
 def settle_superseded(write: Recording, feed: str, day: str, booked: Sequence[Charge]) -> None:
     """A row that was held, and is not in the books, leaves the queue when it arrives again and is booked."""
-    unbooked = Q(reason__in=HeldRow.FIXABLE) | Q(lacks=ANOTHER_CALL)
+    unbooked = Q(reason__in=(*HeldRow.FIXABLE, HeldRow.Reason.APPROVAL)) | Q(lacks=ANOTHER_CALL)
     waiting = open_held_rows(write.tenant).filter(unbooked, feed=feed, day=day)
     for some in batched(booked, 500):
         by_identity = defaultdict[str | None, list[Charge]](list)
@@ -123,6 +123,8 @@ def _covers(charge: Charge, row: HeldRow) -> bool:
         return False
     if (is_start(charge) or row.lacks == ANOTHER_CALL) and not same_start(charge.at, row.at):
         return False
+    if row.reason == HeldRow.Reason.APPROVAL:  # A larger amount under its id would otherwise dismiss a refund.
+        return _claim(charge) == _claim(row)
     if row.nanos is None:
         return charge.nanos is not None or (charge.input_tokens or 0) >= (row.input_tokens or 0)
     return charge.currency == row.currency and charge.nanos is not None and charge.nanos >= row.nanos

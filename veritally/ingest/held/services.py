@@ -1,29 +1,39 @@
 """Settling held rows: entering what they lack, trying them again, accepting a conflict, or dismissing them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Max, Min, QuerySet, Sum
 
+from adjustments.guarding import guard, may_wait
+from adjustments.kinds.base import Terms, register
+from adjustments.kinds.guarded import Effect, GuardedKind
 from ledger.accounts import Chart
-from veritally.chains.writer import tenant_lock
 from veritally.core.batches import batched
-from veritally.core.errors import InvalidInput, Note, NotFound, Refused
-from veritally.core.text import MAX_REASON_CHARS, required_text
+from veritally.core.errors import InvalidInput, Note, Refused
+from veritally.core.money import round_to_cents
+from veritally.core.text import MAX_REASON_CHARS, counted, required_text
 from veritally.decisions.services import recording
 from veritally.formats.charges import Charge
 from veritally.ingest.booking.imports import book_import, record_import
 from veritally.ingest.booking.matching import Matcher, as_another_call
+from veritally.ingest.held.chosen import as_runs, check_chosen, in_runs
 from veritally.ingest.held.queue import ANOTHER_CALL, Hold, as_charge, hold_rows, settle_rows
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.finding import Choice, resolve_overlap
 from veritally.ingest.result import ImportResult, combined
+from veritally.ingest.review.changes import HeldTotals
+from veritally.ingest.review.grounds import Ground
+from veritally.ingest.review.reviews import MeasuredKind, Review, reviewed
+from veritally.ingest.review.screen import REPLACING
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
-from veritally.ingest.terms_used import taken_over
+from veritally.ingest.terms_used import described, taken_over
 from veritally.pricing import list_prices
+from veritally.pricing.models import Term
 from veritally.pricing.terms import NewTerm, enter_term
 from veritally.pricing.valuing import Valuer
 from veritally.tenants.models import Tenant
@@ -37,39 +47,62 @@ def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> Any:
     return rows.annotate(count=Count("seq"), first=Min("day"), last=Max("day"), **totals).order_by("-count", *by)
 
 
-def enter_term_and_post(tenant: Tenant, actor: Actor, *, term: NewTerm) -> tuple[int, ImportResult]:
+def enter_term_and_post(
+    tenant: Tenant, actor: Actor, *, term: NewTerm, through: int | None = None
+) -> tuple[int, ImportResult]:
     """Enter a price, discount or rate, and book the held rows that waited for it. Returns its number too."""
     if open_held_rows(tenant).filter(nanos=None).exists():
         list_prices.load()
-    with tenant_lock(tenant):
-        seq, result = enter_term(tenant, actor, term=term), retry_held(tenant, actor, leave_overlaps=True)
+    with may_wait(tenant):
+        seq, (waiting, through) = enter_term(tenant, actor, term=term), _fixable(tenant, through)
+        title = f"Enter the {term.kind.value} {described(Term.of(tenant).get(seq=seq))}"
+        review = Review(tenant, actor, TermKind, title)
+        result = _retry_feeds(review, waiting, None, leave_overlaps=True)
+        review.conclude({"term": asdict(term), "through": through})
         result.notes += taken_over(tenant, seq)
     return seq, result
 
 
 def retry_held(
-    tenant: Tenant, actor: Actor, *, overlap: Choice | None = None, leave_overlaps: bool = False
+    tenant: Tenant, actor: Actor, *, overlap: Choice | None = None, through: int | None = None
 ) -> ImportResult:
     """Book the rows that now have their price, rate and account."""
     actor.require(Permission.PREPARE)
+    with may_wait(tenant):
+        waiting, through = _fixable(tenant, through)
+        review = Review(tenant, actor, RetryKind, "Try the held rows again")
+        result = _retry_feeds(review, waiting, overlap, leave_overlaps=False)
+        review.conclude({"overlap": overlap, "through": through})
+    return result
+
+
+def _fixable(tenant: Tenant, through: int | None) -> tuple[QuerySet[HeldRow], int]:
+    """The rows to try, and the last one's number. A request is for the rows that were held when it was made."""
+    waiting = open_held_rows(tenant).filter(reason__in=HeldRow.FIXABLE)
+    if through is None:
+        return waiting, waiting.aggregate(last=Max("seq"))["last"] or 0
+    return waiting.filter(seq__lte=through), through
+
+
+def _retry_feeds(
+    review: Review, waiting: QuerySet[HeldRow], overlap: Choice | None, *, leave_overlaps: bool
+) -> ImportResult:
     results = []
-    with tenant_lock(tenant):
-        waiting = open_held_rows(tenant).filter(reason__in=HeldRow.FIXABLE)
-        for feed in sorted(waiting.values_list("feed", flat=True).distinct()):
-            rows = waiting.filter(feed=feed)
-            try:
-                with transaction.atomic():
-                    results.append(_retry(tenant, actor, feed, rows, overlap))
-            except Refused as refusal:
-                if not (leave_overlaps and refusal.code == "overlap"):
-                    raise
-                text = f"{' '.join(refusal.details['found'])} So held rows still wait for a choice."
-                note = Note("overlap", text, command="held retry")
-                results.append(_still_held(ImportResult(notes=[note]), rows))
+    for feed in sorted(waiting.values_list("feed", flat=True).distinct()):
+        rows = waiting.filter(feed=feed)
+        try:
+            with transaction.atomic():
+                results.append(_retry(review, feed, rows, overlap))
+        except Refused as refusal:
+            if not (leave_overlaps and refusal.code == "overlap"):
+                raise
+            text = f"{' '.join(refusal.details['found'])} So held rows still wait for a choice."
+            results.append(_still_held(ImportResult(notes=[Note("overlap", text, command="held retry")]), rows))
     return combined(results)
 
 
-def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], given: Choice | None) -> ImportResult:
+def _retry(review: Review, feed: str, rows: QuerySet[HeldRow], given: Choice | None) -> ImportResult:
+    tenant, actor = review.tenant, review.actor
     matcher, chart = Matcher(Valuer(tenant), tenant.currency), Chart(tenant)
     ready: list[int] = []
     moved: list[int] = []
@@ -97,7 +130,7 @@ def _retry(tenant: Tenant, actor: Actor, feed: str, rows: QuerySet[HeldRow], giv
     with Staged(summing=False) as staged:
         staged.take(Spellings(tenant).applied(bookable()))
         if ready:
-            result = _book(tenant, actor, feed, staged, ready, given, name="Held rows")
+            result = _book(review, feed, staged, ready, given, {Ground.BOOKS_HELD}, name="Held rows")
     if moved:  # They now lack something else: a rate, say, for the currency of their new price.
         with recording(tenant, actor, "held.requeue") as write:
             for seqs in batched(moved, 500):
@@ -119,65 +152,112 @@ def _still_held(result: ImportResult, rows: QuerySet[HeldRow]) -> ImportResult:
 
 
 def _book(
-    tenant: Tenant,
-    actor: Actor,
+    review: Review,
     feed: str,
     staged: Staged,
     seqs: list[int],
     given: Choice | None,
+    grounds: set[Ground],
     *,
     name: str,
     reason: str | None = None,
     **how: Any,
 ) -> ImportResult:
-    overlap = resolve_overlap(tenant, feed, staged, given, other_feeds_only=True)
-    with recording(tenant, actor, "held.accept" if reason else "held.retry") as write:
+    overlap = resolve_overlap(review.tenant, feed, staged, given, other_feeds_only=True)
+    with recording(review.tenant, review.actor, "held.accept" if reason else "held.retry") as write:
         write.reason = reason
         settle_rows(write, seqs, HeldRowResolution.Kind.BOOKED)
-        result = book_import(write, feed, staged, overlap, **how)
+        result = ImportResult(grounds={Ground.SETS_ASIDE} if overlap.choice == Choice.CHECK else grounds)
+        book_import(write, feed, staged, overlap, result=result, **how)
         record_import(write, result, kind=Import.Kind.RETRY, name=name, feed=feed, days=staged.days, overlap=overlap)
+        review.note(write, result)
     return result
 
 
 def accept_conflicts(
     tenant: Tenant, actor: Actor, *, seqs: Sequence[int], reason: str, overlap: Choice | None = None
 ) -> ImportResult:
-    """Book these rows after all: a smaller amount in place of the booked one, a reused id as another call."""
+    """Book these after all: a smaller amount for the booked one, a reused id as another call, a row for approval."""
     actor.require(Permission.PREPARE)
-    reason, results = required_text(reason, "reason", MAX_REASON_CHARS), []
-    with tenant_lock(tenant):
-        conflicts, chosen = open_held_rows(tenant).filter(reason=HeldRow.Reason.CONFLICT), set(seqs)
-        _check_chosen(chosen, conflicts, "a conflict in the held queue")
+    reason, chosen = required_text(reason, "reason", MAX_REASON_CHARS), set(seqs)
+    title, terms = f"Accept {counted(len(chosen), 'held row')}", {"held": as_runs(chosen), "overlap": overlap}
+    with reviewed(tenant, actor, AcceptanceKind, title, terms, reason) as review:
+        conflicts = open_held_rows(tenant).filter(reason__in=HeldRow.ACCEPTABLE)
+        check_chosen(chosen, conflicts, "a conflict in the held queue")
         rows = [row for row in conflicts.order_by("seq").iterator() if row.seq in chosen]
-        for feed in sorted({row.feed for row in rows}):
-            of_feed = [row for row in rows if row.feed == feed]
-            with Staged(summing=False) as staged:
-                staged.take(as_another_call(as_charge(r)) if r.lacks == ANOTHER_CALL else as_charge(r) for r in of_feed)
-                if not any(row.lacks == ANOTHER_CALL for row in of_feed):  # Less of what is booked overlaps nothing.
-                    staged.covered.clear()
-                results.append(
-                    _book(
-                        tenant, actor, feed, staged, [row.seq for row in of_feed], overlap,
-                        name="Accepted conflicts", reason=reason, accept_smaller=True,
-                    )
-                )  # fmt: skip
-    return combined(results)
+        feeds = sorted({row.feed for row in rows})
+        return combined([_accept(review, [r for r in rows if r.feed == feed], reason, overlap) for feed in feeds])
+
+
+def _accept(review: Review, rows: list[HeldRow], reason: str, overlap: Choice | None) -> ImportResult:
+    """The rows are one feed's."""
+    grounds = {
+        Ground.BOOKS_HELD if row.reason == HeldRow.Reason.APPROVAL else Ground.LOWERS
+        for row in rows
+        if row.lacks != ANOTHER_CALL
+    }
+    with Staged(summing=False) as staged:
+        staged.take(as_another_call(as_charge(r)) if r.lacks == ANOTHER_CALL else as_charge(r) for r in rows)
+        # Less of what is booked overlaps nothing, and live usage is never refused for an overlap.
+        if not any(row.lacks in (ANOTHER_CALL, REPLACING) for row in rows):
+            staged.covered.clear()
+        return _book(
+            review, rows[0].feed, staged, [row.seq for row in rows], overlap, grounds,
+            name="Accepted rows" if Ground.BOOKS_HELD in grounds else "Accepted conflicts", reason=reason,
+            accept_smaller=True,
+        )  # fmt: skip
 
 
 def dismiss_held(tenant: Tenant, actor: Actor, *, seqs: Sequence[int] | None, reason: str) -> int:
     """Take these rows, or all, out of the queue without booking them. Returns how many."""
     actor.require(Permission.PREPARE)
-    with recording(tenant, actor, "held.dismiss") as write:
-        write.reason, waiting = required_text(reason, "reason", MAX_REASON_CHARS), open_held_rows(tenant)
-        chosen = set(waiting.values_list("seq", flat=True) if seqs is None else seqs)
-        _check_chosen(chosen, waiting, "in the held queue")
+    with may_wait(tenant), recording(tenant, actor, "held.dismiss") as write:
+        write.reason = required_text(reason, "reason", MAX_REASON_CHARS)
+        chosen = set(open_held_rows(tenant).values_list("seq", flat=True) if seqs is None else seqs)
+        guard(write, DismissalKind, {"held": as_runs(chosen)}, reason=write.reason)
         settle_rows(write, sorted(chosen), HeldRowResolution.Kind.DISMISSED)
         write.result = {"dismissed": len(chosen)}
     return len(chosen)
 
 
-def _check_chosen(chosen: set[int], among: QuerySet[HeldRow], what: str) -> None:
-    if missing := chosen - set(among.values_list("seq", flat=True)):
-        raise NotFound(f"Row {min(missing)} is not {what}.")
-    if not chosen:
-        raise InvalidInput("No held rows were chosen.")
+@register
+class TermKind(MeasuredKind):
+    name = "price-or-rate"
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        term = NewTerm(**terms["term"] | {"kind": Term.Kind(terms["term"]["kind"])})
+        enter_term_and_post(tenant, actor, term=term, through=terms["through"])
+
+
+@register
+class RetryKind(MeasuredKind):
+    name = "held-retry"
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        retry_held(tenant, actor, overlap=terms["overlap"] and Choice(terms["overlap"]), through=terms["through"])
+
+
+@register
+class AcceptanceKind(MeasuredKind):
+    name = "held-acceptance"
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        overlap = terms["overlap"] and Choice(terms["overlap"])
+        accept_conflicts(tenant, actor, seqs=in_runs(terms["held"]), reason=reason, overlap=overlap)
+
+
+@register
+class DismissalKind(GuardedKind):
+    name = "held-dismissal"
+    verb, approved = "dismiss", "Approved and dismissed."
+
+    def effect(self, tenant: Tenant, terms: Terms) -> Effect:
+        seqs, totals = in_runs(terms["held"]), HeldTotals()
+        check_chosen(set(seqs), open_held_rows(tenant), "in the held queue")
+        for some in batched(seqs, 500):
+            totals.add(HeldRow.of(tenant).filter(seq__in=some))
+        cents = round_to_cents(totals.sizes[tenant.currency])
+        return Effect(f"Dismiss {totals}, to be left out of the books.", cents, sorted(totals.months))
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        dismiss_held(tenant, actor, seqs=in_runs(terms["held"]), reason=reason)

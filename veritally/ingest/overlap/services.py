@@ -2,6 +2,7 @@
 
 import json
 
+from adjustments.kinds.base import Terms, register
 from ledger.posting import posting_in
 from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.text import quoted
@@ -15,6 +16,8 @@ from veritally.ingest.overlap.feed_days import note_reversals, spend_on
 from veritally.ingest.overlap.finding import Cause, Overlap, OverlapDay
 from veritally.ingest.overlap.periods import period_totals
 from veritally.ingest.result import ImportResult
+from veritally.ingest.review.grounds import Ground
+from veritally.ingest.review.reviews import MeasuredKind, reviewed
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
@@ -41,11 +44,23 @@ def _period_totals(tenant: Tenant, flag: Flag) -> list[OverlapDay]:
     return list(found.values())
 
 
+@register
+class OverlapKind(MeasuredKind):
+    name = "overlap-settlement"
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        settle_overlap(tenant, actor, feeds=tuple(terms["feeds"]), keep=terms["keep"])
+
+
 def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep: str | None) -> ImportResult:
     """Keep one feed's spend on the flagged days and reverse the other's. With None, keep both, now and later."""
     actor.require(Permission.PREPARE)
     names, keep = sorted(map(feed_name, feeds)), keep and feed_name(keep)
-    with recording(tenant, actor, "overlap.settle") as write:
+    title = f"Keep only {quoted(keep or '')} where the feeds {' and '.join(map(quoted, names))} overlap"
+    with (
+        reviewed(tenant, actor, OverlapKind, title, {"feeds": names, "keep": keep}) as review,
+        recording(tenant, actor, "overlap.settle") as write,
+    ):
         flag = next((flag for flag in flagged_overlaps(tenant) if sorted(flag.feeds) == names), None)
         if flag is None:
             raise NotFound(f"No overlap is flagged between {quoted(names[0])} and {quoted(names[1])}.")
@@ -53,7 +68,7 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
             raise InvalidInput(
                 "Keep one of two different feeds, or both. To drop a feed's own totals, undo their import."
             )
-        feed, result = keep or names[0], ImportResult()
+        feed, result = keep or names[0], ImportResult(grounds={Ground.REPLACES} if keep else set())
         other, choice = flag.other_than(feed), Choice.REPLACE if keep else Choice.POST
         overlapped = [OverlapDay(other, day, provider, Cause.OTHER_FEED) for day, provider in flag.places]
         overlapped += [total for total in _period_totals(tenant, flag) if total.feed == other]
@@ -64,6 +79,7 @@ def settle_overlap(tenant: Tenant, actor: Actor, *, feeds: tuple[str, str], keep
             posting.sweep(posting.provider_months)
         note_reversals(tenant, days)
         result.add_totals(posting)
+        review.note(write, result)
         name = f"Kept {feed} in place of {other}" if keep else f"Kept both {feed} and {other}"
         record_import(
             write, result, kind=Import.Kind.CHOICE, name=name, feed=feed, days=days,

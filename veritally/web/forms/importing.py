@@ -2,10 +2,13 @@
 
 from django.http import HttpResponse
 
+from ledger.periods import Periods
 from veritally.background import run_soon
 from veritally.core.errors import InvalidInput
+from veritally.core.text import counted
 from veritally.ingest.files import uploads
-from veritally.ingest.models import Upload
+from veritally.ingest.history import open_held_rows, voided_by
+from veritally.ingest.models import Import, Upload
 from veritally.ingest.undo import undo_import
 from veritally.tasks import work_on_upload
 from veritally.web.forms import fields
@@ -46,6 +49,20 @@ class BookingForm(PageForm):
 class UndoForm(PageForm):
     actions = ("",)
     reason = fields.reason()
+
+    def shows(self) -> dict[str, str]:
+        record = self.reader.of(Import).filter(seq=self.about["seq"]).first()
+        if record is None:
+            return {}
+        later, days = voided_by(self.reader.whole_books, record), record.covered_days
+        first_open = Periods(self.tenant).lock().first_open_day
+        held = open_held_rows(self.reader.whole_books).filter(decision=record.decision)
+        return {
+            f"Import {record.seq}": f"taken out by import {later.seq}" if later else "standing",
+            "Still held": counted(held.count(), "row"),
+            "The entries’ dates": f"{first_open} or later" if days and days[0] < first_open else "the usage days",
+            "Approval": "by a second person" if self.tenant.strict else "none needed",
+        }
 
     def save(self) -> HttpResponse:
         seq = self.about["seq"]

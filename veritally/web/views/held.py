@@ -46,7 +46,7 @@ def held_page(page: PageContext) -> HttpResponse:
         ],
         homeless=held.held_groups(page.reader.whole_books, HeldRow.Reason.NO_ACCOUNT, "gl")[:MAX_FIXES],
         retryable=waiting.filter(reason__in=HeldRow.FIXABLE).exists(),
-        conflicts=any(row.reason == HeldRow.Reason.CONFLICT for row in pager.rows),
+        conflicts=any(row.reason in HeldRow.ACCEPTABLE for row in pager.rows),
         rows=pager.rows,
         count=waiting.count(),
         pager=pager,

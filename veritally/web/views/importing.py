@@ -18,7 +18,7 @@ from veritally.formats.titles import month_named
 from veritally.ingest.booking.imports import KEPT_FOR_RECONCILING
 from veritally.ingest.files import uploads
 from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
-from veritally.ingest.files.services import preview_digest
+from veritally.ingest.files.services import preview_digest, will_wait
 from veritally.ingest.history import open_held_rows, undone_decisions, voided_by
 from veritally.ingest.models import Import, Upload
 from veritally.reports.filters import Filters
@@ -88,6 +88,8 @@ def upload_page(page: PageContext, id: UUID) -> HttpResponse:
         results=results,
         total=sum(result["posted_cents"] for result in results),
         only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
+        will_wait=will_wait(upload.results),
+        waiting_request=results and results[0].get("request"),
         any_held=any(result["held"] for result in results),
         problem=None if is_ready else upload.error,
         changed=is_ready and upload.error,
@@ -206,5 +208,5 @@ def import_record(page: PageContext, seq: int) -> HttpResponse:
         reason=page.reader.of(Decision).get(seq=record.decision).fields["decisionReason"] if is_undo else None,
         undo=voided_by(page.reader.whole_books, record),
         files_form=FilesForm(page, replaces=seq),
-        undo_form=UndoForm(page),
+        undo_form=UndoForm(page, seq=seq),
     )

@@ -1,0 +1,1 @@
+"""What strict mode holds for a second person, and what is otherwise marked for the close to list."""
