@@ -421,7 +421,7 @@ def test_the_overview_shows_budget_against_actual_and_it_ties_to_the_journal(gat
 def test_the_policy_is_changed_on_its_page_and_a_stale_form_is_refused(gate, books):
     browser, address = books.browser("admin"), books.base + "policy"
     form = form_data(browser.get(address), ".//textarea", action="settings", threshold="2.50", models="a*\r\n\r\nb")
-    assert [browser.post(address, form).status_code for _ in range(2)] == [302, 409]
+    assert [browser.post(address, each).status_code for each in (form, form, form | {"minutes": 9})] == [302, 302, 409]
     browser.post(address, {"action": "budget", "scope": "agent", "name": "bot", "amount": "1,200.00"})
     assert run_json("policy")["gate"] == {
         "mode": "enforcing",
