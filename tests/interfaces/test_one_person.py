@@ -1,0 +1,299 @@
+"""Every form, route, command and MCP tool that writes, used in strict mode by one admin. None moves posted money.
+
+A new write fails the first test until it has a row here, with the valid input that comes closest to moving money.
+"""
+
+import click
+import pytest
+from django.contrib import admin
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client, RequestFactory
+from django.urls import get_resolver
+
+from ledger.models import Account
+from tests.books import PASSWORD, call, veritally
+from tests.cost_apis import KEY, provider  # noqa: F401
+from tests.feeds import EVENTS
+from tests.interfaces.test_access import routes
+from tests.one_person import ADDS, DONE, ME, MOVING, OTHER, REFUSED, WAITS, command_of, outcome
+from tests.outside import SAMPLES
+from tests.pages import parsed, settled
+from veritally.mcp import tools
+from veritally.membership import links, members
+from veritally.tenants.models import User
+from veritally.web.forms.base import PostedForm, all_forms
+
+MOVING_CALLS = [call("-9000", "2026-06-02", gl="6000"), call("1", "2026-06-02", gl="5100")]
+WHY = {"reason": "Because"}
+JUNE = "?month=2026-06"
+BILL = f"reconciliation/provider{JUNE}&provider=openai"
+ENTRY = {"provider": "openai", "amount": "5", "day": "2026-06-30", **WHY}
+PRICE = {"model": "new", "provider": "acme", "currency": "USD", "starts": "2026-01-01", "input": "1", "output": "1"}
+RATE = {"currency": "EUR", "rate": "0.01", "starts": "2026-01-01"}
+PASSWORDS = {"password": "a longer new password", "again": "a longer new password"}
+
+
+def reclassify(me):
+    asked = {"account": "6000", "scope": '{"provider": "openai"}', "month": "2026-06", "to": "5100", **WHY}
+    return me.post("reclassify", step="preview", **asked) and me.resend(
+        "reclassify", ".//input[@name='previewed']", step="submit"
+    )
+
+
+def close(me):
+    me.response = me.browser.get(f"{me.books.base}close{JUNE}")
+    waivers = dict.fromkeys(parsed(me.response).xpath("//input/@name[starts-with(., 'waive')]"), "Known")
+    return me.resend(f"close{JUNE}", ".//button[@value='close']", action="close", **waivers)
+
+
+def send_file(me):
+    return me.post("import", files=SimpleUploadedFile("a.csv", MOVING.encode())) and bool(settled())
+
+
+def accept_invitation(me):
+    secret = links.invite(me.books.tenant, me.actor, email="new@example.com", role="approver")
+    return Client().post(f"/link/{secret}", PASSWORDS).status_code == 302
+
+
+def in_admin(me, row, **changes):
+    address = f"/admin/{row._meta.app_label}/{row._meta.model_name}/{row.pk}/change/"
+    me.response = me.browser.get(address)
+    return me.resend(address, f"@id='{row._meta.model_name}_form'", **changes) and me.response.status_code == 302
+
+
+def as_operator(me):
+    User.objects.filter(email=ME).update(is_operator=True)
+    return me
+
+
+# By form and action: what becomes of it, and the page and the fields, or a function that sends it.
+FORMS = {
+    "AccrualForm accrual": (WAITS, f"reconciliation{JUNE}", ENTRY | {"provider": "cursor", "account": "6000"}),
+    "AddPullForm add": (DONE, "feeds", {"provider": "openai", "key": KEY, "since": "2026-01-01"}),
+    "BatchForm batch": (DONE, "erp", {"month": "2026-06"}),
+    "BookingForm confirm": (WAITS, lambda me: me.upload("confirm")),
+    "BookingForm discard": (DONE, lambda me: me.upload("discard")),
+    "BudgetForm budget": (DONE, "policy", {"scope": "agent", "name": "new", "amount": "5"}),
+    "ChangePasswordForm": (DONE, "/password", PASSWORDS | {"current": PASSWORD}),
+    "CloseForm close": (DONE, close),
+    "DecisionForm approve": (REFUSED, "requests/4", {}),
+    "DecisionForm reject": (DONE, "requests/4", {}),
+    "DiscountForm discount": (DONE, "prices", {"percent": "99", "starts": "2026-01-01"}),
+    "DrawdownForm drawdown": (WAITS, BILL, ENTRY),
+    "ErpSetupForm setup": (WAITS, "erp", {"code-6000": "5100"}),
+    "ExpiryForm expiry": (WAITS, "clearing", ENTRY | {"account": "6000"}),
+    "FilesForm": (DONE, send_file),
+    "HeldPriceForm price": (WAITS, "held", PRICE),
+    "HeldRateForm rate": (WAITS, "held", RATE),
+    "HeldRowsForm": (WAITS, "held", {"row": "2", **WHY}),
+    "HeldRowsForm accept": (WAITS, "held", {"row": "1", **WHY}),
+    "HeldRowsForm all": (WAITS, "held", WHY),
+    "InviteForm invite": (DONE, "members", {"email": "new@example.com", "role": "approver"}),
+    "InvoiceForm invoice": (WAITS, BILL, {"number": "Credit", "total": "-500"}),
+    "KeyForm": (DONE, "keys", {"name": "Mine", "role": "approver"}),
+    "LimitsForm settings": (DONE, "policy", {"mode": "monitor", "minutes": "5"}),
+    "LinkForm": (DONE, accept_invitation),
+    "MemberForm remove": (DONE, "members", {"email": OTHER}),
+    "MemberForm role": (DONE, "members", {"email": OTHER, "role": "viewer"}),
+    "MemberForm withdraw": (DONE, "members", {"email": "invited@example.com"}),
+    "MoveRuleForm down": (DONE, "rules", {"place": "1"}),
+    "MoveRuleForm remove": (DONE, "rules", {"place": "1"}),
+    "MoveRuleForm up": (DONE, "rules", {"place": "2"}),
+    "OpenAccountForm": (DONE, "accounts", {"code": "6100", "name": "Research", "type": "expense"}),
+    "PriceForm price": (WAITS, "prices", PRICE),
+    "PullForm recheck": (DONE, "feeds", {"feed": "openai"}),
+    "PullForm run": (WAITS, "feeds", {"feed": "openai", "overlap": "replace"}),
+    "PullForm stop": (DONE, "feeds", {"feed": "openai"}),
+    "RateForm rate": (WAITS, "prices", RATE),
+    "ReadingForm afresh": (DONE, lambda me: me.upload("afresh")),
+    "ReadingForm preview": (DONE, lambda me: me.upload("preview")),
+    "ReclassifyForm": (WAITS, reclassify),
+    "RememberedChoiceForm choose": (DONE, "feeds", {"feed": "bill", "other": "own", "overlap": "replace"}),
+    "RememberedChoiceForm forget": (DONE, "feeds", {"feed": "bill", "other": "own"}),
+    "RemoveBudgetForm remove": (DONE, "policy", {"scope": "agent", "name": "bot"}),
+    "RenameAccountForm rename": (WAITS, "accounts", {"code": "6000", "name": "AI Cost of Sales"}),
+    "ReopenForm reopen": (WAITS, "close?month=2026-05", WHY),
+    "ResetLinkForm reset": (DONE, "members", {"email": OTHER}),
+    "RetryHeldForm retry": (DONE, "held", {"overlap": "replace"}),
+    "ReversalForm reverse": (WAITS, "requests/3", {"comment": "Because", "key": "once"}),
+    "RevokeKeyForm revoke": (DONE, lambda me: me.post("keys", action="revoke", prefix=me.prefix)),
+    "RuleForm add": (DONE, "rules", {"name": "All", "account": "5100", "provider": "openai"}),
+    "RuleForm preview": (DONE, "rules", {"name": "All", "account": "5100", "provider": "openai"}),
+    "RulingForm approve": (DONE, "gate/1", WHY),
+    "RulingForm deny": (DONE, "gate/1", WHY),
+    "RulingForm override": (DONE, "gate/2", WHY),
+    "SettingsForm": (WAITS, "settings", {"approval": "single"}),
+    "SettleOverlapForm settle": (WAITS, "feeds", {"feed": "live", "other": "log", "keep": "live"}),
+    "SettlementForm settlement": (WAITS, BILL, ENTRY),
+    "TopUpForm top-up": (WAITS, "clearing", ENTRY),
+    "TrueUpForm true-up": (WAITS, BILL, {"account": "5100", **WHY}),
+    "UndoForm": (WAITS, "import/2", WHY),
+    "VerifyForm": (DONE, "verify", {}),
+    "VoidInvoiceForm void": (WAITS, BILL, {"seq": "1", **WHY}),
+    "WithdrawBatchForm withdraw": (WAITS, "erp", {"seq": "1", **WHY}),
+    "WithdrawTermForm withdraw": (DONE, "prices", {"seq": "1"}),
+}
+API = {
+    "v1/adjustments": (WAITS, "v1/adjustments", {"from": "6000", "to": "5100", **WHY}),
+    "v1/decisions": (DONE, "v1/decisions", {"agent": "bot", "action": "loan"}),
+    "v1/gate": (DONE, "v1/gate", {"agent": "bot", "model": "gpt-4o", "estimate": "0"}),
+    "v1/gate/<int:seq>/release": (DONE, "v1/gate/3/release"),
+    "v1/imports": (WAITS, "v1/imports?feed=own", MOVING, "text/csv"),
+    "v1/requests/<int:seq>/approve": (REFUSED, "v1/requests/4/approve"),
+    "v1/requests/<int:seq>/reject": (DONE, "v1/requests/4/reject"),
+    "v1/requests/<int:seq>/reverse": (WAITS, "v1/requests/3/reverse", WHY),
+    "v1/traces": (ADDS, "v1/traces", (SAMPLES / "otel_genai_spans.json").read_text()),
+    "v1/usage": (ADDS, "v1/usage", MOVING_CALLS),
+    "v1/webhooks/litellm": (ADDS, "v1/webhooks/litellm", EVENTS),
+}
+ADMIN = {
+    "Account": (WAITS, lambda me: in_admin(me, Account.of(me.books.tenant).get(code="6000"), name="Sales")),
+    "Tenant": (WAITS, lambda me: in_admin(me, me.books.tenant, single_person="on")),
+    "User": (DONE, lambda me: in_admin(as_operator(me), members.find_user(OTHER), is_operator="on")),
+}
+TOOLS = {
+    "ask_gate": (DONE, "bot", "gpt-4o", "0"),
+    "propose_reclassification": (WAITS, "6000", ["5100"], "Because"),
+    "record_usage": (ADDS, [tools.UsageItem(**each) for each in MOVING_CALLS]),
+    "release_reservation": (DONE, 3),
+}
+COMMANDS = {
+    "account create 6100 Research": DONE,
+    "account rename 6000 Sales": WAITS,
+    "accrue --provider cursor --month 2026-06 --amount 5 --to 6000 --reason x": WAITS,
+    "backup $out": DONE,
+    "budget remove --agent bot": DONE,
+    "budget set 9 --agent bot": DONE,
+    "close 2026-06 --waive x": DONE,
+    "erp map 6000 --code 5100": WAITS,
+    "erp setup --subsidiary Other": WAITS,
+    "erp withdraw 1 --reason x": WAITS,
+    "export xero -o $out": DONE,
+    "feeds choose bill own replace": DONE,
+    "feeds forget bill own": DONE,
+    "feeds settle live log --keep live": WAITS,
+    "gate set --no-threshold": DONE,
+    "held accept 1 --reason x": WAITS,
+    "held dismiss --all --reason x": WAITS,
+    "held retry --overlap replace": DONE,
+    "import $moving --feed own": WAITS,
+    "import $moving --feed later --replaces 2": WAITS,
+    "imports undo 2 --reason x": WAITS,
+    "invoice add --provider openai --month 2026-06 --number B --total 5": DONE,
+    "invoice add --provider openai --month 2026-06 --number B --total -5": WAITS,
+    "invoice void 1 --reason x": WAITS,
+    "key create --role approver": DONE,
+    "key revoke $prefix": DONE,
+    "migrate": DONE,
+    "prepaid draw --provider openai --month 2026-06 --amount 5 --reason x": WAITS,
+    "prepaid expire --provider openai --amount 5 --reason x": WAITS,
+    "prepaid top-up --provider openai --amount 5 --reason x": WAITS,
+    "price discount 99 --from 2026-01-01": DONE,
+    "price remove 1": DONE,
+    "price set new --provider acme --input 1 --output 1 --from 2026-01-01": WAITS,
+    "pull add anthropic --from 2026-01-01": DONE,
+    "pull remove openai": DONE,
+    "pull run openai --overlap replace": WAITS,
+    "rate remove 1": DONE,
+    "rate set EUR 0.01 --from 2026-01-01": WAITS,
+    "reclassify --from 6000 --to 5100 --reason x": WAITS,
+    "reopen 2026-05 --reason x": WAITS,
+    "request approve 4": REFUSED,
+    "request reject 4": DONE,
+    "request reverse 3 --reason x": WAITS,
+    "rule add all --account 5100 --provider openai": DONE,
+    "rule move 2 1": DONE,
+    "rule remove 1": DONE,
+    "settle --provider openai --month 2026-06 --amount 5 --reason x": WAITS,
+    "sweep": DONE,
+    "tenant create second": DONE,
+    "tenant set --approval-threshold 1000000": WAITS,
+    "tenant set --currency JPY": REFUSED,
+    "tenant set --no-strict": WAITS,
+    "tenant set --single-person": WAITS,
+    "true-up --provider openai --month 2026-06 --to 5100 --reason x": WAITS,
+    "user create new@example.com --role approver": DONE,
+    f"user password {OTHER}": DONE,
+    f"user remove {OTHER}": DONE,
+    "verify": DONE,
+}
+READING_COMMANDS = {"balances", "erp batches", "policy", "reconcile", "request show"}  # And every `list`.
+NOT_RUN = {
+    "FirstAdminForm": "It opens only while there is no user.",
+    "anchor": "It stores receipts, which test_anchoring covers with stand-ins.",
+    "demo": "It serves the pages and routes above.",
+    "grant": "It sets a database role's privileges.",
+    "mcp": "It serves the tools above.",
+    "restore": "It fills only an empty database.",
+    "serve": "It serves the pages and routes above.",
+}
+
+
+def commands(group=veritally, path=()):
+    for name in group.list_commands(None):
+        found = group.get_command(None, name)
+        yield from commands(found, (*path, name)) if isinstance(found, click.Group) else [" ".join((*path, name))]
+
+
+def views(patterns):
+    for pattern in patterns:
+        yield from views(pattern.url_patterns) if hasattr(pattern, "url_patterns") else [pattern.callback]
+
+
+def test_the_tables_hold_every_write(database):
+    forms = {f"{form.__name__} {action}".strip() for form in all_forms() for action in form.actions}
+    assert forms - NOT_RUN.keys() == FORMS.keys()
+    patterns, writing = get_resolver().url_patterns, ("post", "put", "patch", "delete")
+    classes = {route: getattr(view, "cls", None) for route, view in zip(routes(patterns), views(patterns), strict=True)}
+    assert {route for route, view in classes.items() if any(hasattr(view, verb) for verb in writing)} == API.keys()
+    request = RequestFactory().get("/")
+    request.user = members.create_user(email=ME, password=PASSWORD, operator=True)
+    checks = ("has_add_permission", "has_change_permission", "has_delete_permission")
+    editable = {
+        m.__name__ for m, each in admin.site._registry.items() if any(getattr(each, c)(request) for c in checks)
+    }
+    assert editable == ADMIN.keys()
+    assert {tool.__name__ for tool in tools.WRITING} == TOOLS.keys()
+    tried = {command_of(line.split()) for line in COMMANDS}
+    untried = {name for name in commands() if command_of(name.split()) not in tried and not name.endswith(" list")}
+    assert untried - NOT_RUN.keys() == READING_COMMANDS
+
+
+@pytest.fixture
+def check(books, provider):  # noqa: F811
+    """Runs each step on a fresh copy of the books. The pulls' provider is a stand-in."""
+
+    def run_all(steps):
+        found = {name: outcome(books, step) for name, (_, step) in steps.items()}
+        wrong = [f"{name}: {what}" for name, what in found.items() if what != steps[name][0]]
+        assert not wrong, "\n".join(wrong)
+
+    return run_all
+
+
+def test_no_form_moves_money(check, monkeypatch):
+    sent, submit = set(), PostedForm.submit
+
+    def noting(form):
+        sent.add(f"{type(form).__name__} {form.action}".strip())
+        return submit(form)
+
+    def step(name, how, fields=None):
+        return how if fields is None else lambda me: me.post(how, action=name.partition(" ")[2], **fields)
+
+    monkeypatch.setattr(PostedForm, "submit", noting)
+    monkeypatch.setattr("veritally.web.forms.feeds.run_soon", lambda task, *arguments: task(*arguments))
+    check({name: (expected, step(name, *how)) for name, (expected, *how) in FORMS.items()})
+    assert sent == FORMS.keys()
+
+
+def test_no_route_moves_money(check):
+    check({name: (expected, lambda me, how=how: me.send(*how)) for name, (expected, *how) in API.items()} | ADMIN)
+
+
+def test_no_command_moves_money(check):
+    check({line: (expected, lambda me, line=line: me.run(line, stdin=KEY)) for line, expected in COMMANDS.items()})
+
+
+def test_no_tool_moves_money(check):
+    check({name: (expected, lambda me, a=(name, *rest): me.use(*a)) for name, (expected, *rest) in TOOLS.items()})
