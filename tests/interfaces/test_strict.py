@@ -219,3 +219,17 @@ def test_the_evidence_of_strict_books_passes_the_verifier(strict, tmp_path):
     [verifier] = (tmp_path / "pack").rglob("*.mjs")
     checked = subprocess.run(["node", verifier, "--pack", verifier.parent], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def test_without_strict_the_close_lists_what_files_moved(books):
+    header = "id,date,provider,gl,cost\n"
+    books.load(f"{header}a,2026-06-01,openai,6000,1000\n")
+    books.invoice("10000")
+    books.true_up()
+    books.require_approval()
+    books.load(f"{header}b,2026-06-02,openai,5100,9000\n")
+    books.load(f"{header}c,2026-06-03,cohere,6000,-70\nd,2026-06-03,cohere,5100,70\n")
+    run("imports", "undo", "3", "--reason", "no")
+    _, shifted, negative, undone = acted_alone(books.tenant, "2026-06")
+    assert ("9,000.00" in shifted.what, "70.00" in negative.what, undone.reason) == (True, True, "no")
+    assert (shifted.what in close_page(books), acted_alone(books.tenant, "2026-07")) == (True, [])
