@@ -95,7 +95,6 @@ FORMS = {
     "LinkForm": (DONE, accept_invitation),
     "MemberForm remove": (DONE, "members", {"email": OTHER}),
     "MemberForm role": (DONE, "members", {"email": OTHER, "role": "viewer"}),
-    "MemberForm withdraw": (DONE, "members", {"email": "invited@example.com"}),
     "MoveRuleForm down": (DONE, "rules", {"place": "1"}),
     "MoveRuleForm remove": (DONE, "rules", {"place": "1"}),
     "MoveRuleForm up": (DONE, "rules", {"place": "2"}),
@@ -131,6 +130,7 @@ FORMS = {
     "VerifyForm": (DONE, "verify", {}),
     "VoidInvoiceForm void": (WAITS, BILL, {"seq": "1", **WHY}),
     "WithdrawBatchForm withdraw": (WAITS, "erp", {"seq": "1", **WHY}),
+    "WithdrawLinkForm withdraw": (DONE, "members", {"email": "invited@example.com"}),
     "WithdrawTermForm withdraw": (DONE, "prices", {"seq": "1"}),
 }
 API = {

@@ -232,4 +232,4 @@ def test_without_strict_the_close_lists_what_files_moved(books):
     run("imports", "undo", "3", "--reason", "no")
     _, shifted, negative, undone = acted_alone(books.tenant, "2026-06")
     assert ("9,000.00" in shifted.what, "70.00" in negative.what, undone.reason) == (True, True, "no")
-    assert (shifted.what in close_page(books), acted_alone(books.tenant, "2026-07")) == (True, [])
+    assert (acted_alone(books.tenant, "2026-07"), shifted.what in close_page(books)) == ([], True)
