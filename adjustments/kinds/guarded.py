@@ -58,8 +58,7 @@ class GuardedKind(RequestKind):
         raise NotImplementedError
 
     def describe(self, request: Request, currency: str) -> str:
-        sentence: str = request.terms["effect"]["sentence"]
-        return f"to {sentence[0].lower()}{sentence[1:].removesuffix('.')}"
+        return self.label
 
     def amount(self, terms: Terms, plan: Plan) -> int:
         return int(terms["effect"]["cents"])

@@ -81,7 +81,7 @@ def test_under_strict_it_waits_and_a_second_person_carries_it_out(strict, line, 
         asked = by(ADMIN, line)
         assert (asked.exit_code, f"Request 1 waits for a second person: {sentence}" in asked.stdout) == (0, True)
     assert (by(ADMIN, "request approve 1").exit_code, standing(strict)) == (1, before)
-    assert sentence[1:-1] in run("request", "show", "1").stdout
+    assert sentence in run("request", "show", "1").stdout
     assert sentence in parsed(strict.browser("approver", BOSS).get(strict.base + "requests/1")).text_content()
     assert by(BOSS, "request approve 1").exit_code == 0
     approval, done = strict.chain("decisions")[-2:]
@@ -155,6 +155,16 @@ def test_without_strict_the_close_lists_slices_and_a_spell_of_single_person(two)
     assert [act.cents for act in acted_alone(two.tenant, "2026-07")] == [0, 0]
     by(ADMIN, "erp map 6000 --code 1")
     assert len(acted_alone(two.tenant, "2026-06")) == 5
+
+
+def test_a_new_way_to_approve_is_listed_under_strict_too(strict):
+    run("user", "create", "op@example.com", "--role", "viewer", "--operator")
+    by(ADMIN, f"key create --role approver --owner {BOSS}")
+    by(ADMIN, "key create --role approver")
+    assert [act.what for act in acted_alone(strict.tenant, "2026-06")] == [
+        "Make op@example.com an operator, who is an admin of every tenant.",
+        f"Make a key that approves as {BOSS}.",
+    ]
 
 
 def test_books_that_one_person_always_kept_get_one_line(books):

@@ -59,6 +59,7 @@ def show_request(context: Context, state: RequestState, preview: RulePreview | N
     context.answer(
         state.as_json() | ({"rule_preview": preview.as_json()} if preview else {}),
         printable(f"Request {request.seq}, {state.describe(context.tenant.currency)}, is {status}{approval}."),
+        *([printable(state.effect)] if state.effect else []),
         *(
             printable(f"It can no longer post. {why.message}")
             for why in obstacles(context.reader.whole_books, [state]).values()

@@ -15,6 +15,7 @@ from veritally.core.days import month_of
 from veritally.core.money import cents_from_text, cents_text
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
+from veritally.membership.logins import LOGIN_CHANGE
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Role
 
@@ -91,7 +92,7 @@ def _requests(tenant: Tenant, month: str) -> Iterator[Act]:
 def _approvers(tenant: Tenant, periods: Periods, month: str) -> Iterator[Act]:
     """Nothing can tell a colleague from an admin's second address, so each new way to approve is shown."""
     single_person, approvers = True, set[str]()
-    for row in _rows(tenant, *_SETTINGS, "member.set", "member.remove", "link.reset", "key.create"):
+    for row in _rows(tenant, *_SETTINGS, "member.set", "member.remove", "link.reset", "key.create", LOGIN_CHANGE):
         single_person = row.fields["outputs"]["state"].get(_MODE, single_person)
         what = _way_to_approve(row, approvers)
         if what and not single_person and _bears_on(tenant, periods, row, (), month):
@@ -102,6 +103,8 @@ def _way_to_approve(row: Decision, approvers: set[str]) -> str | None:
     """It keeps `approvers` up to date."""
     action, inputs = row.action.removeprefix(OWN_PREFIX), row.fields["inputs"]
     email, approves = inputs.get("email"), inputs.get("role") in _APPROVERS
+    if action == LOGIN_CHANGE and inputs.get("operator"):
+        return f"Make {email} an operator, who is an admin of every tenant."
     if action == "link.reset" and email in approvers:
         return f"Make a link that sets the password of {email}."
     if action == "key.create" and approves and inputs["owner"] not in (None, (row.agent or "").split(" ")[0]):
