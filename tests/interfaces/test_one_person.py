@@ -215,6 +215,7 @@ COMMANDS = {
     "user create new@example.com --role approver": DONE,
     f"user password {OTHER}": DONE,
     f"user remove {OTHER}": DONE,
+    f"user set {OTHER} --operator": DONE,
     "verify": DONE,
 }
 READING_COMMANDS = {"balances", "erp batches", "policy", "reconcile", "request show"}  # And every `list`.
