@@ -38,7 +38,9 @@ def guard(
     if (effect := effect or handler.effect(tenant, terms)) is None:
         raise TypeError(f"{kind.name} has no effect of its own, and was given none")
     if must_wait(tenant, actor):
-        terms = terms | {"effect": {"sentence": effect.sentence, "cents": effect.cents}}
+        terms = terms | {
+            "effect": {"sentence": effect.sentence, "cents": effect.cents, "months": sorted(set(effect.months))}
+        }
         raise _Stopped(actor, kind.name, terms, reason.strip() or handler.label)
     if actor.approval is not None:
         approved = Request.of(tenant).get(seq=actor.approval)

@@ -243,3 +243,11 @@ def test_without_strict_the_close_lists_what_files_moved(books):
     _, shifted, negative, undone = acted_alone(books.tenant, "2026-06")
     assert ("9,000.00" in shifted.what, "70.00" in negative.what, undone.reason) == (True, True, "no")
     assert (acted_alone(books.tenant, "2026-07"), shifted.what in close_page(books)) == ([], True)
+
+
+def test_settings_warn_an_admin_who_has_nobody_to_approve(books):
+    admin, warning = books.browser(), "Nobody else can approve yet"
+    books.member("preparer")
+    assert warning in admin.get(f"{books.base}settings").text
+    books.member("approver")
+    assert warning not in admin.get(f"{books.base}settings").text

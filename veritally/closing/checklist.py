@@ -6,7 +6,7 @@ from dataclasses import replace
 from adjustments.models import Move
 from adjustments.planning import amount_of
 from adjustments.position_balances import Selection, position_balances
-from adjustments.requests import pending, request_states
+from adjustments.requests import RequestState, pending, request_states
 from ledger.metering import unswept
 from ledger.models import ACCRUED, UNALLOCATED
 from ledger.periods import Periods
@@ -39,19 +39,21 @@ def _rounding(tenant: Tenant, month: str) -> Item:
 
 
 def _approvals(tenant: Tenant, month: str) -> Item:
-    waiting = [
-        state
-        for state in request_states(tenant, pending(tenant).order_by("seq"))
-        if not state.plan or min(move.ts for move in state.plan)[:7] <= month
-    ]
-    if not waiting:
+    states = request_states(tenant, pending(tenant).order_by("seq"))
+    if not (waiting := [state for state in states if _first_month(state) <= month]):
         return Item("approvals", True, "No request for this month is waiting.")
-    cents = sum(abs(part) for state in waiting for part in amount_of(state.plan))
+    cents = sum(sum(map(abs, amount_of(state.plan))) or abs(state.request.amount_cents) for state in waiting)
     seqs = [str(state.request.seq) for state in waiting]
-    some = ", ".join(seqs[:10]) + (f", and {len(seqs) - 10:,} more" if seqs[10:] else "")
+    some = ", ".join(seqs[:10]) + (f" and {len(seqs) - 10:,} more" if seqs[10:] else "")
     worth = f", for {cents_text(cents, grouped=True)}" if cents else ""
-    detail = f"{counted(len(seqs), 'request is', 'requests are')} waiting{worth}: {some}."
+    detail = f"Requests {some} are waiting{worth}." if seqs[1:] else f"Request {some} is waiting{worth}."
     return Item.of("approvals", [Finding.of("approvals", detail, {"Waiting for approval": cents})])
+
+
+def _first_month(state: RequestState) -> str:
+    """That which a request would change. It is empty if the request bears on any."""
+    months = [move.ts[:7] for move in state.plan] or state.request.terms.get("effect", {}).get("months", ())
+    return min(months, default="")
 
 
 def _held(tenant: Tenant, month: str) -> Item:
@@ -100,10 +102,8 @@ def open_earlier_bills(tenant: Tenant, month: str) -> list[Reconciliation]:
     What a close waived stays waived, at that amount.
     """
     latest = Periods(tenant).latest
-    late = late_entries(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month))).values_list(
-        "provider", "usage_day"
-    )
-    touched = {(provider, month_of(day)) for provider, day in late.distinct()}
+    late = late_entries(Reader.unrestricted(tenant), Filters(first_day(month), last_day(month)))
+    touched = {(provider, month_of(day)) for provider, day in late.values_list("provider", "usage_day").distinct()}
     moves = Move.of(tenant).filter(position=None)
     for rows in (Invoice.of(tenant), moves):
         touched.update(rows.filter(decision__gt=latest.decision if latest else 0).values_list("provider", "month"))

@@ -27,6 +27,7 @@ from veritally.chains import schema
 from veritally.core.errors import Forbidden
 from veritally.core.hashing import DECISION_DOMAIN
 from veritally.decisions.models import Decision
+from veritally.decisions.services import recording
 from veritally.tenants.roles import COMMAND_LINE
 
 
@@ -213,7 +214,8 @@ def test_a_viewer_cannot_anchor(books, world):
 def test_a_consistent_cut_or_rewrite_shows_against_an_anchor_and_only_then(books, world, tamper):
     unanchored = Books("other")
     for each in (books, unanchored):
-        each.key()
+        with recording(each.tenant, COMMAND_LINE, "sweep"):  # A row that leaves nothing else behind.
+            pass
     confirm(books, world)
     for each in (books, unanchored):
         tamper(each.tenant)

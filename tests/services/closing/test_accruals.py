@@ -9,6 +9,7 @@ from adjustments import services
 from ledger.tenancy import change_settings
 from tests.books import call, run, run_json
 from tests.pages import csv_rows, form_data, table_rows
+from tests.strictness import PREP, be_strict
 from veritally.core.errors import Refused
 from veritally.tenants.roles import COMMAND_LINE
 
@@ -179,3 +180,13 @@ def test_the_page_posts_the_true_up_as_accrued_and_reports_count_it_once(books):
         ["6000 · AI Services", "2100 · Accrued AI Spend", "250.00"],
         ["6000 · AI Services", "2000 · AI Spend Clearing", "260.00"],
     ]
+
+
+def test_a_waiting_file_holds_up_its_own_month_at_its_amount(books):
+    books.load("date,provider,gl,cost\n2026-06-01,openai,6000,100\n")
+    books.invoice("100")
+    be_strict(books)
+    refund = books.file("date,provider,gl,cost\n2026-07-02,openai,6000,-50\n")
+    assert run("import", str(refund), *PREP).exit_code == 0
+    books.close(waive=None)
+    assert found("2026-07", "approvals") == ["Request 1 is waiting, for 50.00."]

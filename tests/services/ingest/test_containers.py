@@ -47,7 +47,7 @@ def test_a_currency_in_a_cells_format_is_not_lost(books):
 
 def test_a_workbook_with_two_tables_asks_which(books):
     content = workbook(May=[["date", "cost"], ["2026-05-01", 1]], June=[["date", "cost"], [JUNE, 2]])
-    with pytest.raises(InvalidInput, match='"May" and "June" each hold a table'):
+    with pytest.raises(InvalidInput, match='"May", "June" each hold a table'):
         books.load(content)
     assert [books.load(content, sheet=name)["exact_total"] for name in ("june", "May", "June")] == [
         "2.00",

@@ -17,7 +17,7 @@ class SettingsForm(PageForm):
     currency = fields.text("Currency", maxlength=3, size=6)
     time_zone = fields.choice("Time zone")
     approval = fields.radios(
-        single=("Single person.", "They post at once, marked self-approved."),
+        single=("Single person.", "Requests post at once, marked self-approved."),
         second=("A second person approves.", "Nobody approves their own request."),
     )
     strict = forms.BooleanField(required=False)

@@ -6,7 +6,7 @@ from django.urls import reverse
 from veritally.membership import links
 from veritally.membership.roster import roster
 from veritally.tenants.models import ApiKey, Membership
-from veritally.tenants.roles import Permission
+from veritally.tenants.roles import Permission, Role
 from veritally.web.forms.base import submit
 from veritally.web.forms.people import (
     InviteForm,
@@ -62,4 +62,8 @@ def keys_page(page: PageContext) -> HttpResponse:
 
 @manage
 def settings_page(page: PageContext) -> HttpResponse:
-    return submit(page, SettingsForm) or page.render("pages/settings.html", "settings", form=SettingsForm(page))
+    if done := submit(page, SettingsForm):
+        return done
+    others = (each for each in roster(page.reader.whole_books) if each.active and each.email != page.user.email)
+    alone = not any(each.operator or each.role in (Role.APPROVER, Role.ADMIN) for each in others)
+    return page.render("pages/settings.html", "settings", form=SettingsForm(page), alone=alone)
