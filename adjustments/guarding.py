@@ -17,6 +17,8 @@ from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
+NO_REASON = "No reason was given."
+
 
 class _Stopped(Exception):
     """Unwinds a write as far as `may_wait`."""
@@ -38,15 +40,17 @@ def guard(
     if (effect := effect or handler.effect(tenant, terms)) is None:
         raise TypeError(f"{kind.name} has no effect of its own, and was given none")
     if must_wait(tenant, actor):
-        terms = terms | {
-            "effect": {"sentence": effect.sentence, "cents": effect.cents, "months": sorted(set(effect.months))}
-        }
-        raise _Stopped(actor, kind.name, terms, reason.strip() or handler.label)
+        raise _Stopped(actor, kind.name, terms | {"effect": effect.as_asked()}, reason.strip() or NO_REASON)
     if actor.approval is not None:
         approved = Request.of(tenant).get(seq=actor.approval)
         if approved.kind == kind.name and (refusal := changed_effect(approved.terms, effect)):
             raise refusal
-    write.guarded.append(effect.as_json() | {"kind": kind.name, "request": actor.approval})
+    mark(write, kind, effect)
+
+
+def mark(write: Recording, kind: type[GuardedKind], effect: Effect) -> None:
+    """For the close to list. On its own, it is for a write that need not wait even under strict."""
+    write.guarded.append(effect.as_json() | {"kind": kind.name, "request": write.actor.approval})
 
 
 @contextmanager

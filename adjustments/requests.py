@@ -52,6 +52,11 @@ class RequestState:
         return str(effect["sentence"]) if effect else None
 
     @property
+    def movements(self) -> dict[str, Any] | None:
+        found: dict[str, Any] | None = self.request.terms.get("effect", {}).get("movements")
+        return found
+
+    @property
     def reversible(self) -> bool:
         return self.status == POSTED and not self.kind.irreversible
 

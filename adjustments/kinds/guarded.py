@@ -17,7 +17,7 @@ only where the write has an effect that needs it: before anything is written, or
   request. A guard of another kind that is met on the way passes, so the sentence must cover all that the write does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms
@@ -35,9 +35,19 @@ class Effect(NamedTuple):
     cents: int = 0
     months: Sequence[str] = ()
     """The usage months that it bears on. With none, it bears on every month that was open at the time."""
+    movements: dict[str, Any] | None = None
+    """A table of what rises and falls, where a sentence cannot say it all. An approval is bound to its `digest`."""
+    foreign: Mapping[str, int] | None = None
+    """The cents in other currencies, which `cents` leaves out."""
 
     def as_json(self) -> dict[str, Any]:
-        return {"sentence": self.sentence, "amount": cents_text(self.cents), "months": sorted(set(self.months))}
+        foreign = {code: cents_text(cents) for code, cents in sorted((self.foreign or {}).items())}
+        mark = {"sentence": self.sentence, "amount": cents_text(self.cents), "months": sorted(set(self.months))}
+        return mark | ({"foreign": foreign} if foreign else {})
+
+    def as_asked(self) -> dict[str, Any]:
+        movements = {"movements": self.movements} if self.movements else {}
+        return {"sentence": self.sentence, "cents": self.cents, "months": sorted(set(self.months))} | movements
 
 
 class GuardedKind(RequestKind):
@@ -80,7 +90,12 @@ class GuardedKind(RequestKind):
 
 
 def changed_effect(terms: Terms, effect: Effect) -> Refused | None:
-    if (terms["effect"]["sentence"], terms["effect"]["cents"]) == (effect.sentence, effect.cents):
+    asked = terms["effect"]
+    if (asked["sentence"], asked["cents"]) != (effect.sentence, effect.cents):
+        now = f"it would now do this: {effect.sentence}"
+    elif asked.get("movements", {}).get("digest") != (effect.movements or {}).get("digest"):
+        now = "the same totals would now be spread differently over accounts, agents, principals or models."
+    else:
         return None
-    message = f"The books have changed, and it would now do this: {effect.sentence} {ASK_AGAIN}"
+    message = f"The books have changed, and {now} {ASK_AGAIN}"
     return Refused(message, code="effect_differs")

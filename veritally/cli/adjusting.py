@@ -15,6 +15,7 @@ from veritally.cli.context import Context, command, dimension_options, table
 from veritally.cli.rule_preview import NOTHING_STORED, preview_lines
 from veritally.core.money import cents_text
 from veritally.core.text import printable
+from veritally.reports.movements import FIGURES, movement_table
 from veritally.reports.names import name_of
 from veritally.reports.queries.rule_preview import RulePreview, preview_asked, preview_waiting
 
@@ -34,6 +35,13 @@ def _journal(context: Context, adjustments: Sequence[PlannedAdjustment], *, of_a
     ]
     headers = ["Date", "Usage month", "Agent" if of_agents else "For", "Debit", "Credit", "Amount"]
     return ["", table(headers, rows, numbers=["Amount"])] if rows else []
+
+
+def _movements(state: RequestState) -> list[str]:
+    if (found := movement_table(state.movements)) is None:
+        return []
+    sums = [[label, *[""] * 5, *figures] for label, *figures in found.sums]
+    return ["", table(found.headers, found.lines + sums, numbers=FIGURES)]
 
 
 def _show_plan(context: Context, asked: Reclassification, plan: Sequence[PlannedMove]) -> None:
@@ -67,6 +75,7 @@ def show_request(context: Context, state: RequestState, preview: RulePreview | N
         printable(f"Reason: {request.reason}"),
         *(preview_lines(preview, context.tenant.currency) if preview else rules),
         *_journal(context, state.adjustments, of_agents=state.subject.reclassifies),
+        *_movements(state),
     )
 
 

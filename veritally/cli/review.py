@@ -4,7 +4,6 @@ from typing import Any
 
 from veritally.cli.context import Context, table
 from veritally.closing.review import acted_alone, always_single_person
-from veritally.core.money import cents_text
 from veritally.core.text import counted
 
 
@@ -16,10 +15,7 @@ def review(context: Context, month: str) -> tuple[dict[str, Any], list[str]]:
         return body, []
     if always_single_person(context.reader.whole_books):
         return body, [f"\nSingle-person mode: {counted(len(acts), 'change', 'changes')} had no second person."]
-    rows = [
-        (act.decision, act.when[:10], act.who, act.what, cents_text(act.cents, grouped=True) if act.cents else "")
-        for act in acts
-    ]
+    rows = [(act.decision, act.when[:10], act.who, act.what, act.amounts_text) for act in acts]
     return body, [
         "\nDone by one person",
         table(["Decision row", "When", "Who", "What", "Amount"], rows, numbers=["Amount"]),

@@ -32,10 +32,18 @@ class Act:
     what: str
     cents: int = 0
     reason: str | None = None
+    foreign: tuple[tuple[str, int], ...] = ()
+    """The cents in each other currency."""
+
+    @property
+    def amounts_text(self) -> str:
+        own = [cents_text(self.cents, grouped=True)] * bool(self.cents)
+        return " and ".join([*own, *(f"{cents_text(cents, grouped=True)} {code}" for code, cents in self.foreign)])
 
     def as_json(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("decision", "who", "when", "what", "reason")}
-        return facts | {"amount": cents_text(self.cents)}
+        foreign = {code: cents_text(cents) for code, cents in self.foreign}
+        return facts | {"amount": cents_text(self.cents)} | ({"foreign": foreign} if foreign else {})
 
 
 def acted_alone(tenant: Tenant, month: str) -> list[Act]:
@@ -71,7 +79,8 @@ def _guarded_writes(tenant: Tenant, periods: Periods, month: str) -> Iterator[Ac
             alone = mark["request"] is None or mark["request"] in own
             if alone and _bears_on(tenant, periods, row, mark["months"], month):
                 cents, reason = cents_from_text(mark["amount"]), row.fields["decisionReason"]
-                yield Act(row.seq, row.agent or "", row.created_at, mark["sentence"], cents, reason)
+                foreign = tuple((code, cents_from_text(text)) for code, text in mark.get("foreign", {}).items())
+                yield Act(row.seq, row.agent or "", row.created_at, mark["sentence"], cents, reason, foreign)
 
 
 def _requests(tenant: Tenant, month: str) -> Iterator[Act]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -43,7 +43,7 @@ def active_terms(tenant: Tenant) -> list[Term]:
     return [term for term in terms if term.withdraws is None and term.seq not in withdrawn]
 
 
-def enter_term(tenant: Tenant, actor: Actor, *, term: NewTerm) -> int:
+def enter_term(tenant: Tenant, actor: Actor, *, term: NewTerm, on_entered: Callable[[Recording, Term], None]) -> int:
     """Returns its number. Entering again the term that was entered last adds nothing."""
     actor.require(Permission.PREPARE)
     with recording(tenant, actor, f"{term.kind.value}.enter", only_if_written=True) as write:
@@ -52,7 +52,9 @@ def enter_term(tenant: Tenant, actor: Actor, *, term: NewTerm) -> int:
             return standing[-1].seq
         if len(standing) >= MAX_TERMS:
             raise Refused(f"A tenant has at most {MAX_TERMS:,} prices, discounts and rates.")
-        return _add(write, record)
+        seq = _add(write, record)
+        on_entered(write, Term(seq=seq, **record))
+        return seq
 
 
 def withdraw_term(tenant: Tenant, actor: Actor, *, seq: int) -> None:

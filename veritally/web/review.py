@@ -14,5 +14,5 @@ def review_context(page: PageContext, month: str) -> dict[str, Any]:
     review = {"acts": acts, "count": len(acts), "quiet": always_single_person(page.reader.whole_books)}
     if len(acts) <= MAX_ACTS or page.choice("alone", {"all"}, ""):
         return review
-    largest = sorted(acts, key=lambda act: (act.cents != 0, -abs(act.cents)))[:MAX_ACTS]
+    largest = sorted(acts, key=lambda act: (act.cents != 0 and not act.foreign, -abs(act.cents)))[:MAX_ACTS]
     return review | {"acts": largest, "all_url": page.url("close", filters=whole(month), alone="all")}

@@ -131,7 +131,8 @@ def test_under_strict_it_names_a_person_waits_once_and_is_done_on_approval(books
 def test_without_strict_it_acts_at_once_and_is_marked(books, way, amount, after):
     assert run(*way(books)).exit_code == 0
     assert expenses(books) == after
-    assert [(m["amount"], m["months"], m["request"]) for m in marks(books)] == [(amount, ["2026-06"], None)]
+    entered = [("0.00", [], None)] * (way in (rate, price))
+    assert [(m["amount"], m["months"], m["request"]) for m in marks(books)] == [*entered, (amount, ["2026-06"], None)]
 
 
 def test_what_moves_nothing_needs_nobody(books):
@@ -140,7 +141,6 @@ def test_what_moves_nothing_needs_nobody(books):
     assert books.load(LATE.replace("5100,9000", "6000,100.004"))["accepted"] == 1
     assert books.load(HEADER + "j,2026-07-01,openai,5100,5\n")["accepted"] == 1
     assert books.send(call("1", provider="openai", gl="6000"))["accepted"] == 1
-    books.term("rate", "2026-06-01", currency="EUR", rate="2")
     assert (expenses(books), marks(books)) == ({"5100": "5.00", "6000": "10000.00"}, [])
 
 
@@ -150,8 +150,8 @@ def test_a_dry_run_says_what_the_approver_will_be_asked(books):
     stored, tried = everything_stored(), run_json(*command, "--dry-run")
     assert (tried["will_wait"], everything_stored()) == (True, stored)
     assert tried["notes"][-1].endswith(
-        "It has negative rows. For openai in 2026-06, 5100 · AI Cost of Sales rises by 9,000.00 USD; "
-        "6000 · AI Services falls by 9,000.00 USD."
+        "It has negative rows. For openai in 2026-06, 6000 · AI Services falls by 9,000.00 USD, "
+        "and 5100 · AI Cost of Sales rises by 9,000.00 USD."
     )
 
 

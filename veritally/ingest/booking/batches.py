@@ -26,6 +26,7 @@ from veritally.ingest.booking.matching import (
     known_rows,
     replaced_identities,
 )
+from veritally.ingest.booking.other_accounts import OtherAccounts
 from veritally.ingest.booking.spans import without_counted
 from veritally.ingest.booking.times import is_start
 from veritally.ingest.held.queue import (
@@ -75,6 +76,7 @@ class Booking:
         self._dimensions = lru_cache(maxsize=1 << 15)(self._attribute)
         self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
         self._current, self._terms, self._repeated_ids, self._screen = current, TermsUsed(), 0, screen
+        self._other_accounts = OtherAccounts()
 
     def book(self, staged: Staged, on_progress: Callable[[int], None] = lambda rows: None) -> None:
         write, feed = self._write, self._feed
@@ -98,6 +100,7 @@ class Booking:
                 note_spend(write, feed, its_day, providers, buckets=its_day in staged.bucket_days, live=self._live)
                 self._posting.post_day(its_day, added)
                 self._result.days.add(its_day)
+        self._result.notes += self._other_accounts.notes()
         if not self._live:
             self._add_notes()
 
@@ -174,6 +177,9 @@ class Booking:
             if isinstance(outcome, Skipped):
                 self._skip(outcome.reason, given.rows)
                 continue
+            if earlier and given.gl:
+                booked = self._posting.positions.numbered(earlier.position).dimensions
+                self._other_accounts.compare(given, dimensions, booked)
             if earlier and (self._current or not isinstance(outcome, Repeat)):
                 settled[charge.identity] = len(holds)
             if isinstance(outcome, Repeat):

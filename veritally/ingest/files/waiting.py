@@ -44,7 +44,7 @@ def ask_to_book(
 ) -> Waiting:
     """Under the tenant lock. The same rows with the same effect are one request, whoever sends them, by any name."""
     choices = json.dumps([(f.sha256, f.feed, f.options, f.given.overlap, f.given.replaces) for f in files])
-    content = fingerprint(choices, effect.sentence.removeprefix(title_of(files)))
+    content = fingerprint(choices, effect.sentence.removeprefix(title_of(files)), (effect.movements or {})["digest"])
     for request in pending(tenant).filter(kind=FileKind.name, asked__contains=content):
         if kept.is_kept(tenant, request.seq):
             sentence = request.terms["effect"]["sentence"]

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Count, Max, Min, QuerySet, Sum
 
-from adjustments.guarding import guard, may_wait
+from adjustments.guarding import guard, mark, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from ledger.accounts import Chart
@@ -15,7 +15,7 @@ from veritally.core.batches import batched
 from veritally.core.errors import InvalidInput, Note, Refused
 from veritally.core.money import round_to_cents
 from veritally.core.text import MAX_REASON_CHARS, counted, required_text
-from veritally.decisions.services import recording
+from veritally.decisions.services import Recording, recording
 from veritally.formats.charges import Charge
 from veritally.ingest.booking.imports import book_import, record_import
 from veritally.ingest.booking.matching import Matcher, as_another_call
@@ -54,13 +54,22 @@ def enter_term_and_post(
     if open_held_rows(tenant).filter(nanos=None).exists():
         list_prices.load()
     with may_wait(tenant):
-        seq, (waiting, through) = enter_term(tenant, actor, term=term), _fixable(tenant, through)
-        title = f"Enter the {term.kind.value} {described(Term.of(tenant).get(seq=seq))}"
+        seq = enter_term(tenant, actor, term=term, on_entered=_mark_term)
+        waiting, through = _fixable(tenant, through)
+        # Without strict, the entry has a mark of its own, and this is the title of what follows from it.
+        verb = "Enter" if tenant.strict or actor.approval else "Apply"
+        title = f"{verb} the {term.kind.value} {described(Term.of(tenant).get(seq=seq))}"
         review = Review(tenant, actor, TermKind, title)
         result = _retry_feeds(review, waiting, None, leave_overlaps=True)
         review.conclude({"term": asdict(term), "through": through})
         result.notes += taken_over(tenant, seq)
     return seq, result
+
+
+def _mark_term(write: Recording, term: Term) -> None:
+    """It values rows that are yet to come, which nobody approves. So the close lists it, unless it was a request."""
+    if write.actor.approval is None:
+        mark(write, TermKind, Effect(f"Enter the {term.kind} {described(term)}."))
 
 
 def retry_held(
@@ -257,7 +266,8 @@ class DismissalKind(GuardedKind):
         for some in batched(seqs, 500):
             totals.add(HeldRow.of(tenant).filter(seq__in=some))
         cents = round_to_cents(totals.sizes[tenant.currency])
-        return Effect(f"Dismiss {totals}, to be left out of the books.", cents, sorted(totals.months))
+        sentence = f"Dismiss {totals}, to be left out of the books."
+        return Effect(sentence, cents, sorted(totals.months), foreign=totals.foreign(tenant.currency))
 
     def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
         dismiss_held(tenant, actor, seqs=in_runs(terms["held"]), reason=reason)

@@ -3,25 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum
 
 from adjustments.kinds.guarded import Effect
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, Entry, Position
+from ledger.periods import Periods
 from veritally.chains.models import Record
 from veritally.core.batches import batched
 from veritally.core.money import NANOS_PER_CENT, round_to_cents, rounded_text, smallest_cents
 from veritally.core.text import counted
 from veritally.ingest.models import HeldRow, HeldRowResolution, Usage
 from veritally.ingest.review.grounds import Ground
+from veritally.ingest.review.movements import Holder, Movements, one_or_count
 from veritally.tenants.models import Tenant
 
 Commits = dict[str, dict[str, Any]]
 _Place = tuple[str, str, str]
 """A usage month, a provider and an account."""
+_HELD_PARTS_NAMED = 3
 
 
 class HeldTotals:
@@ -47,12 +49,25 @@ class HeldTotals:
     def months(self) -> set[str]:
         return {month for month, _ in (*self._nanos, *self._unpriced)}
 
+    def foreign(self, own: str) -> dict[str, int]:
+        return {code: round_to_cents(nanos) for code, nanos in self.sizes.items() if code != own}
+
+    @property
+    def parts(self) -> list[str]:
+        return [self._part([key]) for key in sorted({*self._nanos, *self._unpriced})]
+
+    def _part(self, keys: list[tuple[str, str]]) -> str:
+        sums, unpriced = Counter[str](), sum(self._unpriced[key] for key in keys)
+        for key in keys:
+            sums.update(self._nanos.get(key, {}))
+        amounts = [f"{rounded_text(nanos)} {code}" for code, nanos in sorted(sums.items())]
+        amounts += [f"{counted(unpriced, 'row')} without a cost"] * bool(unpriced)
+        months, providers = map(set, zip(*keys, strict=True))
+        return f"{' and '.join(amounts)} for {one_or_count(providers, 'provider')} in {one_or_count(months, 'month')}"
+
     def __str__(self) -> str:
-        parts = []
-        for key in sorted({*self._nanos, *self._unpriced}):
-            amounts = [f"{rounded_text(nanos)} {code}" for code, nanos in sorted(self._nanos.get(key, {}).items())]
-            amounts += [f"{counted(self._unpriced[key], 'row')} without a cost"] * (key in self._unpriced)
-            parts.append(f"{' and '.join(amounts)} for {key[1]} in {key[0]}")
+        keys = [*{*self._nanos, *self._unpriced}]
+        parts = self.parts if len(keys) <= _HELD_PARTS_NAMED else [self._part(keys)]
         return f"{counted(self.rows, 'held row')} ({'; '.join(parts)})"
 
 
@@ -67,23 +82,34 @@ class Changes:
     """What true-ups rose by."""
     held: HeldTotals = field(default_factory=HeldTotals)
     """The rows that left the queue."""
+    movements: Movements = field(default_factory=Movements)
+    late: set[tuple[str, str]] = field(default_factory=set)
+    """Each usage month that has entries dated in a later month, with their date."""
 
     def add(self, commits: Commits) -> None:
         sums = Sum("nanos", filter=Q(nanos__gt=0)), Sum("nanos", filter=Q(nanos__lt=0))
         usage = Usage.of(self.tenant).filter(written(Usage, commits)).values_list("position")
-        for place, (added, taken) in self._placed(usage.annotate(added=sums[0], taken=sums[1])):
-            self.added[place] += int(added or 0)
-            self.taken[place] -= int(taken or 0)
-        entries = Entry.of(self.tenant).filter(written(Entry, commits), source=INVOICE_SOURCE)
-        for place, (cents,) in self._placed(entries.values_list("position", "amount_cents")):
-            self.offsets[place] += cents * NANOS_PER_CENT
+        for holder, figures in self._placed(usage.annotate(added=sums[0], taken=sums[1]), true_up=False):
+            added, taken = (int(nanos or 0) for nanos in figures)
+            self.added[holder[:3]] += added
+            self.taken[holder[:3]] -= taken
+            self.movements.add(holder, added)
+            self.movements.add(holder, taken)
+        entries = Entry.of(self.tenant).filter(written(Entry, commits))
+        offsets = entries.filter(source=INVOICE_SOURCE).values_list("position", "amount_cents")
+        for holder, (cents,) in self._placed(offsets, true_up=True):
+            self.offsets[holder[:3]] += cents * NANOS_PER_CENT
+            self.movements.add(holder, cents * NANOS_PER_CENT)
+        dates = entries.filter(ts__gt=F("usage_day")).values_list("usage_day", "ts").distinct()
+        self.late |= {(str(used)[:7], str(day)) for used, day in dates if str(used)[:7] != str(day)[:7]}
         self.held.add(settled_in(self.tenant, commits))
 
-    def _placed(self, rows: Iterable[Any]) -> Iterator[tuple[_Place, list[Any]]]:
+    def _placed(self, rows: Iterable[Any], *, true_up: bool) -> Iterator[tuple[Holder, list[Any]]]:
+        names = ("seq", "month", "provider", "account", "agent", "principal", "model")
         for some in batched(rows, 500):
-            positions = Position.of(self.tenant).filter(seq__in=[row[0] for row in some])
-            places = {row[0]: row[1:] for row in positions.values_list("seq", "month", "provider", "account")}
-            yield from ((places[position], figures) for position, *figures in some)
+            positions = Position.of(self.tenant).filter(seq__in=[row[0] for row in some]).values_list(*names)
+            holders = {row[0]: Holder._make((*row[1:5], true_up, *row[5:])) for row in positions}
+            yield from ((holders[position], figures) for position, *figures in some)
 
     def _net(self, place: _Place) -> int:
         return self.added[place] - self.taken[place] + self.offsets[place]
@@ -96,27 +122,27 @@ class Changes:
         return sum(abs(net) for place, net in moved.items() if abs(net) > rounding or place not in self.added)
 
     def effect(self, title: str, grounds: set[Ground]) -> Effect:
-        places = sorted({*self.added, *self.offsets})
+        chart, late = Chart(self.tenant), self._landings()
         sentences = [f"{title}."]
         if grounds:
             sentences.append(f"It {', and '.join(ground.value for ground in Ground if ground in grounds)}.")
-        sentences += self._by_account(places) if places else ["No balance changes."]
+        sentences.append(self.movements.sentence(chart, self.tenant.currency))
+        if late:
+            used, days = (sorted(set(each)) for each in zip(*late, strict=True))
+            sentences.append(f"What belongs to {one_or_count(used, 'earlier month')} is dated {' or '.join(days)}.")
         sentences += [f"It takes {self.held} out of the queue."] * bool(self.held.rows)
         size = max(self.taken.total(), self.shifted)
         if not size or grounds & {Ground.UNDOES, Ground.BOOKS_HELD}:
             size = max(size, self.added.total()) or self.held.sizes[self.tenant.currency]
-        months = {month for month, _, _ in places} | self.held.months
-        return Effect(" ".join(sentences), round_to_cents(size), sorted(months))
+        months = {month for month, _, _ in (*self.added, *self.offsets)} | self.held.months
+        movements = self.movements.as_json(chart, *self.held.parts, *map(" ".join, late))
+        foreign = None if size else self.held.foreign(self.tenant.currency)
+        return Effect(" ".join(sentences), round_to_cents(size), sorted(months), movements, foreign)
 
-    def _by_account(self, places: list[_Place]) -> Iterator[str]:
-        chart = Chart(self.tenant)
-        for (month, provider), its in groupby(places, key=lambda place: place[:2]):
-            lines = (f"{chart.label(place[2])} {self._movement(self._net(place))}" for place in its)
-            yield f"For {provider} in {month}, {'; '.join(lines)}."
-
-    def _movement(self, nanos: int) -> str:
-        amount = f"{rounded_text(abs(nanos))} {self.tenant.currency}"
-        return f"{'rises' if nanos > 0 else 'falls'} by {amount}" if nanos else "comes to the same"
+    def _landings(self) -> list[tuple[str, str]]:
+        """A closed month counts even where its amounts are too small to post a cent yet."""
+        lock, months = Periods(self.tenant).lock(), {holder.month for holder in self.movements.holders}
+        return sorted(self.late | {(month, lock.first_open_day) for month in months if lock.covers(month)})
 
 
 def written(model: type[Record], commits: Commits) -> Q:

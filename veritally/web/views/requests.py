@@ -18,6 +18,7 @@ from adjustments.posting import PlannedAdjustment, as_adjustments
 from adjustments.requests import find_request, pending, request_states
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
+from veritally.reports.movements import movement_table
 from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.reports.queries.rule_preview import preview_waiting
 from veritally.tenants.roles import Permission
@@ -94,6 +95,7 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
         description=state.describe(tenant.currency),
         selected=selection_lines(from_json(state.request.terms).selection) if state.reclassifies else [],
         journal=planned_journal(chart, state.adjustments, seqs),
+        movements=movement_table(state.movements),
         obstacle=obstacles(page.reader.whole_books, [state]).get(seq),
         reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(page.reader.whole_books, state))),
         rule_preview=preview_waiting(page.reader, state),
