@@ -1,5 +1,6 @@
 """Django's set-up, the marks, and the fixtures that give a test its own database."""
 
+import gc
 import os
 import shutil
 import threading
@@ -13,6 +14,7 @@ from tests.environment import HOME, SERVER_URL, isolate
 isolate()
 django.setup()
 
+from django.conf import settings  # noqa: E402
 from django.contrib.auth.hashers import PBKDF2PasswordHasher  # noqa: E402
 from django.db import connection, connections  # noqa: E402
 from django.test.utils import setup_test_environment  # noqa: E402
@@ -28,6 +30,7 @@ connections._connections = threading.local()
 if not SERVER_URL:  # Only this process skips waiting for the disk. Those that the tests start and kill still wait.
     connection.settings_dict["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PBKDF2PasswordHasher.iterations = 1
+settings.WHITENOISE_AUTOREFRESH = True  # Otherwise each test client lists every static file.
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
 )
@@ -41,6 +44,12 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in left_out]
     # The slowest first, so that the workers end together.
     items.sort(key=lambda item: item.path.parent.name not in ("browser", "system"))
+
+
+def pytest_collection_finish():
+    """What is loaded by now lives to the end, so the collector need not keep going over it."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
 
 
 def pytest_runtest_setup(item):

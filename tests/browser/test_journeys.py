@@ -79,6 +79,7 @@ def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_
     }
 
 
+@pytest.mark.only_on("sqlite")
 def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(books, open_page, tmp_path):
     books.member("preparer", "ana@example.com")
     unknown = tmp_path / "vendor.csv"
@@ -123,6 +124,7 @@ def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(bo
     assert books.provider_months()["unknown", "2026-10"] == "7.90"
 
 
+@pytest.mark.only_on("sqlite")
 def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(database, open_page):
     with serving("demo") as server:
         page = open_page(server.url)

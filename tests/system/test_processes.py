@@ -10,6 +10,8 @@ import venv
 from decimal import Decimal
 from pathlib import Path
 
+import pytest
+
 from tests.books import at_once, call, run, run_json
 from tests.outside import ROOT, SAMPLES, http, serving, start
 from veritally.api.wire import MAX_BODY_BYTES
@@ -69,6 +71,7 @@ def test_the_demo_books_three_months_once_and_verifies_without_a_key(database):
     assert run("close", months[1], "--tenant", "demo").exit_code == 0
 
 
+@pytest.mark.only_on("sqlite")
 def test_a_built_wheel_works_outside_the_checkout(first_use, tmp_path):
     def quietly(*command):
         subprocess.run(command, check=True, capture_output=True, cwd=tmp_path)

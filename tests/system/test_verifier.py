@@ -152,6 +152,7 @@ def test_new_books_pass(books, tmp_path):
     assert verdict("--pack", unpacked(tmp_path / "pack"))["head"]["seq"] == 1
 
 
+@pytest.mark.only_on("sqlite")
 def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
     folder = unpacked(tmp_path / "pack", "--month", "2026-06")
     for name, change, named in [

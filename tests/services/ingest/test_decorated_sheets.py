@@ -119,6 +119,7 @@ def outcomes(books, content, options, depth=0):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.only_on("sqlite")
 def test_a_decorated_sheet_gives_its_total_or_a_question_that_leads_to_it(books, seed):
     books.term("rate", "2026-01-01", currency="EUR", rate=str(RATE))
     rng, seen = random.Random(seed), Counter()

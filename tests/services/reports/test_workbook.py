@@ -78,6 +78,7 @@ def test_detail_continues_on_another_sheet_past_the_row_limit(filled, monkeypatc
 
 
 @pytest.mark.needs("libreoffice")
+@pytest.mark.only_on("sqlite")
 def test_libreoffice_finds_every_check_true_until_a_detail_amount_is_changed(filled, tmp_path, monkeypatch):
     honest = {
         "whole": filled.export("xlsx"),
