@@ -118,7 +118,9 @@ def close(page: Page) -> None:
     shoot("close", page.locator("form.card"))
     submit(page, "Close Sep 2026")
     expect(page.locator("h1")).to_have_text("Sep 2026 is closed")
-    expect(page.locator("tbody td:last-child")).to_have_text(["(105.06)", "26.64", "78.42", "0.00"])
+    expect(page.locator("section:not(#acted-alone) tbody td:last-child")).to_have_text(
+        ["(105.06)", "26.64", "78.42", "0.00"]
+    )
     with download(page, "Full workbook").open("rb") as file:
         _, *checks = load_workbook(file)["Checks"].values
     check([row[3] for row in checks], ["yes"] * 7)
