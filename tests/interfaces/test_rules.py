@@ -60,7 +60,7 @@ def test_a_rule_by_model_leaves_other_accounts_spend_and_is_previewed_first(book
     form = start_from_queue(books, browser, None, "account=6200&model=gpt-4o")
     preview = submit(books, browser, form, step="preview", to=["6000"], reason="moved", make_rule="on")
     assert "rule 1 of 3" in previewed(preview)
-    assert 'take 20.00 USD. 20.00 from rule 2, "sales" (6200)' in previewed(preview)
+    assert 'taken 20.00 USD. 20.00 from rule 2, "sales" (6200)' in previewed(preview)
     submit(books, browser, preview, step="submit")
     books.send(call("100", JULY, agent="support"), call("1", JULY, agent="sales-bot"))
     assert books.balances() == {"2000": "-621.00", "5100": "600.00", "6000": "21.00"}
