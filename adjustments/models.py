@@ -130,3 +130,19 @@ class Move(Record):
             models.Index(fields=["tenant", "position"], name="move_by_position"),
             models.Index(fields=["tenant", "adjustment"], name="move_by_adjustment"),
         ]
+
+
+class Step(Record):
+    """Which step of a month-end run an adjustment belongs to, or takes back."""
+
+    book = "steps"
+    committed = ("seq", "decision", "adjustment", "name")
+
+    adjustment = models.BigIntegerField()
+    name = models.TextField()
+
+    class Meta(Record.Meta):
+        indexes = [
+            models.Index(fields=["tenant", "name"], name="step_by_name"),
+            models.Index(fields=["tenant", "adjustment"], name="step_by_adjustment"),
+        ]

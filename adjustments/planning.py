@@ -19,6 +19,7 @@ from adjustments.splits import MAX_TARGETS, Target, amount_named, parse_cents, p
 from ledger.accounts import Chart
 from ledger.periods import Lock, Periods
 from ledger.redirection import Redirection, redirect
+from veritally.core.codings import account_of, applied
 from veritally.core.days import month_end_or_today, parse_day, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, Refused
@@ -69,6 +70,8 @@ class PlannedMove(NamedTuple):
     amount_cents: int
     part: str | None = None
     """Of a true-up, which part of the invoice this is. Of an accrual, REVERSING on its second half."""
+    step: str | None = None
+    """The step of a month-end run that it belongs to."""
 
 
 def amount_of(plan: Sequence[PlannedMove]) -> list[int]:
@@ -118,24 +121,30 @@ def plan_digest(plan: Sequence[PlannedMove]) -> str:
     return fingerprint(*map(tuple, plan))
 
 
+def source_pattern(chart: Chart, text: str) -> str:
+    if not account_of(source := chart.pattern(text, assets=True)):
+        raise InvalidInput(f"Name the account that the spend is on, as in 6000{source}.", code="unknown_account")
+    return source
+
+
 def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
-    """The same request, with accounts as codes and values as they are stored."""
+    """The same request, with codings and values as they are stored."""
     if not 1 <= len(asked.targets) <= MAX_TARGETS:
         raise InvalidInput(f"Name between 1 and {MAX_TARGETS} accounts to move the spend to.")
     if max(len(asked.selection.scopes), len(asked.selection.months)) > MAX_SCOPES:
         raise InvalidInput(f"Select at most {MAX_SCOPES} rows at once, or select by a filter.")
-    source = chart.expense(asked.selection.account)
-    targets = tuple(replace(target, account=chart.expense(target.account).code) for target in asked.targets)
+    source = source_pattern(chart, asked.selection.account)
+    targets = tuple(replace(target, account=chart.pattern(target.account, assets=True)) for target in asked.targets)
     codes = [target.account for target in targets]
-    if source.code in codes:
-        raise InvalidInput(f"The spend is on {source.label} already. To leave some there, give an amount.")
+    if source in codes:
+        raise InvalidInput(f"The spend is on {chart.label(source)} already. To leave some there, give an amount.")
     if len(set(codes)) < len(codes):
         raise InvalidInput("Name each target account once.")
     if asked.rule_name and len(codes) > 1:
         raise InvalidInput("A rule sends spend to one account, so a split cannot become a rule.")
     selection = replace(
         asked.selection,
-        account=source.code,
+        account=source,
         months=tuple(sorted(set(map(parse_month, asked.selection.months)))),
         scopes=tuple(map(cleaned_scope, asked.selection.scopes)),
     )
@@ -155,7 +164,11 @@ def redirection(rules: Sequence[Rule], asked: Reclassification) -> Redirection:
 def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification) -> list[PlannedMove]:
     """`asked` has been through `cleaned`."""
     source = asked.selection.account
-    balances = position_balances(tenant, asked.selection)
+    balances = [
+        balance
+        for balance in position_balances(tenant, asked.selection)
+        if any(applied(target.account, balance.coding) != balance.coding for target in asked.targets)
+    ]
     if not balances:
         raise Refused(f"Nothing remains on {chart.label(source)} for that selection.", code="nothing_to_move")
     if asked.rule_name and (refusal := redirection(current_rules(tenant), asked).refusal):
@@ -185,12 +198,14 @@ def plan_reclassification(tenant: Tenant, chart: Chart, asked: Reclassification)
         left = [whole - part for whole, part in zip(left, parts, strict=True)]
         moves += [
             PlannedMove(
-                b.position, b.month, b.provider, b.agent, b.principal, b.model, days[b.month, b.agent], source,
-                target.account, part,
+                b.position, b.month, b.provider, b.agent, b.principal, b.model, days[b.month, b.agent], b.coding,
+                to, part,
             )
             for b, part in zip(balances, parts, strict=True)
-            if part
+            if part and (to := applied(target.account, b.coding)) != b.coding
         ]  # fmt: skip
+    for coding in {move.to_account for move in moves}:
+        chart.complete(coding)
     return in_open_period(moves, Periods(tenant).lock())
 
 
@@ -232,11 +247,11 @@ def _days(
 
 def still_there(plan: Sequence[PlannedMove], balances: Sequence[PositionBalance]) -> bool:
     """Whether the plan takes no more than remains, from any position or from the whole selection."""
-    taken = Counter[int | None]()
+    taken = Counter[tuple[int | None, str]]()
     for move in plan:
-        taken[move.position] += move.amount_cents
-    remaining = Counter[int | None]({balance.position: balance.cents for balance in balances})
-    pairs = [(taken.total(), remaining.total()), *((cents, remaining[position]) for position, cents in taken.items())]
+        taken[move.position, move.from_account] += move.amount_cents
+    remaining = Counter[tuple[int | None, str]]({(each.position, each.coding): each.cents for each in balances})
+    pairs = [(taken.total(), remaining.total()), *((cents, remaining[place]) for place, cents in taken.items())]
     return all(within(cents, there) for cents, there in pairs)
 
 

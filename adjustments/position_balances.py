@@ -1,7 +1,7 @@
 """What remains on an account, position by position, net of reclassifications."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import reduce
@@ -11,6 +11,7 @@ from django.db.models import Max, Q, Sum
 
 from adjustments.models import Move
 from ledger.models import Position
+from veritally.core.codings import SEPARATOR, account_of, selects
 from veritally.core.days import parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
@@ -27,6 +28,7 @@ Scope = Mapping[str, str | None]
 @dataclass(frozen=True)
 class Selection:
     account: str
+    """A pattern that names an account, so that `6000` selects every coding of it."""
     months: tuple[str, ...] = ()
     """Usage months. With none, every month."""
     scopes: tuple[Scope, ...] = ()
@@ -36,6 +38,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class PositionBalance:
+    coding: str
     position: int
     month: str
     agent: str | None
@@ -56,11 +59,12 @@ def cleaned_scope(scope: Scope) -> Scope:
 
 
 def position_balances(tenant: Tenant, selection: Selection) -> list[PositionBalance]:
-    """The selected positions that have something on the account, in position order."""
+    """The selected positions that have something on a selected coding, in order of position and coding."""
     wanted = Q(month__in=selection.months) if selection.months else Q()
     if selection.scopes and all(selection.scopes):
         wanted &= reduce(or_, (Q(**scope) for scope in selection.scopes))
-    return _by_account(tenant, {selection.account}, wanted, selection.position)[selection.account]
+    found = _balances(tenant, {selection.account}, wanted, selection.position)
+    return [balance for balance in found if selects(selection.account, balance.coding)]
 
 
 def position_balances_of_each(tenant: Tenant, selections: Sequence[Selection]) -> list[list[PositionBalance]]:
@@ -69,42 +73,47 @@ def position_balances_of_each(tenant: Tenant, selections: Sequence[Selection]) -
         return [position_balances(tenant, selections[0])]
     months = {month for selection in selections for month in selection.months}
     wanted = Q(month__in=months) if all(selection.months for selection in selections) else Q()
-    balances = _by_account(tenant, {selection.account for selection in selections}, wanted, None)
-    return [_selected(selection, balances[selection.account]) for selection in selections]
+    balances = _balances(tenant, {selection.account for selection in selections}, wanted, None)
+    return [selected(selection, balances) for selection in selections]
 
 
-def _selected(selection: Selection, balances: Sequence[PositionBalance]) -> list[PositionBalance]:
+def selected(selection: Selection, balances: Iterable[PositionBalance]) -> list[PositionBalance]:
     values_by_names = defaultdict(set)
     for scope in selection.scopes or ({},):
         values_by_names[tuple(scope)].add(tuple(scope.values()))
     return [
         balance
         for balance in balances
-        if selection.position in (None, balance.position)
+        if selects(selection.account, balance.coding)
+        and selection.position in (None, balance.position)
         and (not selection.months or balance.month in selection.months)
         and any(tuple(getattr(balance, name) for name in names) in values for names, values in values_by_names.items())
     ]
 
 
-def _by_account(
-    tenant: Tenant, accounts: set[str], wanted: Q, position: int | None
-) -> dict[str, list[PositionBalance]]:
-    positions = Position.of(tenant).filter(wanted, account__in=accounts).exclude(last_posted=None)
+def on_accounts(column: str, patterns: Iterable[str]) -> Q:
+    """Selects the rows with any coding of these patterns' accounts, and perhaps of those that differ only in case."""
+    accounts = set(map(account_of, patterns))
+    beneath = (Q(**{f"{column}__startswith": account + SEPARATOR}) for account in accounts)
+    return reduce(or_, beneath, Q(**{f"{column}__in": accounts}))
+
+
+def _balances(tenant: Tenant, patterns: set[str], wanted: Q, position: int | None) -> list[PositionBalance]:
+    positions = Position.of(tenant).filter(wanted, on_accounts("account", patterns)).exclude(last_posted=None)
     moves = Move.of(tenant).filter(wanted, position__isnull=False)
     if position is not None:
         positions, moves = positions.filter(seq=position), moves.filter(position=position)
 
-    found: dict[str, dict[int, PositionBalance]] = {account: {} for account in accounts}
-    for account, *row in positions.values_list("account", "seq", *SCOPE_FIELDS, "posted_cents", "last_posted"):
-        found[account][row[0]] = PositionBalance(*row)
+    rows = positions.values_list("account", "seq", *SCOPE_FIELDS, "posted_cents", "last_posted")
+    found = {(row[1], row[0]): PositionBalance(*row) for row in rows}
     for side, sign in (("to_account", 1), ("from_account", -1)):
-        moved = moves.filter(**{f"{side}__in": accounts}).values_list(side, "position", *SCOPE_FIELDS)
-        for account, *row in moved.annotate(Sum("amount_cents"), Max("ts")):
+        moved = moves.filter(on_accounts(side, patterns)).values_list(side, "position", *SCOPE_FIELDS)
+        for row in moved.annotate(Sum("amount_cents"), Max("ts")):
             change = PositionBalance(*row)
-            before = found[account].get(change.position) or replace(change, cents=0)
-            found[account][change.position] = replace(
+            before = found.get(key := (change.position, change.coding)) or replace(change, cents=0)
+            found[key] = replace(
                 before,
                 cents=before.cents + sign * change.cents,
                 last_posted=max(before.last_posted, change.last_posted) if sign > 0 else before.last_posted,
             )
-    return {account: [each[seq] for seq in sorted(each) if each[seq].cents] for account, each in found.items()}
+    return [found[key] for key in sorted(found) if found[key].cents]

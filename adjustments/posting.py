@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from adjustments.models import Adjustment, Move
+from adjustments.models import Adjustment, Move, Step
 from adjustments.planning import PlannedMove
 from ledger.accounts import Chart
 from ledger.balances import BalanceChanges
@@ -19,6 +19,7 @@ class PlannedAdjustment(NamedTuple):
     from_account: str
     to_account: str
     part: str | None
+    step: str | None
     moves: list[PlannedMove]
 
     @property
@@ -27,25 +28,28 @@ class PlannedAdjustment(NamedTuple):
 
 
 def as_adjustments(plan: Iterable[PlannedMove]) -> list[PlannedAdjustment]:
-    """One adjustment per month, agent and target."""
-    groups = defaultdict(list)
+    """One adjustment per month, agent, source and target. A run's steps keep their order."""
+    groups, places = defaultdict(list), dict[str | None, int]()
     for move in plan:
-        groups[move.month, move.agent, move.ts, move.from_account, move.to_account, move.part].append(move)
+        groups[move.month, move.agent, move.ts, move.from_account, move.to_account, move.part, move.step].append(move)
+        places.setdefault(move.step, len(places))
     planned = (PlannedAdjustment(*key, moves) for key, moves in groups.items())
-    return sorted(planned, key=lambda adjustment: (adjustment.month, adjustment.agent or ""))
+    return sorted(planned, key=lambda adjustment: (places[adjustment.step], adjustment.month, adjustment.agent or ""))
 
 
 def post_moves(write: Recording, chart: Chart, request: int, plan: Sequence[PlannedMove]) -> None:
     balances, prev_hash = BalanceChanges(), write.last_hash(Adjustment)
-    adjustments, moves = [], []
+    adjustments, moves, steps = [], [], []
     for seq, planned in enumerate(as_adjustments(plan), write.next_seq(Adjustment)):
         debit, credit, cents = planned.to_account, planned.from_account, planned.amount_cents
         hashed = (planned.ts, planned.agent, cents, chart.label(debit), chart.label(credit))
         hash = link_hash(prev_hash, adjustment_body(*hashed))
         adjustments.append((seq, write.decision, *hashed, debit, credit, planned.month, request, prev_hash, hash))
         moves += [move._asdict() | {"request": request, "adjustment": seq} for move in planned.moves]
+        steps += [{"adjustment": seq, "name": planned.step}] if planned.step else []
         balances.add(planned.ts, debit, credit, cents)
         prev_hash = hash
     write.append(Adjustment, adjustments)
     write.add(Move, moves)
+    write.add(Step, steps)
     balances.save(write.tenant)

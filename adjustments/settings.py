@@ -1,5 +1,6 @@
 """Changes to the set-up that weaken approval or relabel posted money, and so are guarded."""
 
+import calendar
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,16 +17,20 @@ from veritally.decisions.services import Recording
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
+
+def _amount(cents: int | None) -> str:
+    return cents_text(cents, grouped=True) if cents else "none"
+
+
 _WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "name": ("Name", quoted),
     "currency": ("Currency", str),
     "time_zone": ("Time zone", str),
     "single_person": ("Approval", lambda single: "single person" if single else "a second person"),
     "strict": ("Strict mode", lambda strict: "on" if strict else "off"),
-    "approval_threshold_cents": (
-        "Approval threshold",
-        lambda cents: cents_text(cents, grouped=True) if cents else "none",
-    ),
+    "approval_threshold_cents": ("Approval threshold", _amount),
+    "tolerance_cents": ("Tolerance", _amount),
+    "fiscal_start": ("Fiscal year's first month", calendar.month_name.__getitem__),
 }
 
 

@@ -1,11 +1,26 @@
-"""The chart of accounts."""
+"""The chart of accounts, and the codings that its segments make of them."""
 
 import json
 import re
 from collections.abc import Callable
+from functools import cached_property
 
-from ledger.models import ACCRUED, CLEARING, EXPIRED, PAYABLE, PREPAID, ROUNDING, UNALLOCATED, Account
+from ledger.models import (
+    ACCRUED,
+    CLEARING,
+    EXPIRED,
+    PAYABLE,
+    PREPAID,
+    ROUNDING,
+    UNALLOCATED,
+    Account,
+    DailyBalance,
+    Segment,
+    SegmentValue,
+)
+from veritally.core.codings import NO_VALUE, SEPARATOR, account_of, applied, joined, selects, value_at
 from veritally.core.errors import InvalidInput, NotFound, Refused
+from veritally.core.hashing import gl_label
 from veritally.core.text import quoted, required_text
 from veritally.decisions.models import Decision
 from veritally.decisions.services import Recording, recording
@@ -24,18 +39,19 @@ _STANDARD = (
     (UNALLOCATED, "Unallocated AI", Account.Type.EXPENSE),
     (ROUNDING, "AI Rounding", Account.Type.EXPENSE),
 )
-_CODE = re.compile(r"[0-9A-Za-z][0-9A-Za-z._-]{0,19}")
+CODE = re.compile(r"[0-9A-Za-z][0-9A-Za-z._-]{0,19}")
 
 
 class Chart:
-    """A tenant's accounts, found the way people refer to them."""
+    """A tenant's accounts, segments and codings, found the way people refer to them."""
 
     def __init__(self, tenant: Tenant) -> None:
+        self._tenant = tenant
         self.accounts = {account.code: account for account in sorted(Account.of(tenant), key=lambda a: a.code)}
 
     def find(self, text: str) -> Account | None:
         """By code, by label (`6000 · AI Services`, `6000 AI Services`) or by a name that only one has."""
-        wanted = " ".join(text.casefold().split())
+        wanted = _key(text)
         by_code = {code.casefold(): account for code, account in self.accounts.items()}
         named = [account for account in self.accounts.values() if account.name.casefold() == wanted]
         return (
@@ -58,8 +74,117 @@ class Chart:
     def expenses(self) -> list[Account]:
         return [account for account in self.accounts.values() if account.type == Account.Type.EXPENSE]
 
-    def label(self, code: str) -> str:
-        return self.accounts[code].label if code in self.accounts else code
+    def label(self, coding: str) -> str:
+        """`6000/SALES · AI Services`."""
+        account = self.accounts.get(account_of(coding))
+        return gl_label(coding, account.name) if account else coding
+
+    def bearers(self) -> list[Account]:
+        """The accounts that spend can be moved to: expenses, and assets other than prepayments."""
+        return [account for account in self.accounts.values() if account.bears_spend]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return list(Segment.of(self._tenant).order_by("place"))
+
+    def find_segment(self, text: str) -> Segment | None:
+        return next((each for each in self.segments if _key(text) in (_key(each.key), _key(each.name))), None)
+
+    def segment(self, text: str) -> Segment:
+        """By key or by name."""
+        if segment := self.find_segment(text):
+            return segment
+        raise InvalidInput(f"There is no segment {quoted(text)}.", code="unknown_segment", command="segment list")
+
+    def values(self, segment: Segment) -> dict[str, SegmentValue]:
+        """By code, in order."""
+        return self._values.get(segment.key, {})
+
+    def value(self, segment: Segment, text: str) -> SegmentValue:
+        """By code, or by a label, name or name in the ERP that only one has."""
+        found = self._spellings.get((segment.key, _key(text)), [])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            codes = " and ".join(each.code for each in found)
+            raise InvalidInput(f"{quoted(text)} is the name of {codes}. Give the code.", code="unknown_value")
+        raise InvalidInput(f"{segment.name} has no value {quoted(text)}.", code="unknown_value", command="segment add")
+
+    def pattern(self, text: str, *, assets: bool = False) -> str:
+        """A typed coding or pattern as it is stored. Any account in it is an expense or, with `assets`, a bearer."""
+        account, *values = self._parts(text)
+        if len(values) > len(self.segments):
+            names = "/".join(["account", *(segment.key for segment in self.segments)])
+            raise InvalidInput(f"{quoted(text)} has too many parts. A coding here is {names}.", code="unknown_account")
+        if account or not any(values):
+            found = self.get(account or text)
+            account = found.code if assets and found.bears_spend else self.expense(found.code).code
+        codes = (
+            value if value in ("", NO_VALUE) else self.value(segment, value).code
+            for segment, value in zip(self.segments, values, strict=False)
+        )
+        return joined(account, *codes)
+
+    def coding(self, text: str, *, assets: bool = False) -> str:
+        """A typed coding that can be posted to as it is."""
+        return self.complete(applied(self.pattern(text, assets=assets)))
+
+    def complete(self, coding: str) -> str:
+        """Refuse one that lacks its account or a required value."""
+        if not account_of(coding):
+            raise InvalidInput(f"{quoted(coding)} names no account.", code="unknown_account")
+        if lacking := self.lacking(coding):
+            names = " and ".join(segment.name for segment in lacking)
+            raise InvalidInput(f"{self.label(coding)} needs a value for {names}.", code="segment_required")
+        return coding
+
+    def lacking(self, coding: str) -> list[Segment]:
+        """The required segments that it has no value for. Unallocated spend and rounding need none."""
+        if account_of(coding) in (UNALLOCATED, ROUNDING):
+            return []
+        return [segment for segment in self.segments if segment.required and not value_at(coding, segment.place)]
+
+    def values_of(self, coding: str) -> dict[str, str | None]:
+        return {segment.key: value_at(coding, segment.place) for segment in self.segments}
+
+    def codings(self, pattern: str = "") -> list[str]:
+        """The accounts, and the codings that have postings, which the pattern selects."""
+        return [coding for coding in self._codings if selects(pattern, coding)]
+
+    @cached_property
+    def _codings(self) -> list[str]:
+        posted = DailyBalance.of(self._tenant).values_list("account", flat=True).distinct() if self.segments else ()
+        return sorted({*self.accounts, *posted})
+
+    @cached_property
+    def _values(self) -> dict[str, dict[str, SegmentValue]]:
+        found: dict[str, dict[str, SegmentValue]] = {}
+        for value in sorted(SegmentValue.of(self._tenant), key=lambda value: value.code):
+            found.setdefault(value.segment, {})[value.code] = value
+        return found
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, str], list[SegmentValue]]:
+        values = [value for of_segment in self._values.values() for value in of_segment.values()]
+        found: dict[tuple[str, str], list[SegmentValue]] = {}
+        for value in values:
+            for spelling in {_key(text) for text in (value.label, value.name, value.erp_name) if text}:
+                found.setdefault((value.segment, spelling), []).append(value)
+        return found | {(value.segment, _key(value.code)): [value] for value in values}
+
+    def _parts(self, text: str) -> list[str]:
+        """An account's name may hold the separator too."""
+        head = text.partition("·")[0]
+        if SEPARATOR not in head:
+            return [text.strip()]
+        account = self.find(text)
+        if account and (not self.segments or _key(text).endswith(_key(account.name))):
+            return [account.code]
+        return [part.strip() for part in head.split(SEPARATOR)] if self.segments else [text]
+
+
+def _key(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def open_standard_accounts(write: Recording) -> None:
@@ -90,7 +215,7 @@ def open_expired_credits(tenant: Tenant, actor: Actor) -> Account:
 def create_account(tenant: Tenant, actor: Actor, *, code: str, name: str, type: str = "expense") -> Account:
     actor.require(Permission.MANAGE)
     code = code.strip()
-    if not _CODE.fullmatch(code):
+    if not CODE.fullmatch(code):
         raise InvalidInput(f"An account code is up to 20 letters, digits, dots or dashes, not {quoted(code)}.")
     if type not in Account.Type.values:
         raise InvalidInput(f"An account's type is one of {', '.join(Account.Type.values)}.")

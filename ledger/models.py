@@ -1,4 +1,4 @@
-"""Accounts, positions, the ledger chain, daily balances and closed periods.
+"""Accounts, segments, positions, the ledger chain, daily balances and closed periods.
 
 An entry is one row holding both of its lines, so it balances by construction: it debits
 `gl` and credits the clearing account, by the same amount.
@@ -13,6 +13,7 @@ from veritally.core.hashing import entry_body, gl_label
 from veritally.tenants.models import TenantOwned
 
 PREPAID = "1400"
+PREPAID_CONTRACTS = "1410"
 CLEARING = "2000"
 ACCRUED = "2100"
 PAYABLE = "2200"
@@ -45,9 +46,50 @@ class Account(TenantOwned):
     def label(self) -> str:
         return gl_label(self.code, self.name)
 
+    @property
+    def bears_spend(self) -> bool:
+        """An expense, or an asset such as capitalised work. Prepayments move only by their own kinds of request."""
+        prepayment = self.type == self.Type.ASSET and self.code in (PREPAID, PREPAID_CONTRACTS)
+        return self.type != self.Type.LIABILITY and not prepayment
+
     def state(self) -> dict[str, Any]:
         """The account as the decision chain records it."""
         return {f"account {self.code}": {"name": self.name, "type": str(self.type)}}
+
+
+class Segment(TenantOwned):
+    """A way of coding spend beside its account, such as department."""
+
+    place = models.PositiveSmallIntegerField(help_text="Of its value in a coding, counted from 1.")
+    key = models.CharField(max_length=30)
+    name = models.CharField(max_length=100)
+    required = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "key"], name="one_segment_per_key"),
+            models.UniqueConstraint(fields=["tenant", "place"], name="one_segment_per_place"),
+        ]
+
+    def state(self) -> dict[str, Any]:
+        return {f"segment {self.key}": {"place": self.place, "name": self.name, "required": self.required}}
+
+
+class SegmentValue(TenantOwned):
+    segment = models.CharField(max_length=30, help_text="Its key.")
+    code = models.CharField(max_length=20)
+    name = models.CharField(max_length=100)
+    erp_name = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "segment", "code"], name="one_value_per_code")]
+
+    @property
+    def label(self) -> str:
+        return self.code if self.name == self.code else gl_label(self.code, self.name)
+
+    def state(self) -> dict[str, Any]:
+        return {f"value {self.segment} {self.code}": {"name": self.name, "erp_name": self.erp_name}}
 
 
 class Position(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 
 from ledger.accounts import Chart
 from ledger.balances import BalanceChanges
@@ -10,6 +11,7 @@ from ledger.metering import unswept as unswept
 from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING_SOURCE, UNALLOCATED, Entry, TrueUpBasis
 from ledger.periods import lock_in
 from ledger.positions import Dimensions, OpenPosition, OpenPositions
+from veritally.core.codings import account_of
 from veritally.core.days import last_day, month_end_or_today
 from veritally.core.errors import Refused
 from veritally.core.hashing import entry_body, link_hash
@@ -39,7 +41,7 @@ class Posting:
         self.first_open_day = lock_in(write).first_open_day
         self.provider_months: set[tuple[str, str]] = set()
         self._not_before: dict[tuple[str, str], str] = {}
-        self._labels = {code: account.label for code, account in self.chart.accounts.items()}
+        self._label = cache(self.chart.label)
         self._smallest = smallest_cents(write.tenant.currency)
         self._balances = BalanceChanges()
         self._pending: list[tuple[object, ...]] = []
@@ -98,8 +100,8 @@ class Posting:
     def _enter(self, usage_day: str, position: OpenPosition, cents: int, not_before: str) -> None:
         day = max(usage_day, self.first_open_day, not_before)
         _, source, provider, account, agent, principal, model, policy = position.dimensions
-        attributed = int(account != UNALLOCATED or (policy is not None and source != INVOICE_SOURCE))
-        hashed = (day, source, model, agent, principal, policy, cents, self._labels[account], attributed)
+        attributed = int(account_of(account) != UNALLOCATED or (policy is not None and source != INVOICE_SOURCE))
+        hashed = (day, source, model, agent, principal, policy, cents, self._label(account), attributed)
         hash = link_hash(self._hash, entry_body(self._seq, *hashed))
         self._pending.append(
             (self._seq, self.write.decision, *hashed, account, provider, position.seq, usage_day, self._hash, hash)

@@ -18,7 +18,16 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
 DEFAULT_SLUG = "default"
-EDITABLE = ("name", "currency", "time_zone", "single_person", "strict", "approval_threshold_cents")
+EDITABLE = (
+    "name",
+    "currency",
+    "time_zone",
+    "single_person",
+    "strict",
+    "approval_threshold_cents",
+    "tolerance_cents",
+    "fiscal_start",
+)
 
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
 
@@ -109,4 +118,8 @@ def _cleaned(settings: dict[str, Any]) -> dict[str, Any]:
         settings["strict"] = False
     if (settings.get("approval_threshold_cents") or 0) < 0:
         raise InvalidInput("The approval threshold cannot be negative.")
+    if (settings.get("tolerance_cents") or 0) < 0:
+        raise InvalidInput("The tolerance cannot be negative. It applies in both directions.")
+    if settings.get("fiscal_start", 1) not in range(1, 13):
+        raise InvalidInput("The fiscal year starts in a month from 1 to 12.")
     return settings

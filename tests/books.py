@@ -14,7 +14,8 @@ from django.test import Client
 
 from adjustments import services
 from adjustments.planning import parse_reclassification
-from ledger.models import Entry
+from ledger.accounts import Chart
+from ledger.models import DailyBalance, Entry
 from ledger.tenancy import change_settings, create_tenant
 from veritally.audit.verification import verify
 from veritally.cli.commands import veritally
@@ -24,6 +25,7 @@ from veritally.closing.findings import TITLES
 from veritally.closing.invoices import NewInvoice, add_invoice
 from veritally.closing.reconciliation import reconciliation
 from veritally.closing.true_up import request_true_up
+from veritally.core.codings import account_of
 from veritally.core.money import cents_text
 from veritally.decisions.models import Decision
 from veritally.exports import write_export
@@ -191,6 +193,13 @@ class Books:
         """The closing balances that are not zero."""
         found = trial_balance(self.reader, parse_filters(self.reader, filters))
         return {balance.code: cents_text(balance.closing) for balance in found if balance.closing}
+
+    def codings(self):
+        """The balances that are not zero, by coding, of the accounts that bear spend."""
+        bearers, cents = {account.code for account in Chart(self.tenant).bearers()}, Counter()
+        for day in DailyBalance.of(self.tenant):
+            cents[day.account] += day.debit_cents - day.credit_cents
+        return {code: cents_text(net) for code, net in cents.items() if net and account_of(code) in bearers}
 
     def provider_months(self):
         cents = Counter()

@@ -125,6 +125,8 @@ INSTALLED_APPS = [
     "veritally.gate",
     "veritally.ingest",
     "veritally.pulls",
+    "veritally.allocations",
+    "veritally.contracts",
     "veritally.audit",
     "veritally.closing",
     "veritally.web",

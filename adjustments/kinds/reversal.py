@@ -55,7 +55,7 @@ def plan_reversal(tenant: Tenant, state: RequestState) -> list[PlannedMove]:
 def moved_on(tenant: Tenant, requests: Collection[int]) -> dict[int, Refused]:
     """Those of these posted requests that cannot be reversed, because a later one took their spend further."""
     onward = active_moves(tenant).filter(
-        position=OuterRef("position"), from_account=OuterRef("to_account"), seq__gt=OuterRef("seq")
+        position=OuterRef("position"), from_account=OuterRef("to_account"), decision__gt=OuterRef("decision")
     )
     moves = Move.of(tenant).filter(request__in=list(requests))
     followed = moves.annotate(later=Subquery(onward.order_by("-seq").values("request")[:1]))

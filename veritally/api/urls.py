@@ -3,7 +3,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from veritally.api import adjustments, books, decisions, feeds, gate, proof, usage
+from veritally.api import adjustments, batches, books, decisions, feeds, gate, invoices, month_end, proof, usage
 
 urlpatterns = [
     path("healthz", books.HealthView.as_view()),
@@ -21,6 +21,9 @@ urlpatterns = [
     path("v1/requests/<int:seq>/approve", adjustments.ApproveView.as_view()),
     path("v1/requests/<int:seq>/reject", adjustments.RejectView.as_view()),
     path("v1/requests/<int:seq>/reverse", adjustments.ReverseView.as_view()),
+    *invoices.ROUTES,
+    *month_end.ROUTES,
+    *batches.ROUTES,
     *decisions.ROUTES,
     *gate.ROUTES,
     *proof.ROUTES,

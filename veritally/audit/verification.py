@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db import connection
 
-from ledger.models import Account
+from ledger.models import Account, Segment, SegmentValue
 from veritally.audit.access import access_problems
 from veritally.audit.anchors import check_anchors
 from veritally.audit.origins import origin_of, origin_of_usage
@@ -201,8 +201,9 @@ class _Verification:
 
     def _check_state(self) -> None:
         current = self._tenant.state()
-        for account in Account.of(self._tenant):
-            current |= account.state()
+        for model in (Account, Segment, SegmentValue):
+            for row in model.of(self._tenant):
+                current |= row.state()
         for key, (value, seq) in self._state.items():
             if key not in current or current.pop(key) != value:
                 self._decisions.fail(seq, f"recorded {printable(key)}, which was since changed outside Veritally")

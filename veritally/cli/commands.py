@@ -6,12 +6,14 @@ import click
 
 _COMMANDS_BY_MODULE = {
     "adjusting": "reclassify request",
+    "allocations": "allocation driver",
     "anchoring": "anchor",
     "backups": "backup restore",
     "bills": "true-up settle prepaid accrue",
     "books": "balances verify sweep migrate",
     "chart": "account rule",
     "closing": "close reopen reconcile invoice",
+    "contracts": "contract",
     "erp": "erp",
     "exporting": "export",
     "feeds": "feeds pull",
@@ -19,8 +21,11 @@ _COMMANDS_BY_MODULE = {
     "held": "held",
     "importing": "import imports",
     "mcp": "mcp",
+    "measured": "measured",
+    "month_end": "month-end",
     "people": "tenant user key",
     "prices": "price rate",
+    "segments": "segment people",
     "serving": "serve demo grant",
 }
 _MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names.split()}

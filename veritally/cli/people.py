@@ -32,6 +32,7 @@ def _show_tenants(context: Context, *tenants: Tenant) -> None:
     records = [
         {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person", "strict")}
         | {"approval_threshold": None if t.approval_threshold_cents is None else cents_text(t.approval_threshold_cents)}
+        | {"tolerance": t.tolerance_cents and cents_text(t.tolerance_cents), "fiscal_start": t.fiscal_start}
         | {"chain_id": t.chain_id}
         for t in tenants
     ]
@@ -68,13 +69,15 @@ def list_tenants(context: Context) -> None:
 @click.option("--single-person/--two-person", default=None, help="Whether reclassifications post without approval.")
 @click.option("--strict/--no-strict", default=None, help="Whether undoing, voiding and the like need approval too.")
 @click.option("--approval-threshold", metavar="AMOUNT", help="Smaller requests need no approval; 0 for none.")
+@click.option("--tolerance", metavar="AMOUNT", help="The month-end run trues up invoices that differ by no more.")
+@click.option("--fiscal-start", type=int, metavar="MONTH_NUMBER", help="The fiscal year's first month.")
 @command(writes=True)
-def set_tenant(context: Context, approval_threshold: str | None, **options: Any) -> None:
+def set_tenant(context: Context, **options: Any) -> None:
     """Change a tenant's settings."""
     settings = {name: value for name, value in options.items() if value is not None}
-    if approval_threshold is not None:
-        currency = settings.get("currency", context.tenant.currency).strip().upper()
-        settings["approval_threshold_cents"] = parse_cents(approval_threshold, currency) or None
+    currency = settings.get("currency", context.tenant.currency).strip().upper()
+    for name in settings.keys() & {"approval_threshold", "tolerance"}:
+        settings[f"{name}_cents"] = parse_cents(settings.pop(name), currency) or None
     change_settings(context.tenant, context.actor, **settings)
     _show_tenants(context, context.tenant)
 

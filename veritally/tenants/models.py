@@ -24,7 +24,7 @@ def new_chain_id() -> str:
 
 class Tenant(models.Model):
     SETTINGS = ("slug", "name", "currency", "time_zone", "single_person", "approval_threshold_cents", "is_demo")
-    LATER_SETTINGS = {"strict": False}
+    LATER_SETTINGS = {"strict": False, "tolerance_cents": None, "fiscal_start": 1}
     """Those that older decision chains never recorded, with the value that they have until one does."""
 
     slug = models.SlugField(unique=True)
@@ -35,6 +35,10 @@ class Tenant(models.Model):
     single_person = models.BooleanField(default=True)
     approval_threshold_cents = models.BigIntegerField(null=True, blank=True)
     strict = models.BooleanField(default=False)
+    tolerance_cents = models.BigIntegerField(null=True, blank=True)
+    """The month-end run trues up a difference from an invoice that is no larger."""
+    fiscal_start = models.PositiveSmallIntegerField(default=1)
+    """The number of the fiscal year's first month."""
     is_demo = models.BooleanField(default=False)
     unrecorded_access = models.JSONField(null=True, editable=False)
     """What an earlier release never recorded about access, as found at the upgrade, until the next write records it."""
@@ -55,8 +59,7 @@ class Tenant(models.Model):
     def state(self) -> dict[str, Any]:
         """The settings as the decision chain records them. Money is a string there."""
         values = {name: getattr(self, name) for name in (*self.SETTINGS, *self.LATER_SETTINGS)}
-        threshold = values["approval_threshold_cents"]
-        values["approval_threshold_cents"] = None if threshold is None else str(threshold)
+        values |= {name: str(cents) for name, cents in values.items() if name.endswith("_cents") and cents is not None}
         return {f"setting {name}": value for name, value in values.items()}
 
 

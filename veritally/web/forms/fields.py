@@ -8,7 +8,9 @@ from typing import IO, Any
 from django import forms
 from django.utils.html import format_html
 
+from ledger.accounts import Chart
 from ledger.models import Account
+from veritally.core.codings import NO_VALUE, SEPARATOR, joined
 from veritally.core.text import storable
 from veritally.ingest.overlap.finding import Choice
 
@@ -72,6 +74,32 @@ def secret(label: str, *, hint: str = "", **attributes: Any) -> forms.Field:
 
 def choice(label: str, choices: Any = (), **attributes: Any) -> forms.Field:
     return AsTyped(label, forms.Select(attributes, choices))
+
+
+class CodingWidget(forms.MultiWidget):
+    """A list of accounts, and one for each segment. A script may send the whole coding under the field's own name."""
+
+    def __init__(self, chart: Chart, accounts: Iterable[Account], blank: str, unset: str, attributes: Any) -> None:
+        lists: dict[str, Any] = {"": forms.Select(attributes, account_choices(blank, accounts))}
+        for segment in chart.segments:
+            values = [(code, value.label) for code, value in chart.values(segment).items()]
+            none = [(NO_VALUE, f"No {segment.name.lower()}")] if unset else []
+            choices = [("", f"{segment.name}: {unset or 'none'}"), *values, *none]
+            lists[segment.key] = forms.Select({"aria-label": segment.name}, choices)
+        super().__init__(lists)
+
+    def decompress(self, value: Any) -> list[str]:
+        return str(value or "").split(SEPARATOR)
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return joined(*super().value_from_datadict(data, files, name))
+
+
+def coding(
+    label: str, chart: Chart, accounts: Iterable[Account], *, blank: str, unset: str = "", **attributes: Any
+) -> forms.Field:
+    """Set it in `prepare`. With `unset`, which words a segment that is left out ("as it is"), it gives a pattern."""
+    return AsTyped(label, CodingWidget(chart, accounts, blank, unset, attributes))
 
 
 def radios(**choices: tuple[str, str]) -> forms.Field:

@@ -1,5 +1,7 @@
 """A tenant's settings."""
 
+import calendar
+
 from django import forms
 from django.http import HttpResponse
 
@@ -26,6 +28,14 @@ class SettingsForm(PageForm):
         "None",
         hint="A whole request smaller than this posts without a second person",
     )
+    tolerance = fields.amount(
+        "Invoice tolerance, in {currency}",
+        "None",
+        hint="The month-end run trues up an invoice that differs from the books by no more than this",
+    )
+    fiscal_start = fields.Number(
+        "The fiscal year starts in", forms.Select(choices=list(enumerate(calendar.month_name))[1:])
+    )
 
     def prepare(self) -> None:
         tenant, threshold = self.tenant, self.tenant.approval_threshold_cents
@@ -33,6 +43,8 @@ class SettingsForm(PageForm):
         self.initial["approval"] = "single" if tenant.single_person else "second"
         self.initial["strict"] = tenant.strict or tenant.single_person
         self.initial["threshold"] = cents_text(threshold) if threshold else ""
+        self.initial["tolerance"] = cents_text(tenant.tolerance_cents) if tenant.tolerance_cents else ""
+        self.initial["fiscal_start"] = tenant.fiscal_start
         self.offer("time_zone", ((zone, zone) for zone in tenancy.time_zones()))
         used = tenancy.has_usage(tenant)
         self.style("currency", {"disabled": used or tenancy.has_amounts(tenant)})
@@ -45,9 +57,9 @@ class SettingsForm(PageForm):
         # A disabled field is not sent, and keeps its value.
         values = {name: typed if name in self.data else self.initial[name] for name, typed in self.typed.items()}
         single = values.pop("approval") == "single"
-        threshold = parse_cents(values.pop("threshold").strip() or "0", values["currency"].strip().upper())
+        currency = values["currency"].strip().upper()
+        for field, setting in (("threshold", "approval_threshold_cents"), ("tolerance", "tolerance_cents")):
+            values[setting] = parse_cents(values.pop(field).strip() or "0", currency) or None
         values["strict"] = not single and (values["strict"] if "strict" in self.data else self.tenant.strict)
-        change_settings(
-            self.tenant, self.actor, **values, single_person=single, approval_threshold_cents=threshold or None
-        )
+        change_settings(self.tenant, self.actor, **values, single_person=single)
         return self.page.redirect("settings", saying="The settings are saved.")

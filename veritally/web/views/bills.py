@@ -4,6 +4,7 @@ from io import BytesIO
 
 from django.http import FileResponse, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
+from django.urls import path
 
 from adjustments.kinds.reclassification import ReclassificationKind
 from adjustments.models import Request
@@ -115,3 +116,10 @@ def document(page: PageContext, seq: int) -> FileResponse:
         raise NotFound(f"There is no invoice {seq}.")
     content, name = BytesIO(invoices.document_of(invoice)), printable(invoice.document_name or "")
     return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
+
+
+ROUTES = [
+    path("reconciliation", reconciliation_page, name="reconciliation"),
+    path("reconciliation/provider", bill_page, name="bill"),
+    path("invoices/<int:seq>/document", document, name="invoice-document"),
+]

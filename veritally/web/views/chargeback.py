@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from django.http.response import HttpResponseBase
+from django.urls import path
 
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
@@ -62,3 +63,8 @@ def _bearers(page: PageContext, filters: Filters, grouping: str) -> tuple[list[t
         if cents
     ]
     return rows, max(0, len(net) - MAX_ROWS)
+
+
+ROUTES = [
+    path("chargeback", chargeback, name="chargeback"),
+]

@@ -1,6 +1,7 @@
 """The close: a month's checklist, its record, and reopening it."""
 
 from django.http import HttpResponse
+from django.urls import path
 
 from adjustments.requests import pending
 from ledger.models import PeriodChange
@@ -63,3 +64,8 @@ def close_page(page: PageContext) -> HttpResponse:
         review=review_context(page, month),
         **month_context(page, month),
     )
+
+
+ROUTES = [
+    path("close", close_page, name="close"),
+]

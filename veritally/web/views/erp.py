@@ -4,6 +4,7 @@ from functools import partial
 from io import BytesIO
 
 from django.http import FileResponse, HttpResponse
+from django.urls import path
 
 from veritally.closing.batches import journals_of, open_months, unbatched
 from veritally.closing.erp_files import LAYOUTS, earlier_batch
@@ -60,3 +61,9 @@ def batch_download(page: PageContext, seq: int) -> FileResponse:
     return FileResponse(
         BytesIO(content), as_attachment=True, filename=f"{name}.csv", content_type="text/csv; charset=utf-8"
     )
+
+
+ROUTES = [
+    path("erp", erp_page, name="erp"),
+    path("erp/<int:seq>", batch_download, name="batch"),
+]

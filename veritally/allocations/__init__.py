@@ -1,0 +1,1 @@
+"""Standing allocations, and the drivers that they split spend by."""

@@ -1,0 +1,5 @@
+"""ERP batches."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

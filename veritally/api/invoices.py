@@ -1,0 +1,5 @@
+"""Invoices and reconciliation."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

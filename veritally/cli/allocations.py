@@ -1,0 +1,3 @@
+"""allocation and driver."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""measured."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""month-end."""
+
+COMMANDS = ()

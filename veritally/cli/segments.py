@@ -1,0 +1,3 @@
+"""segment and people."""
+
+COMMANDS = ()

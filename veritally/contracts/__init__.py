@@ -1,0 +1,1 @@
+"""Seats and commitments, expensed month by month."""

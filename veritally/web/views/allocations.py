@@ -1,0 +1,5 @@
+"""Allocations and drivers."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

@@ -1,0 +1,5 @@
+"""Contracts."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []
