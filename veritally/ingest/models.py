@@ -13,7 +13,7 @@ from veritally.chains.models import NanosField, Record
 from veritally.tenants.models import TenantOwned, User
 
 
-class Usage(Record):
+class UsageRow(Record):
     """One call or bill line, or a later change to one. A row's true amount is the sum over its identity."""
 
     class Effect(models.TextChoices):
@@ -22,7 +22,6 @@ class Usage(Record):
         REVERSAL = "reversal"
         REINSTATEMENT = "reinstatement"
 
-    book = "usage"
     committed = (
         "seq", "decision", "feed", "identity", "bucket", "effect", "original", "position", "day", "at", "nanos",
         "input_tokens", "output_tokens", "item", "detail",
@@ -45,15 +44,82 @@ class Usage(Record):
     )
 
     class Meta(Record.Meta):
+        abstract = True
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return dict(json.loads(self.detail or "{}"))
+
+
+class Usage(UsageRow):
+    """What is booked. Its position is one of the ledger's."""
+
+    book = "usage"
+
+    class Meta(UsageRow.Meta):
         verbose_name, verbose_name_plural = "usage row", "usage"
         indexes = [
             models.Index(fields=["identity"], name="usage_by_identity"),
             models.Index(fields=["tenant", "day", "position"], name="usage_by_day"),
         ]
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return dict(json.loads(self.detail or "{}"))
+
+class MeasuredUsage(UsageRow):
+    """What a measuring feed saw. It is not in the books, and its position is a MeasuredPosition."""
+
+    book = "measured"
+
+    class Meta(UsageRow.Meta):
+        verbose_name, verbose_name_plural = "measured row", "measured usage"
+        indexes = [
+            models.Index(fields=["identity"], name="measured_by_identity"),
+            models.Index(fields=["tenant", "day", "position"], name="measured_by_day"),
+        ]
+
+
+class MeasuredPosition(Record):
+    """Whose some measured rows of one write and one day are, and the coding that they were given."""
+
+    book = "measured_positions"
+    committed = ("seq", "decision", "feed", "month", "day", "provider", "account", "agent", "principal", "model", "own")
+
+    feed = models.TextField()
+    month = models.CharField(max_length=7)
+    day = models.DateField()
+    provider = models.TextField()
+    account = models.TextField()
+    agent = models.TextField(null=True)
+    principal = models.TextField(null=True)
+    model = models.TextField(null=True)
+    own = models.TextField(null=True, help_text="What the rows themselves said of their coding, to code them again.")
+
+    class Meta(Record.Meta):
+        indexes = [models.Index(fields=["tenant", "month"], name="measured_position_by_month")]
+
+
+class Recoding(Record):
+    """A measured position's coding under later rules. The latest one stands."""
+
+    book = "recodings"
+    committed = ("seq", "decision", "position", "account")
+
+    position = models.BigIntegerField()
+    account = models.TextField()
+
+    class Meta(Record.Meta):
+        indexes = [models.Index(fields=["tenant", "position", "seq"], name="recoding_by_position")]
+
+
+class MeasuringFeed(Record):
+    """Says that a feed only measures, for as long as the write that said so is not undone."""
+
+    book = "measuring_feeds"
+    committed = ("seq", "decision", "feed")
+
+    feed = models.TextField()
+
+    class Meta(Record.Meta):
+        pass
 
 
 class Import(Record):

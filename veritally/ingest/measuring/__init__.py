@@ -1,0 +1,1 @@
+"""Feeds that book nothing, and only say whose a bill was."""
