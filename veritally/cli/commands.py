@@ -22,7 +22,7 @@ _COMMANDS_BY_MODULE = {
     "importing": "import imports",
     "mcp": "mcp",
     "measured": "measured",
-    "month_end": "month-end",
+    "month_end": "month-end recurring",
     "people": "tenant user key",
     "prices": "price rate",
     "segments": "segment people",
