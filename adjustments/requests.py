@@ -13,6 +13,7 @@ from adjustments.kinds.base import RequestKind, kind_named
 from adjustments.models import Move, Outcome, Request
 from adjustments.planning import PlannedMove, in_open_period
 from adjustments.posting import PlannedAdjustment, as_adjustments
+from adjustments.steps import PlannedStep, steps_in
 from ledger.periods import Lock, Periods
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
@@ -85,6 +86,10 @@ class RequestState:
         return as_adjustments(self.plan)
 
     @cached_property
+    def steps(self) -> list[PlannedStep]:
+        return steps_in(self.plan, self.request.terms)
+
+    @cached_property
     def rules(self) -> list[Rule]:
         return self.kind.rules(self)
 
@@ -127,7 +132,7 @@ class RequestState:
                 }
                 for planned in self.adjustments
             ],
-        }
+        } | ({"steps": [step.as_json() for step in self.steps]} if self.steps else {})
 
 
 def approver_of(outcome: Outcome) -> str | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from adjustments.kinds.base import Terms, kind_named
+from adjustments.kinds.base import Plan, Terms, kind_named
 from adjustments.kinds.reclassification import ReclassificationKind
 from adjustments.kinds.reversal import ReversalKind
 from adjustments.models import Outcome, Request
@@ -61,7 +61,8 @@ def reverse(tenant: Tenant, actor: Actor, *, request: int, reason: str, key: str
     """Undo a posted request with linked entries the other way, dated in an open period."""
     actor.require(Permission.PREPARE)
     original = find_request(tenant, request).request
-    about = {name: value for name, value in original.terms.items() if name in ("provider", "month", "rule") and value}
+    kept = ("provider", "month", "rule", "steps")
+    about = {name: value for name, value in original.terms.items() if name in kept and value}
     terms = {"reverses": request, "of": original.kind} | about
     return submit(tenant, actor, kind=ReversalKind.name, terms=terms, reason=reason, key=key)
 
@@ -130,9 +131,20 @@ def _posted_unapproved(tenant: Tenant, actor: Actor, plan: Sequence[PlannedMove]
 
 
 def submit(
-    tenant: Tenant, actor: Actor, *, kind: str, terms: Terms, reason: str, key: str | None, previewed: str | None = None
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    kind: str,
+    terms: Terms,
+    reason: str,
+    key: str | None,
+    previewed: str | None = None,
+    plan: Plan | None = None,
 ) -> RequestState:
-    """Record a request, and post it if it needs no second person. A plan other than the one `previewed` is refused."""
+    """Record a request, and post it if it needs no second person. A plan other than the one `previewed` is refused.
+
+    A caller that has held the lock since it worked out the `plan` may hand it over.
+    """
     actor.require(Permission.PREPARE)
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     key = None if key is None else required_text(key, "idempotency key", 200)
@@ -144,7 +156,7 @@ def submit(
             if (earlier.kind, earlier.terms, earlier.reason) != (kind, terms, reason):
                 raise Refused(f"This key was used for request {earlier.seq}, which differs.", code="key_reused")
             return find_request(tenant, earlier.seq)
-        plan = in_open_period(handler.plan(tenant, terms), Periods(tenant).lock())
+        plan = in_open_period(handler.plan(tenant, terms) if plan is None else plan, Periods(tenant).lock())
         if previewed is not None and previewed != handler.as_previewed(plan):
             raise Refused(handler.preview_differs, code="preview_differs")
         if refusal := obstacle(tenant, handler, terms, plan):

@@ -36,6 +36,8 @@ class RequestKind:
     """It moves spend between expense accounts."""
     mirrored = False
     """It copies what accounts payable booked in the ERP, and so never goes back there."""
+    has_steps = False
+    """Its moves are of several sorts, so ask each for its position, its accounts or its step."""
     irreversible: str | None = None
     """Why it cannot be reversed, to follow "Request 7"."""
     verb, approved = "post", "Approved and posted."

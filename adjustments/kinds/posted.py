@@ -6,8 +6,9 @@ from django.db.models import Q
 
 from adjustments.kinds.base import KINDS, RequestKind, kind_named
 from adjustments.kinds.reversal import ReversalKind
-from adjustments.models import Adjustment, Move, Request
+from adjustments.models import Adjustment, Move, Request, Step
 from adjustments.requests import requests_about
+from adjustments.steps import sort_of
 from veritally.tenants.models import Tenant
 
 
@@ -22,6 +23,16 @@ class PostedKinds:
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant, self._names = tenant, dict[int, str]()
+        self._steps = dict[int, str]()
+
+    def label_of(self, move: Move) -> str:
+        """That of its kind or, within a month-end run, of its step: "Accrual", "Contract"."""
+        if not (kind := self.of(move)).has_steps:
+            return kind.label
+        if move.adjustment not in self._steps:
+            steps = Step.of(self._tenant).filter(decision=move.decision)
+            self._steps |= steps.values_list("adjustment", "name")
+        return sort_of(self._steps.get(move.adjustment)).replace("-", " ").title() or kind.label
 
     def of(self, row: Adjustment | Move) -> RequestKind:
         if row.request not in self._names:
