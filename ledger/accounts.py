@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from ledger.models import (
     ACCRUED,
@@ -24,6 +24,7 @@ from veritally.core.hashing import gl_label
 from veritally.core.text import quoted, required_text
 from veritally.decisions.models import Decision
 from veritally.decisions.services import Recording, recording
+from veritally.formats.columns import SegmentNames
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
@@ -108,7 +109,15 @@ class Chart:
         if found:
             codes = " and ".join(each.code for each in found)
             raise InvalidInput(f"{quoted(text)} is the name of {codes}. Give the code.", code="unknown_value")
-        raise InvalidInput(f"{segment.name} has no value {quoted(text)}.", code="unknown_value", command="segment add")
+        message = f"{segment.name} has no value {quoted(text)}."
+        raise InvalidInput(message, code="unknown_value", command="segment add", segment=segment.key, value=text)
+
+    def has_value(self, segment: Segment, text: str) -> bool:
+        return (segment.key, _key(text)) in self._spellings
+
+    def names_in_files(self) -> list[SegmentNames]:
+        """What readers need to find rows' own values."""
+        return [SegmentNames((each.key, each.name), partial(self.has_value, each)) for each in self.segments]
 
     def pattern(self, text: str, *, assets: bool = False) -> str:
         """A typed coding or pattern as it is stored. Any account in it is an expense or, with `assets`, a bearer."""

@@ -92,6 +92,20 @@ class SegmentValue(TenantOwned):
         return {f"value {self.segment} {self.code}": {"name": self.name, "erp_name": self.erp_name}}
 
 
+class Assignment(Record):
+    """A line of the people list: from a day on, a principal's or an agent's new spend takes this segment value."""
+
+    book = "people"
+    committed = ("seq", "decision", "kind", "name", "key", "segment", "value", "starts")
+
+    kind = models.CharField(max_length=16, help_text="principal or agent.")
+    name = models.TextField()
+    key = models.BigIntegerField(db_index=True, help_text="A hash of the kind and the name, whatever its letter case.")
+    segment = models.CharField(max_length=30, help_text="Its key.")
+    value = models.CharField(max_length=20, null=True, help_text="Its code, or null for none.")
+    starts = models.CharField(max_length=10, null=True, help_text="The first day, or null for always.")
+
+
 class Position(Record):
     """One month's spend with one set of dimensions: the unit that is rounded to cents."""
 

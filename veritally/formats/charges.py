@@ -115,6 +115,8 @@ class Findings:
     """What a column's values prove about its date order or decimal mark."""
     fields: dict[str, str] = field(default_factory=dict)
     """For each field of the generic table that is read, its column."""
+    segment_titles: set[str] = field(default_factory=set)
+    """The columns that are read as segments."""
 
     def note(self, code: str, text: str, option: str | None = None) -> None:
         if len(self.notes) < 50 and (note := Note(code, text, option)) not in self.notes:

@@ -32,6 +32,13 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
+class SegmentNames:
+    titles: tuple[str, str]
+    """Its key and its name."""
+    has_value: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
 class Conventions:
     """How to read what a source leaves unsaid."""
 
@@ -69,6 +76,8 @@ class Conventions:
     skip_lines: Collection[int] = ()
     total_rows: str | None = None
     """`skip` or `book`, for rows that look like totals and read as charges."""
+    segments: Sequence[SegmentNames] = ()
+    """The tenant's, in order."""
 
 
 class CellError(Exception):

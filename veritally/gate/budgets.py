@@ -14,7 +14,6 @@ from ledger.models import INVOICE_SOURCE, Position
 from veritally.chains import engine
 from veritally.core.days import add_months, first_day, instant_text, month_of
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text, round_to_cents
-from veritally.gate.models import Reservation
 from veritally.gate.reservations import accounts_in, misdated_reservations, open_reservations
 from veritally.policies.limits import Budget, Scope, limits_in
 from veritally.policies.names import plain_name
@@ -90,10 +89,11 @@ def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str |
     uses = []
     for budget in budgets:
         totals = _covered(budget, spent[budget.scope])
-        cents = sum(total.cents for total in totals) + (moved[budget.name] if budget.scope == Scope.ACCOUNT else 0)
+        cents, of_account = sum(total.cents for total in totals), budget.scope == Scope.ACCOUNT
+        cents += sum(added for coding, added in moved.items() if budget.covers(coding)) if of_account else 0
         nanos = cents * NANOS_PER_CENT + sum(total.rest for total in totals)
         held = sum(total.nanos for found in reserved[budget.scope] for total in _covered(budget, found))
-        respelled = not budget.pattern and any(total.cents and total.name != budget.name for total in totals)
+        respelled = not (of_account or budget.pattern) and any(t.cents and t.name != budget.name for t in totals)
         uses.append(BudgetUse(budget, cents, nanos, held, respelled))
     return uses
 
@@ -106,14 +106,13 @@ def month_against_budget(tenant: Tenant, month: str) -> list[BudgetUse]:
         return budget_use(tenant, limits_in(document_before(tenant, end)).budgets, month, now)
 
 
-def _key(scope: Scope, name: str | None) -> str | None:
-    return name if scope == Scope.ACCOUNT else plain_name(name)
-
-
 def _covered(budget: Budget, totals: dict[str | None, list[_Total]]) -> list[_Total]:
+    if budget.scope == Scope.ACCOUNT:
+        covered = (found for name, found in totals.items() if any(map(budget.covers, accounts_in(name or ""))))
+        return [total for found in covered for total in found]
     if budget.pattern:
         return [total for name, found in totals.items() if budget.covers(name) for total in found]
-    return totals.get(_key(budget.scope, budget.name), [])
+    return totals.get(plain_name(budget.name), [])
 
 
 def _totals(
@@ -127,17 +126,14 @@ def _totals(
         return totals
     named = _narrowed(rows, scope, [budget for budget in budgets if budget.scope == scope]).values_list(scope.value)
     for name, cents, rest in named.annotate(cents=sums[0], rest=sums[1]):
-        for key in accounts_in(name) if scope == Scope.ACCOUNT else [plain_name(name)]:
-            totals[key].append(_Total(name, cents, rest))
+        totals[plain_name(name)].append(_Total(name, cents, rest))
     return totals
 
 
 def _narrowed(rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget]) -> QuerySet[Any]:
     """Without the rows of other names, where the names can be listed."""
-    names = {_key(scope, budget.name) for budget in budgets}
-    if scope == Scope.ACCOUNT:
-        return rows if rows.model is Reservation else rows.filter(account__in=names)
-    if any(budget.pattern for budget in budgets):
+    names = {plain_name(budget.name) for budget in budgets}
+    if scope == Scope.ACCOUNT or any(budget.pattern for budget in budgets):
         return rows
     spellings = {name for name in rows.values_list(scope.value, flat=True).distinct() if plain_name(name) in names}
     return rows.filter(**{f"{scope}__in": spellings})

@@ -120,7 +120,7 @@ def budget_subject(tenant: Tenant, scope: str, name: str | None) -> tuple[Scope,
             raise InvalidInput("A budget for all spend takes no name.")
         return Scope.TENANT, None
     name = required_text(name or "", scope)
-    return Scope(scope), Chart(tenant).expense(name).code if scope == Scope.ACCOUNT else name
+    return Scope(scope), Chart(tenant).pattern(name) if scope == Scope.ACCOUNT else name
 
 
 def _without(limits: Limits, scope: Scope, name: str | None) -> tuple[Budget, ...]:

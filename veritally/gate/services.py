@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from ledger.accounts import Chart
-from ledger.attribution import attribute, possible_accounts
+from ledger.attribution import Attribution
 from veritally.chains.writer import head_seq
+from veritally.core.codings import account_of
 from veritally.core.days import month_of
 from veritally.core.errors import Forbidden, Refused
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text
@@ -18,8 +18,8 @@ from veritally.gate.budgets import BudgetUse, budget_use
 from veritally.gate.calls import Call
 from veritally.gate.models import Answer, Release, Ruling, Verdict
 from veritally.gate.reservations import reserve
-from veritally.policies.limits import Budget, Limits, Mode, Scope, limits_in
-from veritally.policies.rules import Rule, rules_in
+from veritally.policies.limits import Budget, Limits, Mode, Scope, current_limits, limits_in
+from veritally.policies.rules import rules_in
 from veritally.policies.versions import current_document
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
@@ -63,16 +63,16 @@ def judge(tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str],
 
 def _covers(budget: Budget, call: Answer, accounts: Sequence[str]) -> bool:
     if budget.scope == Scope.ACCOUNT:
-        return budget.name in accounts
+        return any(map(budget.covers, accounts))
     return budget.scope == Scope.TENANT or budget.covers(getattr(call, budget.scope))
 
 
-def _accounts(rules: Sequence[Rule], call: Answer) -> list[str]:
+def _accounts(tenant: Tenant, attribution: Attribution, call: Answer) -> list[str]:
     """Where its usage could land. That may name a provider where the call did not."""
-    if call.gl or call.provider not in _UNNAMED:
+    if account_of(call.gl or "") or call.provider not in _UNNAMED:
         return [call.account]
     caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
-    return sorted({call.account, *possible_accounts(rules, caller)})
+    return sorted({call.account, *attribution.possible(caller, str(tenant.today()), call.gl)})
 
 
 def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> AnswerState:
@@ -90,8 +90,8 @@ def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason
     actor.require_signed_in("A call is ruled on")
     reason = required_text(reason, "reason", MAX_REASON_CHARS)
     with recording(tenant, actor, f"gate.{kind.value}") as write:
-        state, document = find_answer(tenant, actor, answer), current_document(tenant)
-        limits, accounts = limits_in(document), _accounts(rules_in(document), state.answer)
+        state, limits = find_answer(tenant, actor, answer), current_limits(tenant)
+        accounts = _accounts(tenant, Attribution(tenant), state.answer)
         _check_open(state, kind)
         _describe(write, state.answer)
         write.outcome, write.reason = Verdict.DENY.value, reason
@@ -130,8 +130,8 @@ def is_own(tenant: Tenant, actor: Actor, state: AnswerState) -> bool:
 
 def judge_again(tenant: Tenant, state: AnswerState) -> Judgement:
     """What the policy would say about the call now, for whoever is about to rule on it."""
-    document = current_document(tenant)
-    return judge(tenant, limits_in(document), state.answer, _accounts(rules_in(document), state.answer), state.now)
+    accounts = _accounts(tenant, Attribution(tenant), state.answer)
+    return judge(tenant, current_limits(tenant), state.answer, accounts, state.now)
 
 
 def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
@@ -144,9 +144,9 @@ def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
 
 def _answer(write: Recording, call: Call, key: str | None) -> int:
     tenant, document = write.tenant, current_document(write.tenant)
-    limits, rules = limits_in(document), rules_in(document)
+    limits, attribution = limits_in(document), Attribution(tenant, rules=rules_in(document))
     caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
-    account, _ = attribute(Chart(tenant), rules, caller | {"provider": call.provider or UNKNOWN}, call.gl)
+    account, _ = attribution.of(caller | {"provider": call.provider or UNKNOWN}, str(tenant.today()), call.gl)
     answer = Answer(
         seq=write.next_seq(Answer),
         key=key,
@@ -158,7 +158,7 @@ def _answer(write: Recording, call: Call, key: str | None) -> int:
         asked_at=write.now,
         **asdict(call),
     )
-    accounts = _accounts(rules, answer)
+    accounts = _accounts(tenant, attribution, answer)
     judgement = judge(tenant, limits, answer, accounts, write.now)
     let_through = limits.mode == Mode.MONITOR and judgement.verdict != Verdict.ALLOW
     answer.verdict = write.outcome = judgement.verdict.value

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from veritally.core.codings import selects
 from veritally.core.money import NANOS_PER_CENT, cents_text, to_nanos
 from veritally.core.patterns import matches
 from veritally.policies.names import plain_name, same_name
@@ -33,7 +34,7 @@ class Budget:
 
     scope: Scope
     name: str | None
-    """An account's code, or an agent, a principal or a pattern of them as it was typed. None for the tenant."""
+    """A pattern of codings, or an agent, a principal or a pattern of them as it was typed. None for the tenant."""
     cents: int
 
     @property
@@ -53,6 +54,8 @@ class Budget:
         return self.name == name if self.scope == Scope.ACCOUNT else same_name(self.name, name)
 
     def covers(self, name: str | None) -> bool:
+        if self.scope == Scope.ACCOUNT:
+            return selects(self.name or "", name or "")
         return self.is_named(name) or (self.pattern is not None and matches(self.pattern, plain_name(name)))
 
     def as_json(self) -> dict[str, Any]:

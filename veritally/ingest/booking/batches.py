@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import compress, count, groupby, repeat
 from operator import attrgetter
 
-from ledger.attribution import attribute
+from ledger.attribution import Attribution
 from ledger.models import USAGE_SOURCE
 from ledger.positions import Dimensions, OpenPosition
 from ledger.posting import MAX_POSITION_UNITS, Posting
@@ -47,7 +47,6 @@ from veritally.ingest.review.grounds import Ground
 from veritally.ingest.review.screen import Screen
 from veritally.ingest.staging import Staged
 from veritally.ingest.terms_used import TermsUsed
-from veritally.policies.rules import current_rules
 from veritally.pricing.valuing import PRICE, Valuer, price_notes
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
@@ -72,7 +71,7 @@ class Booking:
         self._posting, self._write, self._feed, self._result, self._live = posting, posting.write, feed, result, live
         tenant = self._write.tenant
         self._matcher = Matcher(Valuer(tenant), tenant.currency, step, accept_smaller)
-        self._rules = current_rules(tenant)
+        self._attribution = Attribution(tenant, posting.chart)
         self._dimensions = lru_cache(maxsize=1 << 15)(self._attribute)
         self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
         self._current, self._terms, self._repeated_ids, self._screen = current, TermsUsed(), 0, screen
@@ -114,16 +113,16 @@ class Booking:
             )
 
     def _attribute(
-        self, month: str, caller: tuple[str, str | None, str | None, str | None, str | None]
+        self, day: str, caller: tuple[str, str | None, str | None, str | None, str | None]
     ) -> Dimensions | str:
         """The position that new spend goes to, or why it has none."""
         provider, model, agent, principal, gl = caller
         values = {"provider": provider, "model": model, "agent": agent, "principal": principal}
         try:
-            account, policy = attribute(self._posting.chart, self._rules, values, gl)
+            account, policy = self._attribution.of(values, day, gl)
         except InvalidInput as error:
             return error.message
-        return Dimensions(month, USAGE_SOURCE, provider, account, agent, principal, model, policy)
+        return Dimensions(day[:7], USAGE_SOURCE, provider, account, agent, principal, model, policy)
 
     def _book_batch(self, day: str, batch: list[Charge], calls: Calls) -> tuple[list[Charge], list[Hold]]:
         """Returns the charges with an identity that are now in the books, and those to hold."""
@@ -135,7 +134,8 @@ class Booking:
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
         replaced = replaced_identities(tenant, self._feed, identities - known.keys()) if self._live else set()
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
-        placed = {caller: self._dimensions(day[:7], caller) for caller in dict.fromkeys(callers)}
+        since = self._attribution.unchanged_since(day)
+        placed = {caller: self._dimensions(since, caller) for caller in dict.fromkeys(callers)}
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
         positions.look_up(usable.values())
         all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)

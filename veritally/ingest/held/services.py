@@ -11,6 +11,7 @@ from adjustments.guarding import guard, mark, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from ledger.accounts import Chart
+from ledger.attribution import own_pattern
 from veritally.core.batches import batched
 from veritally.core.errors import InvalidInput, Note, Refused
 from veritally.core.money import round_to_cents
@@ -121,7 +122,7 @@ def _retry(review: Review, feed: str, rows: QuerySet[HeldRow], given: Choice | N
             return valued
         try:
             if charge.gl:
-                chart.expense(charge.gl)
+                own_pattern(chart, charge.gl)
         except InvalidInput as error:
             return Hold(charge, HeldRow.Reason.NO_ACCOUNT, error.message)
         return None
