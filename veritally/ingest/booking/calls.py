@@ -10,7 +10,7 @@ from veritally.formats.vendors.litellm_calls import BACKGROUND, CALL, FETCH, FET
 from veritally.ingest.booking.matching import Known, as_another_call, conflict, known_rows
 from veritally.ingest.booking.times import MINUTE_MS, is_start, may_be_same_minute, milliseconds, same_start
 from veritally.ingest.held.queue import ANOTHER_CALL, Hold
-from veritally.ingest.models import Usage
+from veritally.ingest.models import Usage, UsageRow
 
 _MAY_BE_JOBS = (JOB, FETCH, RESPONSE)
 _AT = " (at "
@@ -22,7 +22,8 @@ _SHORT = re.compile(r"([A-Za-z]+[-_])?[^ ]{0,15}( .*)?|[a-z_-]+( .*)?")
 class Calls:
     """For one day of one feed."""
 
-    def __init__(self, posting: Posting, feed: str, day: str) -> None:
+    def __init__(self, posting: Posting, feed: str, day: str, usage: type[UsageRow] = Usage) -> None:
+        self._usage = usage
         self._write, self._positions, self._feed, self._day = posting.write, posting.positions, feed, day
         self._known: dict[str, Known] = {}
         self._sought: set[str] = set()
@@ -91,7 +92,7 @@ class Calls:
     def _later(self) -> defaultdict[tuple[str, int], list[str]]:
         """The day's calls that reused an id, by that id and their minute."""
         later = defaultdict[tuple[str, int], list[str]](list)
-        rows = Usage.of(self._write.tenant).filter(day=self._day, feed=self._feed, identity__contains=_AT)
+        rows = self._usage.of(self._write.tenant).filter(day=self._day, feed=self._feed, identity__contains=_AT)
         for name in rows.values_list("identity", flat=True).distinct():
             if found := re.fullmatch(r"(.*) \(at ([0-9-]{10}T[0-9:.]{12}Z)\)", name or ""):
                 later[found[1], milliseconds(found[2]) // MINUTE_MS].append(found[0])

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from ledger.models import Position
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.decisions.services import Recording
 from veritally.ingest.models import FeedDay, Import, Usage
+from veritally.ingest.tables import BOOKED, Tables
 from veritally.tenants.models import Tenant
 
 
@@ -22,7 +22,7 @@ class DaySpend(NamedTuple):
     nanos: int
 
 
-def spend_on(tenant: Tenant, day: str) -> list[DaySpend]:
+def spend_on(tenant: Tenant, day: str, tables: Tables = BOOKED) -> list[DaySpend]:
     live = f"CASE WHEN effect = '{Usage.Effect.REVERSAL.value}' THEN -1 ELSE 1 END"
     imports = f"SELECT decision FROM {Import._meta.db_table} WHERE tenant_id = %(tenant)s"
     # Only an import reverses rows, and the one being booked is not recorded yet.
@@ -35,16 +35,19 @@ def spend_on(tenant: Tenant, day: str) -> list[DaySpend]:
                   SELECT feed, position, SUM({live}) AS live, SUM(CASE WHEN bucket THEN {live} ELSE 0 END) AS buckets,
                          SUM(CASE WHEN identity IS NULL AND {from_file} THEN {live} ELSE 0 END) AS unidentified,
                          CAST(SUM(nanos) AS bigint) AS nanos
-                  FROM {Usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
+                  FROM {tables.usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
                   GROUP BY feed, position
-                ) u JOIN {Position._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
+                ) u JOIN {tables.positions._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
                 GROUP BY feed, provider HAVING SUM(live) > 0 ORDER BY feed, provider""",
             {"tenant": tenant.pk, "day": day},
         )
         return [DaySpend._make([*row[:5], int(row[5]) * NANOS_PER_UNIT + int(row[6])]) for row in cursor.fetchall()]
 
 
-def note_spend(write: Recording, feed: str, day: str, providers: Collection[str], *, buckets: bool, live: bool) -> None:
+def note_spend(
+    write: Recording, feed: str, day: str, providers: Collection[str], *, buckets: bool, live: bool, booked: bool = True
+) -> None:
+    """What is only measured never stands, so it overlaps nothing."""
     if not providers:
         return
     with connection.cursor() as cursor:
@@ -53,7 +56,7 @@ def note_spend(write: Recording, feed: str, day: str, providers: Collection[str]
             "(tenant_id, day, feed, provider, buckets, live, standing, received_at) "
             "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, feed, provider, buckets, live) "
             "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
-            [(write.tenant.pk, day, feed, provider, buckets, live, True, write.now) for provider in providers],
+            [(write.tenant.pk, day, feed, provider, buckets, live, booked, write.now) for provider in providers],
         )
 
 
