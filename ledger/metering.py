@@ -9,13 +9,14 @@ from django.db.models import F, Q, QuerySet, Sum
 
 from ledger.models import INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, Position, TrueUpBasis
 from ledger.periods import Periods
+from veritally.core.codings import account_of
 from veritally.core.money import NANOS_PER_CENT, apportion, round_to_cents, smallest_cents
 from veritally.tenants.models import Tenant
 
 ProviderMonth = tuple[str, str]
 
 # What an entry from an invoice is for. It carries this as its `policy`.
-TRUE_UP, TAX, CREDITS = "true-up", "tax and fees", "credits"
+TRUE_UP, TAX, CREDITS, EXCHANGE = INVOICE_PARTS = ("true-up", "tax and fees", "credits", "exchange difference")
 
 OWN_SHARE_CENTS = 100
 """An account whose positions' rounding comes to this much bears it itself."""
@@ -80,7 +81,7 @@ def rounding_due(tenant: Tenant, among: Collection[ProviderMonth] | None = None)
             continue
         for code, remainder, swept in sorted(accounts[provider, month]):
             share = round_to_cents(remainder, smallest) if abs(round_to_cents(remainder)) >= OWN_SHARE_CENTS else 0
-            if code != ROUNDING and share != swept:
+            if account_of(code) != ROUNDING and share != swept:
                 due.append((provider, month, code, share - swept))
                 left -= share - swept
         if left:

@@ -13,7 +13,7 @@ from veritally.closing import invoices
 from veritally.closing.checklist import checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
 from veritally.closing.findings import TITLES, Item, with_waivers
-from veritally.closing.reconciliation import active_invoices, invoice_json, reconciliation, reconciliations
+from veritally.closing.reconciliation import active_invoices, invoices_json, reconciliation, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward
 from veritally.closing.tables import reconciliation_table
 from veritally.core.days import first_day, last_day, parse_month
@@ -140,7 +140,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
     found = reconciliation(context.reader.whole_books, new.provider, new.month)
     accrued = found.against_accrual and cents_text(found.against_accrual, grouped=True)
     context.answer(
-        invoice_json(new),
+        invoices_json(context.reader.whole_books, [new])[0],
         printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
         f"Unexplained for {new.month}: {cents_text(found.unexplained, grouped=True)}.",
         *(
@@ -155,7 +155,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
 @command()
 def list_invoices(context: Context) -> None:
     """List the invoices that stand."""
-    records = list(map(invoice_json, active_invoices(context.reader.whole_books)))
+    records = invoices_json(context.reader.whole_books, active_invoices(context.reader.whole_books))
     names = ("invoice", "provider", "month", "number", "total", "document_name")
     headers = [name.split("_")[0].capitalize() for name in names]
     context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))
@@ -168,7 +168,10 @@ def list_invoices(context: Context) -> None:
 def void(context: Context, seq: int, reason: str) -> None:
     """Void a mistaken invoice, by its place in `invoice list`. What was posted for it stays."""
     voided = invoices.void_invoice(context.tenant, context.actor, seq=seq, reason=reason)
-    context.answer(invoice_json(voided), printable(f"Voided {voided.number} from {voided.provider}."))
+    context.answer(
+        invoices_json(context.reader.whole_books, [voided])[0],
+        printable(f"Voided {voided.number} from {voided.provider}."),
+    )
 
 
 COMMANDS = (close, reopen, reconcile, invoice)

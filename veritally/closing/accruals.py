@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from adjustments.kinds.base import ASK_AGAIN, Plan
+from adjustments.kinds.base import Plan
 from adjustments.models import Move
 from adjustments.planning import REVERSING, PlannedMove
-from adjustments.requests import active_moves, active_requests
-from ledger.metering import TRUE_UP
-from ledger.models import ACCRUED
+from adjustments.requests import active_moves
+from ledger.metering import INVOICE_PARTS, TRUE_UP
+from ledger.models import ACCRUED, TrueUpBasis
 from ledger.periods import Periods
-from veritally.closing.reconciliation import Reconciliation, reconciliation
+from veritally.closing.reconciliation import Reconciliation
 from veritally.core.days import add_months, first_day, last_day
 from veritally.core.errors import Refused
 from veritally.tenants.models import Tenant
@@ -27,13 +27,13 @@ def plan_release(tenant: Tenant, bill: Reconciliation) -> list[PlannedMove]:
     ]
 
 
-def release_in(plan: Plan) -> list[PlannedMove]:
-    return [move for move in plan if move.part == REVERSING]
+def to_ledger(plan: Plan) -> list[PlannedMove]:
+    """What a plan's true-ups post to the ledger."""
+    return [move for move in plan if move.part in INVOICE_PARTS]
 
 
-def without_release(plan: Plan) -> list[PlannedMove]:
-    """What a true-up posts to the ledger."""
-    return [move for move in plan if move.part != REVERSING]
+def to_adjustments(plan: Plan) -> list[PlannedMove]:
+    return [move for move in plan if move.part not in INVOICE_PARTS]
 
 
 def bearers(bill: Reconciliation, part: str, spend: dict[str, int]) -> dict[str, int]:
@@ -43,22 +43,16 @@ def bearers(bill: Reconciliation, part: str, spend: dict[str, int]) -> dict[str,
     return dict(sorted((bill.accruals + Counter({} if part == TRUE_UP else spend)).items()))
 
 
-def release_changed(tenant: Tenant, provider: str, month: str, plan: Plan) -> Refused | None:
-    if Periods(tenant).lock().covers(month):  # Both halves of a release then fall on one day, and cancel.
-        return None
-    if release_in(plan) == plan_release(tenant, reconciliation(tenant, provider, month)):
-        return None
-    return Refused(f"The month's accrual has changed since this true-up was asked for. {ASK_AGAIN}", code="changed")
-
-
-def released_since(tenant: Tenant, accrual: int) -> Refused | None:
-    """The refusal to reverse an accrual that a true-up has taken back already."""
-    own = Move.of(tenant).filter(request=accrual).latest("seq")
-    later = active_moves(tenant).filter(position=None, provider=own.provider, month=own.month, seq__gt=own.seq)
-    if release := later.filter(request__in=active_requests(tenant, "true-up").values("seq")).first():
-        return Refused(
-            f"The true-up of request {release.request} has already replaced this accrual with the invoice, "
-            "so the cost is booked once.",
-            code="moved_on",
-        )
+def released_since(tenant: Tenant, request: int) -> Refused | None:
+    """The refusal to reverse a request whose accrual a later true-up has taken back already."""
+    accrued = Move.of(tenant).filter(request=request, position=None, from_account=ACCRUED)
+    for provider, month, decision in {(m.provider, m.month, m.decision) for m in accrued if m.ts <= last_day(m.month)}:
+        true_ups = TrueUpBasis.of(tenant).filter(provider=provider, month=month, decision__gt=decision)
+        later = active_moves(tenant).filter(position=None, provider=provider, month=month, to_account=ACCRUED)
+        if release := later.filter(decision__in=true_ups.values("decision")).first():
+            return Refused(
+                f"The true-up of request {release.request} has already replaced this accrual with the invoice, "
+                "so the cost is booked once.",
+                code="moved_on",
+            )
     return None

@@ -7,7 +7,7 @@ from datetime import date
 from adjustments.kinds.base import ASK_AGAIN, Plan, RequestKind, Terms, kind_named, register
 from adjustments.planning import REVERSING, PlannedMove, within
 from adjustments.prepaid import prepaid_balances
-from adjustments.requests import RequestState, waiting_about
+from adjustments.requests import RequestState
 from adjustments.services import submit
 from adjustments.splits import parse_cents
 from ledger.accounts import Chart, open_expired_credits
@@ -17,13 +17,13 @@ from veritally.chains.writer import tenant_lock
 from veritally.closing.accruals import released_since
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import reconciliation
+from veritally.closing.waiting import refuse_if_waiting
+from veritally.core.codings import account_of
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.money import cents_from_text, cents_text
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
-
-BILL_KINDS = ("true-up", "settlement", "drawdown")
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,6 @@ def request_entry(
             raise TypeError(f"not a kind of entry: {entry.kind}")
         terms = kind.terms(tenant, actor, entry)
         return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key)
-
-
-def refuse_if_waiting(tenant: Tenant, provider: str, month: str) -> None:
-    """Each of these is worked out from what the others have posted, so one bill has one waiting at a time."""
-    if waiting := waiting_about(tenant, provider, month, BILL_KINDS):
-        raise Refused(
-            f"Request {waiting.seq}, a {waiting.kind} for {provider} in {month}, is waiting for approval. "
-            "Decide on it first.",
-            code="request_waiting",
-        )
 
 
 class BillKind(RequestKind):
@@ -89,7 +79,7 @@ class EntryKind(RequestKind):
     """Otherwise it belongs to the month of its date."""
 
     def account(self, tenant: Tenant, actor: Actor, typed: str) -> str | None:
-        """The code of the expense account, if this kind has one."""
+        """The coding that bears it, if this kind has one."""
         return None
 
     def terms(self, tenant: Tenant, actor: Actor, entry: NewEntry) -> Terms:
@@ -100,7 +90,7 @@ class EntryKind(RequestKind):
         month = parse_month(entry.month) if self.has_month else month_of(day)
         if month > month_of(day):
             raise InvalidInput(f"The month {month} has not begun on {day}.")
-        if (account := self.account(tenant, actor, entry.account)) == UNALLOCATED:
+        if (account := self.account(tenant, actor, entry.account)) and account_of(account) == UNALLOCATED:
             raise InvalidInput("Choose the account that bears it: only metered spend can wait as unallocated.")
         amount = cents_text(parse_cents(entry.amount, tenant.currency)) if entry.amount.strip() else None
         terms = {"provider": parse_provider(tenant, entry.provider), "month": month, "amount": amount}
@@ -152,7 +142,9 @@ class ExpiryKind(EntryKind):
     name, has_month = "expiry", False
 
     def account(self, tenant: Tenant, actor: Actor, typed: str) -> str:
-        return (Chart(tenant).expense(typed) if typed else open_expired_credits(tenant, actor)).code
+        """A coding that leaves out the account, such as `/SALES`, is on the usual one."""
+        usual = "" if account_of(typed).strip() else open_expired_credits(tenant, actor).code
+        return Chart(tenant).coding(usual + typed.strip())
 
     def plan(self, tenant: Tenant, terms: Terms) -> Plan:
         return [_move(terms, terms["to"], PREPAID, _positive_cents(terms), terms["date"] or tenant.today())]
@@ -165,7 +157,7 @@ class AccrualKind(EntryKind):
     def account(self, tenant: Tenant, actor: Actor, typed: str) -> str:
         if not typed.strip():
             raise InvalidInput("Choose the expense account for the accrual.")
-        return Chart(tenant).expense(typed).code
+        return Chart(tenant).coding(typed, assets=True)
 
     def plan(self, tenant: Tenant, terms: Terms) -> Plan:
         cents, month = _positive_cents(terms), terms["month"]

@@ -9,13 +9,13 @@ from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.models import Move
-from adjustments.requests import waiting_about
 from adjustments.splits import parse_cents
 from ledger.models import Position
 from ledger.true_ups import expect_usage
 from veritally.chains.models import Document
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import active_invoices, reconciliation
+from veritally.closing.waiting import refuse_if_waiting
 from veritally.core.days import month_of, parse_month
 from veritally.core.errors import InvalidInput, NotFound, Refused, TooLarge, Waiting
 from veritally.core.money import cents_text
@@ -184,10 +184,7 @@ def _cleaned(tenant: Tenant, invoice: NewInvoice) -> dict[str, Any]:
 
 
 def _require_no_request(tenant: Tenant, record: dict[str, Any]) -> None:
-    if waiting := waiting_about(tenant, record["provider"], record["month"], ("true-up", "settlement")):
-        raise Refused(
-            f"Request {waiting.seq}, a {waiting.kind} of this bill, is waiting for approval. Decide on it first."
-        )
+    refuse_if_waiting(tenant, record["provider"], record["month"], ("true-up", "settlement"))
 
 
 def _write(write: Recording, record: dict[str, Any]) -> int:

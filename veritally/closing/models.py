@@ -34,6 +34,59 @@ class Invoice(Record):
     class Meta(Record.Meta):
         pass
 
+    @property
+    def usage_cents(self) -> int:
+        """What it charges before tax, credits and prepaid credits."""
+        return self.total_cents + self.prepaid_cents + self.credit_cents - self.tax_cents
+
+
+class ForeignAmount(Record):
+    """An invoice's figures in its own currency. The invoice itself has them in the books'."""
+
+    book = "foreign_amounts"
+    committed = (
+        "seq", "decision", "invoice", "currency", "total_cents", "tax_cents", "credit_cents", "prepaid_cents", "rate",
+        "account",
+    )  # fmt: skip
+
+    invoice = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    total_cents = models.BigIntegerField()
+    tax_cents = models.BigIntegerField()
+    credit_cents = models.BigIntegerField()
+    prepaid_cents = models.BigIntegerField()
+    rate = models.TextField(help_text="What one unit is worth in the books' currency, as accounts payable booked it.")
+    account = models.TextField(help_text="The code of the account for exchange differences.")
+
+    class Meta(Record.Meta):
+        pass
+
+    @property
+    def usage_cents(self) -> int:
+        return self.total_cents + self.prepaid_cents + self.credit_cents - self.tax_cents
+
+
+class RecurringAccrual(Record):
+    """A cost that the month-end run accrues until its invoice comes, or the ending of one."""
+
+    book = "recurring_accruals"
+    committed = (
+        "seq", "decision", "provider", "account", "amount_cents", "first_month", "last_month", "ends", "made_by",
+        "made_at",
+    )  # fmt: skip
+
+    provider = models.TextField()
+    account = models.TextField(help_text="A coding.")
+    amount_cents = models.BigIntegerField()
+    first_month = models.CharField(max_length=7)
+    last_month = models.CharField(max_length=7, null=True)
+    ends = models.BigIntegerField(null=True)
+    made_by = models.TextField()
+    made_at = models.CharField(max_length=24)
+
+    class Meta(Record.Meta):
+        pass
+
 
 class ErpSetup(Record):
     """The ERP settings and the account mapping, as they stood from one change to the next."""

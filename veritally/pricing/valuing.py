@@ -69,7 +69,7 @@ class Valuer:
         self._tenant = tenant
         self._quote = lru_cache(maxsize=1 << 14)(self._find_quote)
         self._fitting = lru_cache(maxsize=1 << 14)(self._find_fitting)
-        self._rate = lru_cache(maxsize=1 << 12)(self._find_rate)
+        self.rate = lru_cache(maxsize=1 << 12)(self._find_rate)
 
     def value(self, charge: Charge, earlier: dict[str, Any] | None = None) -> Charge:
         """`earlier` is the detail of the booked row that this one repeats or restates, whose price and rate stand."""
@@ -82,7 +82,7 @@ class Valuer:
         try:
             if currency != self._tenant.currency and amount:
                 kept = earlier.get(ORIGINAL, {})
-                rate = Decimal(kept["rate"]) if kept.get("currency") == currency else self._rate(currency, charge.day)
+                rate = Decimal(kept["rate"]) if kept.get("currency") == currency else self.rate(currency, charge.day)
                 if rate is None:
                     raise NoRate(currency)
                 detail[ORIGINAL] = {"currency": currency, "amount": nanos_text(to_nanos(amount)), "rate": plain(rate)}

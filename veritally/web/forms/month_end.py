@@ -10,7 +10,7 @@ from adjustments.splits import parse_cents
 from ledger.accounts import Chart, expired_credits
 from ledger.models import UNALLOCATED
 from ledger.periods import Periods
-from veritally.closing.accruals import without_release
+from veritally.closing.accruals import to_ledger
 from veritally.closing.entries import NewEntry, request_entry
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
@@ -122,7 +122,7 @@ class TrueUpForm(ProviderForm, RequestForm):
         shown = super().shows() | self.month_facts() | {"Invoices": facts.invoices(self.bill.invoices)}
         shown |= {f"Accrued on {code}": facts.amount(cents) for code, cents in self.bill.accruals.items() if cents}
         shown |= {f"To post as {part}": facts.amount(cents) for part, cents in self.bill.due.items()}
-        lines = without_release(spread)
+        lines = to_ledger(spread)
         return shown | {f"Share of {each.part} on {each.to_account}": facts.amount(each.amount_cents) for each in lines}
 
     def matters(self, label: str) -> bool:

@@ -10,16 +10,16 @@ from adjustments.kinds.reclassification import ReclassificationKind
 from adjustments.models import Request
 from adjustments.posting import as_adjustments
 from adjustments.prepaid import prepaid_balances
-from adjustments.requests import request_states, waiting_about
+from adjustments.requests import request_states
 from ledger.accounts import Chart
 from veritally.closing import invoices
 from veritally.closing.checklist import open_earlier_bills
 from veritally.closing.differences import comparisons
-from veritally.closing.entries import BILL_KINDS
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import NO_INVOICE, figure_titles, reconciliation, reconciliations
 from veritally.closing.tables import reconciliation_table
 from veritally.closing.true_up import spread_true_up
+from veritally.closing.waiting import waiting_on_bills
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_text
 from veritally.core.text import printable
@@ -89,7 +89,7 @@ def bill_page(page: PageContext) -> HttpResponse:
         "reconciliation",
         bill=found,
         first_step=found.state == NO_INVOICE and not credits,
-        waiting=waiting_about(page.reader.whole_books, provider, month, BILL_KINDS),
+        waiting=waiting_on_bills(page.reader.whole_books, month).get(provider),
         due=due,
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
