@@ -14,7 +14,7 @@ from veritally.api.access import TenantView
 from veritally.api.paging import page
 from veritally.audit.status import chain_status, verify_now
 from veritally.reports.filters import parse_filters
-from veritally.reports.queries.balances import balances_json
+from veritally.reports.queries.balances import balances_json, parse_split
 from veritally.reports.queries.journal import entries_matching
 from veritally.reports.writers.chain_rows import with_fields
 from veritally.tenants.models import Tenant
@@ -40,10 +40,13 @@ class EntriesView(TenantView):
 
 
 class BalancesView(TenantView):
-    @extend_schema(parameters=[inputs.FilterQuery], responses=shapes.answers(shapes.Balances))
+    @extend_schema(parameters=[inputs.BalancesQuery], responses=shapes.answers(shapes.Balances))
     def get(self, request: Request) -> Response:
         """The trial balance, beside the chains' status."""
-        balances = balances_json(self.reader, parse_filters(self.reader, inputs.FilterQuery.read(request.query_params)))
+        query = inputs.BalancesQuery.read(request.query_params)
+        balances = balances_json(
+            self.reader, parse_filters(self.reader, query), parse_split(self.reader, query.get("by"))
+        )
         return Response(balances | {"verification": chain_status(self.tenant).as_json()})
 
 

@@ -36,16 +36,25 @@ class Texts(s.ListField):
         return super().to_internal_value(data if isinstance(data, list) else [data])
 
 
+class Repeated(s.ListField):
+    """A query parameter that may be given more than once."""
+
+    child = Text()
+
+
 class Input(s.Serializer):
     def get_fields(self) -> dict[str, s.Field]:
         return {name.removesuffix("_"): field for name, field in super().get_fields().items()}
 
     @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
-        for name, values in data.lists() if hasattr(data, "getlist") else ():
-            if len(values) > 1:
-                raise s.ValidationError({name[:60]: "It is given more than once. Give it once."})
-        serializer = cls(data=data.dict() if hasattr(data, "getlist") else data)
+        if hasattr(data, "getlist"):
+            repeatable = {name for name, field in cls().fields.items() if isinstance(field, Repeated)}
+            for name, values in data.lists():
+                if len(values) > 1 and name not in repeatable:
+                    raise s.ValidationError({name[:60]: "It is given more than once. Give it once."})
+            data = {name: values if name in repeatable else values[0] for name, values in data.lists()}
+        serializer = cls(data=data)
         for name in sorted(data.keys() - serializer.fields.keys()) if isinstance(data, Mapping) else ():
             known = ", ".join(serializer.fields) or "none"
             raise s.ValidationError({name[:60]: f"It is not known here. The names known are: {known}."})
@@ -67,7 +76,12 @@ class Period(Input):
 
 
 class FilterQuery(Period, Dimensions):
-    account = Text(help_text="An account's code.")
+    account = Text(help_text="An account's code, or a coding such as `6000/SALES`.")
+    segment = Repeated(required=False, help_text="`KEY=CODE`, or `KEY=-` for spend without a value.")
+
+
+class BalancesQuery(FilterQuery):
+    by = Repeated(required=False, help_text="The key of a segment to split each account by.")
 
 
 class PageQuery(Input):
@@ -89,6 +103,9 @@ class RequestPageQuery(PageQuery):
 
 class FeedQuery(Input):
     feed = Text(help_text="The feed within which ids are matched. The default is the format's.")
+    measure = s.BooleanField(
+        required=False, help_text="Book nothing, and keep it to say whose a bill was. It is remembered for the feed."
+    )
 
 
 class ImportQuery(FeedQuery):
@@ -114,8 +131,8 @@ class ImportQuery(FeedQuery):
 
 @example(**{"from": "6900"}, to=["6000=60%", "5100=40%"], month="2026-06", amount="1.00", reason="Shared")
 class ReclassificationInput(Dimensions):
-    from_ = Text(required=True, help_text="The account that the spend is on.")
-    to = Texts(help_text='Targets such as "6000", "6000=60%" or "6000=12.50".')
+    from_ = Text(required=True, help_text="The account or coding that the spend is on.")
+    to = Texts(help_text='Targets such as "6000", "6000/SALES", "6000=60%" or "6000=12.50".')
     reason = Text(required=True)
     month = Texts(required=False, help_text="Usage months as YYYY-MM. The default is every month.")
     amount = Text(allow_null=True, help_text="The default is all that remains.")
@@ -148,4 +165,4 @@ class GateInput(Input):
     estimate = Text(required=True, help_text="The expected cost in the books' currency: a decimal string or a number.")
     principal = Text(allow_null=True)
     provider = Text(allow_null=True)
-    gl = Text(allow_null=True, help_text="The account to charge. The default is the one that the rules give.")
+    gl = Text(allow_null=True, help_text="The account or coding to charge. The default is the one that the rules give.")

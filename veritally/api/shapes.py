@@ -40,6 +40,8 @@ class UsageResult(s.Serializer):
     rows, accepted, duplicates, restated, held, skipped, entries = (s.IntegerField() for _ in range(7))
     exact_total, posted_total, already_booked, estimated_total = (s.CharField() for _ in range(4))
     estimated = s.IntegerField(help_text="The rows that were priced from their tokens.")
+    measured = s.BooleanField(required=False, help_text="Its feed only measures, so nothing was booked.")
+    measured_total = s.CharField(required=False, help_text="What it added to the feed's measured cost.")
     held_reasons, skipped_reasons = (s.DictField(child=s.IntegerField()) for _ in range(2))
     notes = s.ListField(child=s.CharField())
     note_details = s.ListField(
@@ -138,6 +140,7 @@ class Status(s.Serializer):
 class AccountBalance(s.Serializer):
     code, name, type, opening, debit, credit, closing = (s.CharField() for _ in range(7))
     balance = s.CharField(help_text="Debit less credit, in the period.")
+    segments = s.DictField(child=_text(), required=False, help_text="With `by`: this part's value for each key.")
 
 
 class Balances(s.Serializer):

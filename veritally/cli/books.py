@@ -11,28 +11,36 @@ from veritally.cli.context import Command, Context, command, dimension_options, 
 from veritally.core.money import cents_text, figure_text
 from veritally.core.text import counted, printable
 from veritally.reports.filters import parse_filters
-from veritally.reports.queries.balances import balances_json, total_of, trial_balance
+from veritally.reports.queries.balances import balances_json, parse_split, total_of, trial_balance
 
 
 def filter_options(function: Command) -> Command:
     function = dimension_options(function)
-    function = click.option("--account", metavar="CODE", help="Only this account.")(function)
+    function = click.option(
+        "--segment",
+        metavar="KEY=CODE",
+        multiple=True,
+        callback=lambda _context, _option, pairs: pairs or None,
+        help="Only this segment value; KEY=- for spend without one. Repeat it for other segments.",
+    )(function)
+    function = click.option("--account", metavar="CODE", help="Only this account, or this coding.")(function)
     function = click.option("--month", metavar="YYYY-MM")(function)
     function = click.option("--to", metavar="DAY", help="The last day, included.")(function)
     return click.option("--from", metavar="DAY", help="The first day, as YYYY-MM-DD.")(function)
 
 
 @click.command()
+@click.option("--by", metavar="KEY", multiple=True, help="Split each account by this segment. It can be repeated.")
 @filter_options
 @command()
-def balances(context: Context, **options: str | None) -> None:
+def balances(context: Context, by: tuple[str, ...], **options: str | None) -> None:
     """Show each account's balance beside the chains' status."""
     tenant, filters = context.tenant, parse_filters(context.reader, options)
-    status = chain_status(tenant, patient=True)
+    split, status = parse_split(context.reader, by), chain_status(tenant, patient=True)
     if context.wants_json:
-        context.answer(balances_json(context.reader, filters) | {"verification": status.as_json()})
+        context.answer(balances_json(context.reader, filters, split) | {"verification": status.as_json()})
         return
-    accounts = trial_balance(context.reader, filters)
+    accounts = trial_balance(context.reader, filters, split)
     figures = {"Debit": "debit", "Credit": "credit", "Balance": "movement"}
     if filters.start:
         figures = {
@@ -46,6 +54,7 @@ def balances(context: Context, **options: str | None) -> None:
         (
             account.code,
             account.name,
+            *(account.segments.get(segment.key) for segment in split),
             *(figure_text(getattr(account, name), tenant.currency) for name in figures.values()),
         )
         for account in [*accounts, total_of(accounts)]
@@ -57,7 +66,7 @@ def balances(context: Context, **options: str | None) -> None:
         tenant.currency,
     ]
     click.echo(printable(" | ".join(filter(None, title))) + "\n")
-    click.echo(table(["Account", "Name", *figures], rows, numbers=list(figures)))
+    click.echo(table(["Account", "Name", *(segment.name for segment in split), *figures], rows, numbers=list(figures)))
     click.echo(f"\nChains: {status}")
 
 

@@ -128,6 +128,7 @@ const COLUMNS = new Map(
     periods: "seq decision kind month closed_through record reason made_by made_at",
     moves: `seq decision request adjustment position ts month provider agent principal model from_account to_account
     amount_cents`,
+    steps: "seq decision adjustment name",
     answers: `seq decision key agent model principal provider gl account estimate_nanos policy_version mode verdict
     reason asked_by person asked_at`,
     rulings: "seq decision answer kind reason ruled_by ruled_at",
@@ -567,7 +568,9 @@ class Balances {
     this.debits = 0n;
   }
 
-  account(code) {
+  /** A coding such as 6000/SALES counts towards its account. */
+  account(coding) {
+    const [code] = coding.split("/");
     if (!this.accounts.has(code)) this.accounts.set(code, { opening: 0n, debit: 0n, credit: 0n });
     return this.accounts.get(code);
   }

@@ -5,21 +5,25 @@ The SDK reads a JSON number as a float, so every amount is a string here.
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from adjustments.planning import parse_reclassification
 from adjustments.services import reclassify
+from ledger.accounts import Chart
 from veritally.audit.status import chain_status, verify_now
+from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text
+from veritally.core.text import quoted
 from veritally.gate import services as gate
 from veritally.gate.answers import find_answer
 from veritally.gate.calls import parse_call
 from veritally.ingest import live
 from veritally.reports.filters import parse_filters
-from veritally.reports.queries.balances import balances_json
-from veritally.reports.queries.spend import MEASURES, spend_by, sum_of
+from veritally.reports.queries.balances import balances_json, parse_split
+from veritally.reports.queries.spend import MEASURES, groupings, spend_by, sum_of
+from veritally.reports.segments import segments_json
 from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
@@ -29,7 +33,8 @@ MAX_SPEND_ROWS = 1000
 Json = dict[str, Any]
 Month = Annotated[str | None, Field(description="YYYY-MM, instead of from_day and to_day.")]
 Day = Annotated[str | None, Field(description="YYYY-MM-DD, included.")]
-Account = Annotated[str | None, Field(description="An account's code.")]
+Account = Annotated[str | None, Field(description="An account's code, or a coding such as 6000/SALES.")]
+Values = Annotated[list[str] | None, Field(description='Segment values as "KEY=CODE"; "KEY=-" for spend without one.')]
 Name = Annotated[str | None, Field(description='Only spend with exactly this value; "" for spend without one.')]
 Key = Annotated[str | None, Field(description="Any unique text. Repeating the call with it does nothing more.")]
 AnswerId = Annotated[int, Field(description="The `id` that ask_gate returned.", ge=1, le=2**53)]
@@ -48,7 +53,7 @@ class UsageItem(BaseModel):
     model: str | None = None
     agent: str | None = None
     principal: str | None = None
-    gl: str | None = Field(None, description="The account to charge. The default is the one that the rules give.")
+    gl: str | None = Field(None, description="The account or coding to charge. The default is what the rules give.")
     currency: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -84,16 +89,22 @@ def balances(
     principal: Name = None,
     model: Name = None,
     provider: Name = None,
+    segment: Values = None,
+    by: Annotated[list[str] | None, Field(description="The keys of segments to split each account by.")] = None,
 ) -> Json:
     """The trial balance, beside the chains' status. `balance` is debit less credit within the period."""
     reader = Reader(*caller(Permission.READ))
-    period = {"month": month, "from": from_day, "to": to_day, "account": account}
+    period = {"month": month, "from": from_day, "to": to_day, "account": account, "segment": segment}
     filters = parse_filters(reader, period | _scope(agent, principal, model, provider))
-    return balances_json(reader, filters) | {"verification": chain_status(reader.tenant).as_json()}
+    return balances_json(reader, filters, parse_split(reader, by)) | {
+        "verification": chain_status(reader.tenant).as_json()
+    }
 
 
 def spend(
-    by: Literal["account", "agent", "principal", "model", "provider"] = "account",
+    by: Annotated[
+        str, Field(description="account, agent, principal, model, provider, or a segment's key.")
+    ] = "account",
     month: Month = None,
     from_day: Day = None,
     to_day: Day = None,
@@ -102,10 +113,13 @@ def spend(
     principal: Name = None,
     model: Name = None,
     provider: Name = None,
+    segment: Values = None,
 ) -> Json:
     """Spend month by month along one dimension, largest first: as posted, reclassified, and net."""
     reader = Reader(*caller(Permission.READ))
-    period = {"month": month, "from": from_day, "to": to_day, "account": account}
+    period = {"month": month, "from": from_day, "to": to_day, "account": account, "segment": segment}
+    if by not in (known := groupings(Chart(reader.tenant))):
+        raise InvalidInput(f"Spend is grouped by {', '.join(known)}, not by {quoted(by)}.")
     rows = spend_by(reader, parse_filters(reader, period | _scope(agent, principal, model, provider)), by)
     return {
         "currency": reader.tenant.currency,
@@ -116,6 +130,11 @@ def spend(
         "rows_left_out": max(0, len(rows) - MAX_SPEND_ROWS),
         "total": {measure: cents_text(sum_of(rows, measure)) for measure in MEASURES},
     }
+
+
+def segments() -> Json:
+    """The segments, such as department, with their values. A coding is an account and these in order: 6000/SALES."""
+    return segments_json(Reader(*caller(Permission.READ)))
 
 
 def record_usage(calls: list[UsageItem], feed: str | None = None) -> Json:
@@ -154,8 +173,8 @@ def release_reservation(id: AnswerId) -> Json:
 
 
 def propose_reclassification(
-    from_account: Annotated[str, Field(description="The code of the account that the spend is on.")],
-    to: Annotated[list[str], Field(description='Targets such as "6000", "6000=60%" or "6000=12.50".')],
+    from_account: Annotated[str, Field(description="The account or coding that the spend is on.")],
+    to: Annotated[list[str], Field(description='Targets such as "6000", "6000/SALES", "6000=60%" or "6000=12.50".')],
     reason: str,
     months: Annotated[list[str] | None, Field(description="Usage months as YYYY-MM. The default is all.")] = None,
     agent: Name = None,
@@ -179,5 +198,5 @@ def _scope(agent: str | None, principal: str | None, model: str | None, provider
     return {name: value for name, value in given.items() if value is not None}
 
 
-READING = (verify_ledger, balances, spend, check_gate)
+READING = (verify_ledger, balances, spend, segments, check_gate)
 WRITING = (record_usage, ask_gate, release_reservation, propose_reclassification)

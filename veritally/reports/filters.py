@@ -1,9 +1,10 @@
 """The one filter that pages, the API, commands and files all share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -11,17 +12,21 @@ from adjustments.models import Move
 from adjustments.position_balances import cleaned_scope
 from ledger.accounts import Chart
 from ledger.models import ROUNDING_SOURCE, Entry, Position
+from veritally.core.codings import NO_VALUE, SEPARATOR
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
-from veritally.core.text import storable
+from veritally.core.text import quoted, storable
 from veritally.ingest.models import Import
 from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
 class Filters:
-    """Dates are posting dates, both included. In `scope`, None selects spend whose value is unknown."""
+    """Dates are posting dates, both included. In `scope` and `segments`, None selects spend without a value.
+
+    `Sides` applies `account` and `segments`.
+    """
 
     start: date | None = None
     end: date | None = None
@@ -36,6 +41,13 @@ class Filters:
     """Just the rounding entries and their adjustments, or everything else."""
     imported: int | None = None
     """Just the entries that this import posted."""
+    segments: Mapping[str, str | None] = field(default_factory=dict)
+    """A value's code, by its segment's key."""
+
+    @property
+    def one_sided(self) -> bool:
+        """It may count one side of a posting without the other, so debits need not equal credits."""
+        return bool(self.account or self.segments)
 
     @property
     def of_balances(self) -> "Filters":
@@ -84,7 +96,8 @@ class Filters:
     @property
     def narrowing_text(self) -> str:
         parts = [f"account {self.account}"] if self.account else []
-        parts += [f"no {name}" if value is None else f"{name} {value}" for name, value in self.scope.items()]
+        named = {**self.segments, **self.scope}
+        parts += [f"no {name}" if value is None else f"{name} {value}" for name, value in named.items()]
         parts += [f"{word} {value}" for word, value in (("search", self.search), ("only", self.only)) if value]
         parts += [f"usage month {self.usage_month}"] if self.usage_month else []
         parts += [] if self.rounding is None else ["only rounding" if self.rounding else "without rounding"]
@@ -92,8 +105,8 @@ class Filters:
         return ", ".join(parts)
 
 
-def parse_filters(reader: Reader, values: Mapping[str, str | None]) -> Filters:
-    """Read `from`, `to`, `month`, `account`, `q` and the dimensions. An empty dimension means "unknown"."""
+def parse_filters(reader: Reader, values: Mapping[str, Any]) -> Filters:
+    """Read `from`, `to`, `month`, `account`, `segment`, `q` and the dimensions. An empty dimension means "unknown"."""
     start, end = (parse_day(text) if (text := values.get(name)) else None for name in ("from", "to"))
     if month := values.get("month"):
         if start or end:
@@ -101,14 +114,44 @@ def parse_filters(reader: Reader, values: Mapping[str, str | None]) -> Filters:
         start, end = first_day(parse_month(month)), last_day(parse_month(month))
     if start and end and start > end:
         raise InvalidInput(f"The period ends on {end}, before it starts on {start}.")
+    account, segments = _parse_coding(reader, values.get("account"), listed(values.get("segment")))
     return Filters(
         start,
         end,
-        Chart(reader.tenant).get(account).code if (account := values.get("account")) else None,
+        account,
         cleaned_scope({name: values[name] for name in DIMENSIONS if values.get(name) is not None}),
         storable(values.get("q") or "").strip()[:200],
         values["only"] if values.get("only") in ("entries", "adjustments") else None,
         parse_month(usage_month) if (usage_month := values.get("usage_month")) else None,
         {"only": True, "without": False}.get(values.get("rounding") or ""),
         int(number) if re.fullmatch("[0-9]{1,15}", number := values.get("import") or "") else None,
+        segments,
     )
+
+
+def listed(given: str | Iterable[str] | None) -> list[str]:
+    """A parameter that may be repeated, or have `|` between its values."""
+    return [part for text in ([given] if isinstance(given, str) else given or ()) for part in text.split("|")]
+
+
+def _parse_coding(reader: Reader, account: str | None, pairs: list[str]) -> tuple[str | None, dict[str, str | None]]:
+    """A coding given as the account comes apart into that account and its segment values."""
+    if not (account or pairs):
+        return None, {}
+    chart, segments = Chart(reader.tenant), dict[str, str | None]()
+    if account and chart.segments and SEPARATOR in account and not chart.find(account):
+        account, *codes = chart.pattern(account, assets=True).split(SEPARATOR)
+        pairs = [*pairs, *(f"{each.key}={code}" for each, code in zip(chart.segments, codes, strict=False) if code)]
+    for key, code in _segment_values(chart, pairs):
+        if segments.setdefault(key, code) != code:
+            raise InvalidInput(f"The filter gives two values for {key}. Give one.")
+    return chart.get(account).code if account else None, segments
+
+
+def _segment_values(chart: Chart, pairs: Iterable[str]) -> Iterator[tuple[str, str | None]]:
+    for pair in pairs:
+        key, equals, code = pair.partition("=")
+        if not equals:
+            raise InvalidInput(f"A segment filter is KEY=CODE, such as department=SALES, not {quoted(pair)}.")
+        segment = chart.segment(key)
+        yield segment.key, None if code.strip() in ("", NO_VALUE) else chart.value(segment, code).code

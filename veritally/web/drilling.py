@@ -5,11 +5,14 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
+from ledger.accounts import Chart
 from veritally.core.days import first_day, last_day
+from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import Balance
 from veritally.reports.queries.choices import labels_in_use
 from veritally.reports.queries.spend import Spend
+from veritally.reports.segments import value_label
 from veritally.web.charts import stacked_columns
 from veritally.web.pages import PageContext
 
@@ -24,6 +27,8 @@ def in_period(filters: Filters, period: str) -> Filters:
 def with_key(filters: Filters, grouping: str, key: str | None) -> Filters:
     if grouping == "account":
         return replace(filters, account=key)
+    if grouping not in DIMENSIONS:
+        return replace(filters, segments={**filters.segments, grouping: key})
     return replace(filters, scope={**filters.scope, grouping: key})
 
 
@@ -54,11 +59,25 @@ def linked_balances(page: PageContext, filters: Filters, balances: Iterable[Bala
     before = filters.start and replace(
         filters, start=None, end=max(filters.start - timedelta(days=1), date(2000, 1, 1))
     )
+
+    def ledger(period: Filters, balance: Balance) -> str:
+        narrowed = replace(period, account=balance.code)
+        # Clearing and the like are never split, and any segment filter would leave them out.
+        if balance.code in bearers:
+            narrowed = replace(narrowed, segments={**period.segments, **balance.segments})
+        return page.url("ledger", filters=narrowed)
+
+    chart = Chart(page.tenant)
+    bearers = {account.code for account in chart.bearers()}
     return [
         {
+            "values": [
+                value_label(chart, chart.segment(key), code) if balance.code in bearers else ""
+                for key, code in balance.segments.items()
+            ],
             "balance": balance,
-            "url": page.url("ledger", filters=replace(filters, account=balance.code)),
-            "opening_url": before and page.url("ledger", filters=replace(before, account=balance.code)),
+            "url": ledger(filters, balance),
+            "opening_url": before and ledger(before, balance),
         }
         for balance in balances
     ]

@@ -1,16 +1,21 @@
 """The filter: as it is kept in a page's address, and as the bar or the month picker shows it."""
 
 from collections.abc import Mapping
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
+
+from django.http import QueryDict
 
 from ledger.accounts import Chart
 from ledger.periods import Periods
 from veritally.closing.close import next_to_close
+from veritally.core.codings import NO_VALUE
 from veritally.core.days import first_day, last_day, month_of, months_between, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters, parse_filters
 from veritally.reports.names import name_of, value_named
 from veritally.reports.queries.choices import months_in_use, values_in_use
+from veritally.reports.segments import value_label
 from veritally.tenants.reader import Reader
 
 if TYPE_CHECKING:
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
 
 def read_filters(reader: Reader, parameters: Mapping[str, object]) -> Filters:
     values = {name: text for name in parameters if (text := str(parameters[name]))}
+    if isinstance(parameters, QueryDict) and (pairs := "|".join(filter(None, parameters.getlist("segment")))):
+        values["segment"] = pairs
     if "from" in values or "to" in values:
         values.pop("month", None)
     return parse_filters(
@@ -31,11 +38,16 @@ def whole_month(filters: Filters) -> str | None:
     return month if month and (filters.start, filters.end) == (first_day(month), last_day(month)) else None
 
 
+def _pair(key: str, code: str | None) -> str:
+    return f"{key}={code or NO_VALUE}"
+
+
 def parameters_of(filters: Filters) -> dict[str, str]:
     month = whole_month(filters)
     values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
     values |= {"account": filters.account, "q": filters.search, "only": filters.only}
     values |= {
+        "segment": "|".join(starmap(_pair, filters.segments.items())),
         "import": filters.imported,
         "usage_month": filters.usage_month,
         "rounding": {True: "only", False: "without", None: None}[filters.rounding],
@@ -47,7 +59,13 @@ def parameters_of(filters: Filters) -> dict[str, str]:
 def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = False, **kept: str) -> dict[str, Any]:
     """`kept` are the page's own parameters, which a change of filter leaves as they are."""
     chosen, month = parameters_of(filters), whole_month(filters)
-    dimensions = []
+    chart, dimensions, segments = Chart(page.tenant), [], []
+    for segment in chart.segments:
+        values = {
+            _pair(segment.key, code): value_label(chart, segment, code) for code in [*chart.values(segment), None]
+        }
+        picked = segment.key in filters.segments and _pair(segment.key, filters.segments[segment.key])
+        segments.append((segment.name, values, picked))
     for name in DIMENSIONS:
         options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.reader, name))
         dimensions.append((name, options | ({chosen[name]: None} if name in chosen else {}), chosen.get(name)))
@@ -57,7 +75,8 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
         "months": sorted({*months_in_use(page.reader), *filter(None, [month])}, reverse=True),
         "months_only": months_only,
         "custom": bool((filters.start or filters.end) and not month),
-        "accounts": Chart(page.tenant).accounts.values(),
+        "accounts": chart.accounts.values(),
+        "segments": segments,
         "dimensions": dimensions,
         "kept": kept,
         "active": bool(parameters_of(page.filters)),

@@ -1,19 +1,22 @@
 """The trial balance."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 from django.db.models import Sum
 
 from ledger.accounts import Chart
-from ledger.models import CLEARING, DailyBalance
+from ledger.models import CLEARING, DailyBalance, Segment
 from veritally.chains import engine
+from veritally.core.codings import account_of, value_at
 from veritally.core.hashing import gl_label
 from veritally.core.money import cents_text
-from veritally.reports.filters import Filters
+from veritally.reports.filters import Filters, listed
+from veritally.reports.segments import segment_columns
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Table, money_columns
 from veritally.tenants.reader import Reader
 
@@ -28,6 +31,8 @@ class Balance:
     opening: int
     debit: int
     credit: int
+    segments: Mapping[str, str | None] = field(default_factory=dict)
+    """Where the account is split, this part's values."""
 
     @property
     def label(self) -> str:
@@ -44,30 +49,45 @@ class Balance:
     def as_json(self) -> dict[str, Any]:
         cents = {"opening": self.opening, "debit": self.debit, "credit": self.credit}
         cents |= {"balance": self.movement, "closing": self.closing}
-        return {"code": self.code, "name": self.name, "type": self.type} | {
-            name: cents_text(amount) for name, amount in cents.items()
-        }
+        about: dict[str, Any] = {"code": self.code, "name": self.name, "type": self.type}
+        about |= {"segments": dict(self.segments)} if self.segments else {}
+        return about | {name: cents_text(amount) for name, amount in cents.items()}
 
 
-def trial_balance(reader: Reader, filters: Filters) -> list[Balance]:
-    """Every account, or just the one that the filter names."""
+def trial_balance(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) -> list[Balance]:
+    """Every account that the filter selects: its codings together, or apart by the values of these segments."""
     with engine.snapshot():
-        chart, during = Chart(reader.tenant), _sides(reader, filters)
+        chart, sides, during = Chart(reader.tenant), Sides(reader, filters), _sides(reader, filters)
         before: dict[str, list[int]] = {}
         if filters.start:
             before = _sides(reader, replace(filters, start=None, end=filters.start - timedelta(days=1)))
-    balances = []
-    for code in [filters.account] if filters.account else sorted({*chart.accounts, *during, *before}):
-        account, (debit, credit) = chart.accounts.get(code), before.get(code, (0, 0))
+    sums: dict[str, dict[tuple[str | None, ...], list[int]]] = {}
+    for coding in filter(sides.__contains__, {*during, *before}):
+        (debited, credited), (debit, credit) = before.get(coding, (0, 0)), during.get(coding, (0, 0))
+        values = tuple(value_at(coding, segment.place) for segment in by)
+        cents = sums.setdefault(account_of(coding), {}).setdefault(values, [0, 0, 0])
+        cents[:] = cents[0] + debited - credited, cents[1] + debit, cents[2] + credit
+    shown = [account.code for account in chart.bearers()] if filters.segments else chart.accounts
+    unused = {tuple(filters.segments.get(segment.key) for segment in by): [0, 0, 0]}
+    balances, keys = [], [segment.key for segment in by]
+    for code in [account_of(filters.account)] if filters.account else sorted({*shown, *sums}):
+        account, parts = chart.accounts.get(code), sums.get(code, unused)
         name, type = (account.name, account.type) if account else ("Unknown account", "")
-        balances.append(Balance(code, name, type, debit - credit, *during.get(code, (0, 0))))
+        for values in sorted(parts, key=lambda values: [(value is None, value) for value in values]):
+            opening, debit, credit = parts[values]
+            balances.append(Balance(code, name, type, opening, debit, credit, dict(zip(keys, values, strict=True))))
     return balances
 
 
-def balances_json(reader: Reader, filters: Filters) -> dict[str, Any]:
+def parse_split(reader: Reader, keys: str | Iterable[str] | None) -> list[Segment]:
+    """The segments to split the accounts by."""
+    return list(dict.fromkeys(map(Chart(reader.tenant).segment, listed(keys)))) if keys else []
+
+
+def balances_json(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) -> dict[str, Any]:
     return {
         "currency": reader.tenant.currency,
-        "accounts": [balance.as_json() for balance in trial_balance(reader, filters)],
+        "accounts": [balance.as_json() for balance in trial_balance(reader, filters, by)],
     }
 
 
@@ -77,7 +97,7 @@ def total_of(balances: Iterable[Balance]) -> Balance:
 
 
 def _sides(reader: Reader, filters: Filters) -> dict[str, list[int]]:
-    """Each account's debits and credits in the period."""
+    """Each coding's debits and credits in the period."""
     sides: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
     if not filters.selects_positions:
         days = reader.of(DailyBalance).filter(filters.period("day")).values_list("account")
@@ -91,13 +111,11 @@ def _sides(reader: Reader, filters: Filters) -> dict[str, list[int]]:
     return sides
 
 
-def trial_balance_table(balances: Iterable[Balance]) -> Table:
+def trial_balance_table(balances: Iterable[Balance], by: Sequence[Segment] = ()) -> Table:
+    names = [Column("Account", width=12), Column("Name", width=30)]
+    figures = money_columns("Opening", "Debits", "Credits", "Closing")
     return Table(
         "Trial balance",
-        [
-            Column("Account", width=12),
-            Column("Name", width=30),
-            *money_columns("Opening", "Debits", "Credits", "Closing"),
-        ],
-        [(b.code, b.name, b.opening, b.debit, b.credit, b.closing) for b in balances],
+        [*names, *segment_columns(by, [*names, *figures]), *figures],
+        [(b.code, b.name, *b.segments.values(), b.opening, b.debit, b.credit, b.closing) for b in balances],
     )

@@ -9,17 +9,23 @@ from adjustments.kinds.posted import PostedKinds
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, Position
 from veritally.chains import engine
+from veritally.core.codings import account_of
 from veritally.core.errors import InvalidInput
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
+from veritally.reports.queries.journal import step_of
 from veritally.reports.queries.spend import MEASURES
+from veritally.reports.segments import segment_columns
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Table, money_columns
 from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
 class Charge:
+    coding: str
     account: str
+    """Its label."""
     agent: str
     provider: str
     item: str
@@ -44,23 +50,23 @@ def charges(reader: Reader, filters: Filters) -> list[Charge]:
     sums = defaultdict[tuple[str, str | None, str, str], list[int]](lambda: [0, 0])
     with engine.snapshot():
         chart, kinds = Chart(reader.tenant), PostedKinds(reader.tenant)
-        codes = {filters.account} if filters.account else {account.code for account in chart.expenses()}
-        entries = filters.entries(reader).filter(account__in=codes)
+        sides = Sides(reader, filters, chart.expenses())
+        entries = filters.entries(reader).filter(sides.on("account"))
         groups = entries.values_list("account", "agent", "provider", "model", "source", "policy")
         for account, agent, provider, model, source, policy, cents in groups.annotate(Sum("amount_cents")):
             sums[account, agent, provider, _item(source, policy) or name_of("model", model)][0] += cents
         positions = reader.of(Position).filter(source__in=(INVOICE_SOURCE, ROUNDING_SOURCE))
         items = {seq: _item(source, policy) for seq, source, policy in positions.values_list("seq", "source", "policy")}
-        for move in filters.moves(reader).iterator():
+        for move in filters.moves(reader).annotate(step=step_of(reader, "adjustment")).iterator():
             if move.position is None:
-                item, measure = kinds.of(move).label, 0
+                item, measure = move.step[0].upper() + move.step[1:] if move.step else kinds.of(move).label, 0
             else:
                 item, measure = items.get(move.position) or name_of("model", move.model), 1
             for account, sign in ((move.to_account, 1), (move.from_account, -1)):
-                if account in codes:
+                if account in sides:
                     sums[account, move.agent, move.provider, item][measure] += sign * move.amount_cents
     found = [
-        Charge(chart.label(account), name_of("agent", agent), provider, item, *cents)
+        Charge(account, chart.label(account), name_of("agent", agent), provider, item, *cents)
         for (account, agent, provider, item), cents in sums.items()
         if any(cents)
     ]
@@ -72,8 +78,15 @@ def _item(source: str, policy: str | None) -> str | None:
 
 
 def chargeback_table(reader: Reader, filters: Filters) -> Table:
-    if statement_title(Chart(reader.tenant), filters) is None:
+    if statement_title(chart := Chart(reader.tenant), filters) is None:
         raise InvalidInput("A chargeback statement is for one account or one agent. Choose it.", option="account")
     columns = [Column("Account", width=30), Column("Agent", width=26), Column("Provider"), Column("For", width=30)]
-    rows = [(c.account, c.agent, c.provider, c.item, c.posted, c.reclassified, c.net) for c in charges(reader, filters)]
-    return Table("Chargeback", [*columns, *money_columns(*MEASURES.values())], rows)
+    figures = money_columns(*MEASURES.values())
+    rows = [
+        (
+            chart.label(account_of(c.coding)), c.agent, c.provider, c.item, *chart.values_of(c.coding).values(),
+            c.posted, c.reclassified, c.net,
+        )
+        for c in charges(reader, filters)
+    ]  # fmt: skip
+    return Table("Chargeback", [*columns, *segment_columns(chart.segments, [*columns, *figures]), *figures], rows)

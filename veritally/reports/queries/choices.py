@@ -5,6 +5,7 @@ from django.db.models import Max, Min
 from ledger.accounts import Chart
 from ledger.models import DailyBalance, Position
 from veritally.core.days import month_of, months_between
+from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.names import ROUNDING_NAME, name_of
 from veritally.tenants.reader import Reader
 
@@ -19,8 +20,12 @@ def months_in_use(reader: Reader) -> list[str]:
 
 def labels_in_use(reader: Reader, grouping: str) -> list[str]:
     """Every label that spend can have. Accounts come in the order they were opened, so a new one moves no other."""
+    chart = Chart(reader.tenant)
     if grouping == "account":
-        return [account.label for account in sorted(Chart(reader.tenant).expenses(), key=lambda account: account.pk)]
+        return [account.label for account in sorted(chart.expenses(), key=lambda account: account.pk)]
+    if grouping not in DIMENSIONS:
+        values = chart.values(chart.segment(grouping)).values()
+        return [value.label for value in sorted(values, key=lambda value: value.pk)]
     return [*(name_of(grouping, value) for value in values_in_use(reader, grouping)), ROUNDING_NAME]
 
 

@@ -8,19 +8,22 @@ from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Aggregate, Count, F, OuterRef, Q, QuerySet, Subquery, Sum
 
-from adjustments.kinds.base import RequestKind
-from adjustments.kinds.posted import PostedKinds, of_kinds
-from adjustments.models import Adjustment, Move, Request
+from adjustments.kinds.posted import PostedKinds
+from adjustments.models import Adjustment, Move, Request, Step
 from adjustments.splits import parse_cents
+from ledger.accounts import Chart
 from ledger.models import CLEARING, Entry
+from veritally.core.codings import account_of
 from veritally.core.days import month_of, parse_day
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
 from veritally.core.hashing import CLEARING_GL
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
+from veritally.reports.segments import segment_columns
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.tenants.reader import Reader
 
@@ -66,24 +69,25 @@ class Item(NamedTuple):
     model: str | None
     provider: str | None
     policy: str | None
+    """An entry's rule, or an adjustment's step of a month-end run."""
     request: int | None
     hash: str
 
-    def sides(self, account: str | None) -> list[tuple[str, str, int | None, int | None]]:
-        """Its lines as (account, label, debit, credit): both, or just this account's."""
+    def lines(self, sides: Sides) -> list[tuple[str, str, int | None, int | None]]:
+        """Its lines as (coding, label, debit, credit): those of the two that count."""
         both = [
             (self.debit_account, self.debit_gl, self.cents, None),
             (self.credit_account, self.credit_gl, None, self.cents),
         ]
-        return [line for line in both if account in (None, line[0])]
+        return [line for line in both if line[0] in sides]
 
 
 def entries_matching(reader: Reader, filters: Filters) -> QuerySet[Entry]:
     entries = filters.entries(reader)
     if filters.only == "adjustments":
         return entries.none()
-    if filters.account not in (None, CLEARING):
-        entries = entries.filter(account=filters.account)
+    if CLEARING not in (sides := Sides(reader, filters)):
+        entries = entries.filter(sides.on("account"))
     texts = (*DIMENSIONS, "policy", "gl", "source")
     return entries.filter(_searched(filters.search, LEDGER, texts, "amount_cents"))
 
@@ -92,10 +96,10 @@ def adjustments_matching(reader: Reader, filters: Filters) -> QuerySet[Any]:
     """Each has `matched_cents`."""
     adjustments: QuerySet[Any] = reader.of(Adjustment).filter(filters.period())
     if filters.only:
-        reclassifies = of_kinds(reader.whole_books, lambda kind: kind.reclassifies)
+        reclassifies = ~Q(seq__in=reader.of(Move).filter(position=None).values("adjustment"))
         adjustments = adjustments.filter(reclassifies if filters.only == "adjustments" else ~reclassifies)
-    if filters.account:
-        adjustments = adjustments.filter(Q(debit_account=filters.account) | Q(credit_account=filters.account))
+    sides = Sides(reader, filters)
+    adjustments = adjustments.filter(sides.on("debit_account") | sides.on("credit_account"))
     if filters.selects_positions:
         parts = filters.moves(reader).filter(adjustment=OuterRef("seq")).values("adjustment")
         matched = Subquery(parts.annotate(cents=Sum("amount_cents")).values("cents"))
@@ -150,10 +154,19 @@ def journal(
 
     entries = map(_entry_item, ordered(entries_matching(reader, filters), LEDGER))
     providers = reader.of(Move).filter(adjustment=OuterRef("seq"), position=None).values("provider")[:1]
-    matching = adjustments_matching(reader, filters).annotate(provider=Subquery(providers))
+    matching = adjustments_matching(reader, filters).annotate(provider=Subquery(providers), step=step_of(reader, "seq"))
     kinds = PostedKinds(reader.tenant)
-    adjustments = (_adjustment_item(row, kinds.of(row), filters) for row in ordered(matching, ADJUSTMENTS))
+    adjustments = (_adjustment_item(row, kinds, filters) for row in ordered(matching, ADJUSTMENTS))
     return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
+
+
+def step_of(reader: Reader, adjustment: str) -> Subquery:
+    """The name of the month-end run's step that posted the adjustment in this column, if one did."""
+    return Subquery(reader.of(Step).filter(adjustment=OuterRef(adjustment)).values("name")[:1])
+
+
+def kind_of_step(name: str) -> str:
+    return name.partition(" ")[0]
 
 
 def _entry_item(row: Entry) -> Item:
@@ -163,13 +176,14 @@ def _entry_item(row: Entry) -> Item:
     )  # fmt: skip
 
 
-def _adjustment_item(row: Any, kind: RequestKind, filters: Filters) -> Item:
+def _adjustment_item(row: Any, kinds: PostedKinds, filters: Filters) -> Item:
     principal, model, provider = map(filters.scope.get, ("principal", "model", "provider"))
-    source = "adjustment" if kind.reclassifies else kind.name
+    # Only a move without a position gives the row a provider.
+    source = "adjustment" if row.provider is None else kind_of_step(row.step) if row.step else kinds.of(row).name
     return Item(
         Place(row.ts, ADJUSTMENTS, row.seq), row.matched_cents, row.debit_account, row.debit_gl, row.credit_account,
-        row.credit_gl, source, row.month, row.agent, principal, model, row.provider or provider, None, row.request,
-        row.hash,
+        row.credit_gl, source, row.month, row.agent, principal, model, row.provider or provider, row.step,
+        row.request, row.hash,
     )  # fmt: skip
 
 
@@ -178,26 +192,36 @@ def debits_and_credits(reader: Reader, filters: Filters) -> tuple[int, int]:
     if filters == filters.of_balances:
         total = total_of(trial_balance(reader, filters))
         return total.debit, total.credit
-    posted = entries_matching(reader, filters).aggregate(cents=Sum("amount_cents"))["cents"] or 0
-    debit, credit = posted * (filters.account != CLEARING), posted * (filters.account in (None, CLEARING))
-    adjustments = adjustments_matching(reader, filters).values_list("debit_account", "credit_account", "matched_cents")
-    for debited, credited, cents in adjustments.iterator():
-        debit += cents * (filters.account in (None, debited))
-        credit += cents * (filters.account in (None, credited))
-    return debit, credit
+    return _over_sides(reader, filters, Sum)
 
 
 def count_lines(reader: Reader, filters: Filters) -> int:
-    items = entries_matching(reader, filters).count() + adjustments_matching(reader, filters).count()
-    return items if filters.account else 2 * items
+    return sum(_over_sides(reader, filters, Count))
 
 
-DETAIL_COLUMNS = (
+def _over_sides(reader: Reader, filters: Filters, function: type[Aggregate]) -> tuple[int, int]:
+    """An aggregate of the debit lines' amounts, and of the credit lines'."""
+    sides, entries = Sides(reader, filters), entries_matching(reader, filters)
+    adjustments = adjustments_matching(reader, filters)
+
+    def over(rows: QuerySet[Any], amount: str) -> int:
+        return int(rows.aggregate(result=function(amount))["result"] or 0)
+
+    debit, credit = (
+        over(adjustments.filter(sides.on(column)), "matched_cents") for column in ("debit_account", "credit_account")
+    )
+    debit += over(entries.filter(sides.on("account")), "amount_cents")
+    return debit, credit + (over(entries, "amount_cents") if CLEARING in sides else 0)
+
+
+_LINE_COLUMNS = (
     Column("Date", Kind.DATE, 12),
     Column("Entry", width=10),
     Column("Account", width=10),
     Column("Account as posted", width=28),
     *money_columns("Debit", "Credit", "Net"),
+)
+_FACT_COLUMNS = (
     Column("Source", width=15),
     Column("Usage month", width=14),
     Column("Provider", width=12),
@@ -212,16 +236,17 @@ DETAIL_COLUMNS = (
 
 def detail_table(reader: Reader, filters: Filters, *, newest_first: bool = False) -> Table:
     """One row per journal line."""
+    chart, sides = Chart(reader.tenant), Sides(reader, filters)
     return Table(
         "Detail",
-        DETAIL_COLUMNS,
+        [*_LINE_COLUMNS, *segment_columns(chart.segments, _LINE_COLUMNS + _FACT_COLUMNS), *_FACT_COLUMNS],
         (
             (
-                item.place.ts, item.place.reference, account, label, debit, credit, (debit or 0) - (credit or 0),
-                item.source, item.usage_month, item.provider, item.model, item.agent, item.principal, item.policy,
-                item.request, item.hash,
+                item.place.ts, item.place.reference, account_of(coding), label, debit, credit,
+                (debit or 0) - (credit or 0), *chart.values_of(coding).values(), item.source, item.usage_month,
+                item.provider, item.model, item.agent, item.principal, item.policy, item.request, item.hash,
             )
             for item in journal(reader, filters, newest_first=newest_first)
-            for account, label, debit, credit in item.sides(filters.account)
+            for coding, label, debit, credit in item.lines(sides)
         ),
     )  # fmt: skip

@@ -7,8 +7,11 @@ from django.db.models import F, QuerySet, Sum
 
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, Entry
+from veritally.core.codings import account_of
 from veritally.core.days import month_of
 from veritally.reports.filters import Filters
+from veritally.reports.segments import segment_columns
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Kind, Table
 from veritally.tenants.reader import Reader
 
@@ -28,8 +31,7 @@ class Late(NamedTuple):
 
 def late_entries(reader: Reader, filters: Filters) -> QuerySet[Entry]:
     """Only a closed month gives an entry another date than its usage's."""
-    entries = filters.entries(reader).exclude(ts=F("usage_day"))
-    return entries.filter(account=filters.account) if filters.account else entries
+    return filters.entries(reader).filter(Sides(reader, filters).on("account")).exclude(ts=F("usage_day"))
 
 
 def late_spend(reader: Reader, filters: Filters) -> list[Late]:
@@ -47,5 +49,8 @@ def late_table(reader: Reader, filters: Filters) -> Table:
     chart = Chart(reader.tenant)
     columns = [Column("Posted", Kind.DATE, 14), Column("Usage date", Kind.DATE, 14), Column("Provider")]
     columns += [Column("Account", width=30), Column("Kind"), Column("Amount", Kind.MONEY)]
-    rows = [row._replace(account=chart.label(row.account)) for row in late_spend(reader, filters)]
-    return Table("Out of period", columns, rows)
+    rows = [
+        (*row._replace(account=chart.label(account_of(row.account))), *chart.values_of(row.account).values())
+        for row in late_spend(reader, filters)
+    ]
+    return Table("Out of period", [*columns, *segment_columns(chart.segments, columns)], rows)

@@ -1,15 +1,17 @@
 """The adjustments chain, position by position, with who asked, who approved and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any
-
-from django.db.models import Q
 
 from adjustments.models import Outcome, Request
 from adjustments.requests import approver_of
 from ledger.accounts import Chart
+from veritally.core.codings import account_of
 from veritally.reports.filters import Filters
+from veritally.reports.queries.journal import step_of
+from veritally.reports.segments import segment_columns
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Kind, Table
 from veritally.tenants.reader import Reader
 
@@ -34,28 +36,38 @@ _COLUMNS = (
 
 
 def reclassifications_table(reader: Reader, filters: Filters) -> Table:
-    return Table("Reclassifications", _COLUMNS, _rows(reader, filters, reclassifying=True))
+    return Table(
+        "Reclassifications", _with_segments(reader, _COLUMNS, "From", "To"), _rows(reader, filters, reclassifying=True)
+    )
 
 
 def other_entries_table(reader: Reader, filters: Filters) -> Table:
-    """Settlements, prepaid credits and accruals."""
+    """Settlements, prepaid credits, contracts and accruals."""
     titles = {"From": "Credit", "To": "Debit", "Usage month": "Month"}
     kept = itemgetter(0, 1, 2, 11, 4, 3, 5, 6, 7, 12, 13, 14, 15)
     columns = [column._replace(title=titles.get(column.title, column.title)) for column in kept(_COLUMNS)]
-    return Table("Other entries", columns, map(kept, _rows(reader, filters, reclassifying=False)), summed=False)
+    rows = ((*kept(row), *row[len(_COLUMNS) :]) for row in _rows(reader, filters, reclassifying=False))
+    return Table("Other entries", _with_segments(reader, columns, "Credit", "Debit"), rows, summed=False)
+
+
+def _with_segments(reader: Reader, columns: Sequence[Column], *sides: str) -> list[Column]:
+    segments = Chart(reader.tenant).segments
+    return [*columns, *(column for side in sides for column in segment_columns(segments, columns, side + ": {}"))]
 
 
 def _rows(reader: Reader, filters: Filters, *, reclassifying: bool) -> Iterator[tuple[Any, ...]]:
     chart, moves = Chart(reader.tenant), filters.moves(reader).filter(position__isnull=not reclassifying)
-    if filters.account:
-        moves = moves.filter(Q(from_account=filters.account) | Q(to_account=filters.account))
+    sides = Sides(reader, filters)
+    moves = moves.filter(sides.on("from_account") | sides.on("to_account"))
     requests = reader.of(Request).filter(seq__in=moves.values("request"))
     outcomes = reader.of(Outcome).filter(request__in=moves.values("request"))
     asked = {seq: rest for seq, *rest in requests.values_list("seq", "kind", "reason", "requested_by")}
     decided = {outcome.request: (outcome.kind, approver_of(outcome)) for outcome in outcomes}
-    for move in moves.order_by("ts", "seq").iterator():
+    for move in moves.annotate(step=step_of(reader, "adjustment")).order_by("ts", "seq").iterator():
+        codings, (kind, *why) = (move.from_account, move.to_account), asked.get(move.request, [None] * 3)
         yield (
-            move.ts, f"A{move.adjustment}", move.request, chart.label(move.from_account), chart.label(move.to_account),
+            move.ts, f"A{move.adjustment}", move.request, *(chart.label(account_of(coding)) for coding in codings),
             move.amount_cents, move.month, move.provider, move.model, move.agent, move.principal,
-            *asked.get(move.request, [None] * 3), *decided.get(move.request, [None] * 2),
+            f"{kind}: {move.step}" if move.step else kind, *why, *decided.get(move.request, [None] * 2),
+            *(code for coding in codings for code in chart.values_of(coding).values()),
         )  # fmt: skip

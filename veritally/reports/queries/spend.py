@@ -1,10 +1,11 @@
-"""Spend month by month along one dimension: as posted, reclassified, and net."""
+"""Spend month by month by account, segment or dimension: as posted, reclassified, and net."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain, groupby
+from typing import Any
 
 from django.db.models import F, QuerySet, Sum
 
@@ -12,14 +13,16 @@ from adjustments.models import Move
 from ledger.accounts import Chart
 from ledger.models import DailyBalance
 from veritally.chains import engine
+from veritally.core.codings import account_of, value_at
 from veritally.core.days import first_day, month_of
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
 from veritally.reports.names import ROUNDING_NAME, name_of
+from veritally.reports.segments import value_label
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Kind, Table, money_columns
 from veritally.tenants.reader import Reader
 
-GROUPINGS = ("account", *DIMENSIONS)
 MEASURES = {"posted": "As posted", "reclassified": "Reclassified", "net": "Net"}
 
 PeriodOf = Callable[[date], str]
@@ -43,9 +46,18 @@ class Spend:
         return self.posted + self.reclassified
 
 
+def groupings(chart: Chart) -> dict[str, str]:
+    """What spend can be grouped by, each with its title."""
+    titles = {"account": "Account"} | {segment.key: segment.name for segment in chart.segments}
+    return titles | {name: name.capitalize() for name in DIMENSIONS}
+
+
 def spend_by(reader: Reader, filters: Filters, grouping: str, period_of: PeriodOf = month_of) -> list[Spend]:
-    """Ordered by label and period. Rounding stays with its account and its provider, and otherwise stands alone."""
-    apart = grouping not in ("account", "provider") and filters.rounding is None
+    """What is on the expense accounts, ordered by label and period.
+
+    Rounding stays with its coding and its provider, and otherwise stands alone.
+    """
+    apart = grouping in ("agent", "principal", "model") and filters.rounding is None
     with engine.snapshot():
         chart = Chart(reader.tenant)
         parts = [replace(filters, rounding=rounding) for rounding in (False, True)] if apart else [filters]
@@ -54,39 +66,43 @@ def spend_by(reader: Reader, filters: Filters, grouping: str, period_of: PeriodO
 
 
 def _spend(reader: Reader, chart: Chart, filters: Filters, grouping: str, period_of: PeriodOf) -> Iterator[Spend]:
-    codes = [account.code for account in chart.expenses() if filters.account in (None, account.code)]
-    moves = filters.moves(reader)
-    moved = _totals(period_of, _moved(moves.filter(position__isnull=False), codes, grouping))
-    if grouping == "account" and not filters.selects_positions:
-        balances = reader.of(DailyBalance).filter(filters.period("day"), account__in=codes)
-        net = _totals(period_of, balances.values_list("account", "day", F("debit_cents") - F("credit_cents")))
+    sides, moves = Sides(reader, filters, chart.expenses()), filters.moves(reader)
+    column = grouping if grouping in DIMENSIONS else "account"
+    segment = None if grouping == column else chart.segment(grouping)
+
+    def totals(days: Iterable[tuple[Any, date, int]]) -> dict[tuple[str | None, str], int]:
+        sums = defaultdict[tuple[str | None, str], int](int)
+        for value, day, cents in days:
+            key = value_at(value, segment.place) if segment else account_of(value) if column == "account" else value
+            sums[key, period_of(day)] += cents
+        return sums
+
+    moved = totals(_moved(moves.filter(position__isnull=False), sides, column))
+    if column == "account" and not filters.selects_positions:
+        balances = reader.of(DailyBalance).filter(filters.period("day"), sides.on("account"))
+        net = totals(balances.values_list("account", "day", F("debit_cents") - F("credit_cents")))
         posted = {key: cents - moved.get(key, 0) for key, cents in net.items()}
     else:
-        entries = filters.entries(reader)
-        entries = entries.filter(account=filters.account) if filters.account else entries
-        days = entries.values_list(grouping, "ts").annotate(Sum("amount_cents"))
-        # Accruals and expired credits are spend as posted, though they are on the adjustments chain.
-        posted = _totals(period_of, chain(days.iterator(), _moved(moves.filter(position=None), codes, grouping)))
+        days = (
+            filters.entries(reader).filter(sides.on("account")).values_list(column, "ts").annotate(Sum("amount_cents"))
+        )
+        # Accruals, contracts and expired credits are spend as posted, though they are on the adjustments chain.
+        posted = totals(chain(days.iterator(), _moved(moves.filter(position=None), sides, column)))
     for key, period in posted.keys() | moved.keys():
         cents = posted.get((key, period), 0), moved.get((key, period), 0)
-        if key is None:
+        if segment:
+            yield Spend(key, value_label(chart, segment, key), period, *cents)
+        elif key is None:
             label = ROUNDING_NAME if filters.rounding else name_of(grouping, None)
             yield Spend(None, label, period, *cents, rounding=filters.rounding)
         else:
             yield Spend(key, chart.label(key) if grouping == "account" else name_of(grouping, key), period, *cents)
 
 
-def _moved(moves: QuerySet[Move], codes: list[str], grouping: str) -> Iterator[tuple[str | None, date, int]]:
+def _moved(moves: QuerySet[Move], sides: Sides, column: str) -> Iterator[tuple[str | None, date, int]]:
     for side, sign in (("to_account", 1), ("from_account", -1)):
-        groups = moves.filter(**{f"{side}__in": codes}).values_list(side if grouping == "account" else grouping, "ts")
+        groups = moves.filter(sides.on(side)).values_list(side if column == "account" else column, "ts")
         yield from ((key, day, sign * cents) for key, day, cents in groups.annotate(Sum("amount_cents")))
-
-
-def _totals(period_of: PeriodOf, days: Iterable[tuple[str | None, date, int]]) -> dict[tuple[str | None, str], int]:
-    totals = defaultdict[tuple[str | None, str], int](int)
-    for key, day, cents in days:
-        totals[key, period_of(day)] += cents
-    return totals
 
 
 def grid_lines(rows: Iterable[Spend], grouping: str) -> list[list[Spend]]:
@@ -101,15 +117,15 @@ def sum_of(rows: Iterable[Spend], measure: str, month: str | None = None) -> int
     return sum(getattr(row, measure) for row in rows if month in (None, row.period))
 
 
-def spend_table(rows: Sequence[Spend], grouping: str, measure: str = "net") -> Table:
+def spend_table(rows: Sequence[Spend], grouping: str, measure: str = "net", title: str | None = None) -> Table:
     """The grid of the Spend page: one measure month by month, then all three for the whole period."""
     months = sorted({row.period for row in rows})
-    titles = [f"{MEASURES[measure]} {first_day(month):%b %Y}" for month in months]
+    headings = [f"{MEASURES[measure]} {first_day(month):%b %Y}" for month in months]
     return Table(
         "Spend by month",
         [
-            Column(grouping.capitalize(), width=34),
-            *(Column(title, Kind.MONEY, max(17, len(title) + 4)) for title in titles),
+            Column(title or grouping.capitalize(), width=34),
+            *(Column(each, Kind.MONEY, max(17, len(each) + 4)) for each in headings),
             *money_columns(*MEASURES.values()),
         ],
         [

@@ -20,7 +20,7 @@ def write_csv(table: Table, file: IO[bytes], *, for_excel: bool = True) -> None:
     text = io.TextIOWrapper(file, encoding="utf-8-sig" if for_excel else "utf-8", newline="")
     writer, kinds = csv.writer(text), [column.kind for column in table.columns]
     try:
-        writer.writerow(column.title for column in table.columns)
+        writer.writerow(_cell(Kind.TEXT, column.title) for column in table.columns)
         writer.writerows(map(_cell, kinds, row) for row in table.rows)
     finally:
         text.detach()

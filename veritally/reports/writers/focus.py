@@ -9,8 +9,10 @@ from typing import Any
 from ledger.accounts import Chart
 from ledger.metering import CREDITS, TAX
 from ledger.models import USAGE_SOURCE
+from veritally.core.codings import account_of
 from veritally.core.days import add_months, first_day, month_of
 from veritally.reports.filters import Filters
+from veritally.reports.sides import Sides
 from veritally.reports.table import Column, Kind, Table
 from veritally.tenants.reader import Reader
 
@@ -25,21 +27,26 @@ _TEXTS = (
 
 def focus_table(reader: Reader, filters: Filters) -> Table:
     """A row for each ledger entry, and a pair that nets to zero for each reclassified part of one."""
-    columns = [*(Column(title, Kind.MONEY) for title in _COSTS), *map(Column, _TEXTS)]
-    return Table("FOCUS", columns, _rows(reader, filters.of_balances))
+    chart, texts = Chart(reader.tenant), list(_TEXTS)
+    for segment in chart.segments:
+        title = "x_" + "".join(map(str.capitalize, segment.key.split("_")))
+        texts.append(f"{title}{segment.place}" if title in texts else title)
+    columns = [*(Column(title, Kind.MONEY) for title in _COSTS), *map(Column, texts)]
+    return Table("FOCUS", columns, _rows(reader, chart, filters.of_balances))
 
 
-def _rows(reader: Reader, filters: Filters) -> Iterator[tuple[Any, ...]]:
-    accounts = Chart(reader.tenant).accounts
+def _rows(reader: Reader, chart: Chart, filters: Filters) -> Iterator[tuple[Any, ...]]:
+    sides = Sides(reader, filters)
 
     @cache
     def instant(day: date) -> str:
         return f"{datetime.combine(day, time(), reader.tenant.zone).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
-    def row(of: Any, day: date, category: str, what: str, account: str, cents: int, reference: str) -> tuple[Any, ...]:
+    def row(of: Any, day: date, category: str, what: str, coding: str, cents: int, reference: str) -> tuple[Any, ...]:
         month, usage = month_of(of.ts), category == "Usage"
         tags = {name: value for name in ("agent", "principal") if (value := getattr(of, name))}
-        tenant = reader.tenant
+        tenant, account, values = reader.tenant, account_of(coding), chart.values_of(coding)
+        tags |= {key: code for key, code in values.items() if code}
         sku = of.model or (of.provider if usage else None)  # Usage must have one.
         return (
             *[cents] * len(_COSTS), tenant.chain_id, tenant.name, tenant.currency, instant(first_day(month)),
@@ -47,11 +54,10 @@ def _rows(reader: Reader, filters: Filters) -> Iterator[tuple[Any, ...]]:
             "Correction" if month_of(day) != month else None, what, "Usage-Based" if usage else "One-Time",
             *[of.provider] * 3, *(("1.0", "Count") if usage else (None, None)), "AI and Machine Learning",
             "Generative AI", sku, json.dumps(tags, ensure_ascii=False) if tags else None, account,
-            accounts[account].name, reference,
+            chart.accounts[account].name, reference, *values.values(),
         )  # fmt: skip
 
-    entries = filters.entries(reader)
-    for entry in (entries.filter(account=filters.account) if filters.account else entries).order_by("seq").iterator():
+    for entry in filters.entries(reader).filter(sides.on("account")).order_by("seq").iterator():
         if entry.source == USAGE_SOURCE:
             category, what = "Usage", f"Usage of {entry.model or entry.provider}"
         else:
@@ -61,5 +67,5 @@ def _rows(reader: Reader, filters: Filters) -> Iterator[tuple[Any, ...]]:
     for move in filters.moves(reader).filter(position__isnull=False).order_by("seq").iterator():
         what = f"Reclassification of {move.month} from {move.from_account} to {move.to_account}"
         for account, cents in ((move.to_account, move.amount_cents), (move.from_account, -move.amount_cents)):
-            if filters.account in (None, account):
+            if account in sides:
                 yield row(move, move.ts, "Adjustment", what, account, cents, f"A{move.adjustment}")

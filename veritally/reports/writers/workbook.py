@@ -13,6 +13,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from adjustments.models import Move
+from ledger.accounts import Chart
 from ledger.models import Entry
 from veritally.chains import engine
 from veritally.chains.writer import head_hash, head_seq, read_heads
@@ -77,21 +78,29 @@ def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenan
         _write_about(workbook, reader, filters, provenance)
         balances, spend = trial_balance(reader, filters), spend_by(reader, filters, "account")
         spend_sheets = write_table(workbook, spend_table(spend, "account"))
+        segments, ties = Chart(reader.tenant).segments, []
+        if segments:
+            codings = trial_balance(reader, filters, segments)
+            split = write_table(workbook, replace(trial_balance_table(codings, segments), title="Balances by segment"))
+            ties = [
+                ("Balances by segment equal the trial balance", total_of(codings).debit, _over(split, "SUM", "Debits"))
+            ]
         detail, written = detail_table(reader, filters), _Written()
         detail_sheets = write_table(workbook, replace(detail, rows=written.counting(detail.rows)))
         write_table(workbook, reclassifications_table(reader, filters))
         lines = count_lines(reader, filters)
-    trial = _write_trial_balance(workbook, balances, detail_sheets)
+    trial = _write_trial_balance(workbook, balances, detail_sheets, coded=bool(segments))
 
     total, expenses = total_of(balances), total_of(b for b in balances if b.type == "expense")
     debits, credits, net = (_over(detail_sheets, "SUM", title) for title in ("Debit", "Credit", "Net"))
     accounts = {letter: f"'{trial.title}'!{letter}2:{letter}{trial.rows - 1}" for letter in "CDEFI"}
+    whose = "the account's" if filters.account else "the accounts'"
     checks = [
         ("Detail debits equal the trial balance", total.debit, written.debit, debits),
         ("Detail credits equal the trial balance", total.credit, written.credit, credits),
         (
-            "Detail nets to the account's movement" if filters.account else "Debits equal credits",
-            total.movement if filters.account else 0, written.debit - written.credit, net,
+            f"Detail nets to {whose} movement" if filters.one_sided else "Debits equal credits",
+            total.movement if filters.one_sided else 0, written.debit - written.credit, net,
         ),
         (
             "Every account's detail equals its trial balance line", 0, written.difference_from(balances),
@@ -105,6 +114,7 @@ def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenan
             "Spend by month equals the expense accounts' movement", expenses.movement, sum(row.net for row in spend),
             _over(spend_sheets, "SUM", "Net"),
         ),
+        *((name, total.debit, exported, formula) for name, exported, formula in ties),
     ]  # fmt: skip
     _write_checks(
         workbook, checks, ("Detail has every line", lines, written.lines, _over(detail_sheets, "COUNT", "Net"))
@@ -163,7 +173,7 @@ def _write_about(workbook: Workbook, reader: Reader, filters: Filters, provenanc
         sheet.append_styled(row, [Kind.TEXT, Kind.MOMENT if isinstance(row[1], datetime) else Kind.TEXT])
 
 
-def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Sequence[Sheet]) -> Sheet:
+def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Sequence[Sheet], *, coded: bool) -> Sheet:
     table = trial_balance_table([*balances, total_of(balances)])
     live = [
         column._replace(width=22)
@@ -177,8 +187,9 @@ def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Se
         # Matching the label's start keeps apart codes that Excel would read as one number, like 60.1 and 60.10.
         debits, credits = (
             "+".join(
-                f'SUMIFS({part.data_range(side)},{part.data_range("Account as posted")},A{number}&" ·*")'
+                f'SUMIFS({part.data_range(side)},{part.data_range("Account as posted")},A{number}&"{rest}")'
                 for part in detail
+                for rest in ([" ·*", "/*"] if coded else [" ·*"])
             )
             for side in ("Debit", "Credit")
         )

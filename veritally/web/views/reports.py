@@ -3,17 +3,19 @@
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from django.http.response import HttpResponseBase
 
-from ledger.models import CLEARING
+from ledger.accounts import Chart
+from ledger.models import CLEARING, Segment
 from veritally.chains import engine
 from veritally.core.days import month_of
 from veritally.reports.filters import Filters
 from veritally.reports.queries import journal as journals
 from veritally.reports.queries.account_ledger import account_ledger_table, account_lines
-from veritally.reports.queries.balances import total_of, trial_balance, trial_balance_table
+from veritally.reports.queries.balances import parse_split, total_of, trial_balance, trial_balance_table
 from veritally.reports.queries.choices import labels_in_use
 from veritally.reports.queries.periods import period_status
 from veritally.reports.queries.spend import Spend, spend_by
@@ -31,17 +33,27 @@ _AMOUNTS = {"entries": "posted", "adjustments": "reclassified", None: "net"}
 
 @tenant_page()
 def trial_balance_page(page: PageContext) -> HttpResponseBase:
-    filters = page.filters.of_balances
-    balances = trial_balance(page.reader, filters)
+    filters, segments = page.filters.of_balances, Chart(page.tenant).segments
+    by = parse_split(page.reader, [key for key in page.request.GET.getlist("by") if key] if segments else None)
+    balances, kept = trial_balance(page.reader, filters, by), _split_parameters(by)
     if wants_download(page):
-        return download(page, filters, "trial balance", lambda: trial_balance_table(balances))
+        return download(page, filters, "trial balance", lambda: trial_balance_table(balances, by))
     rows = linked_balances(page, filters, balances)
-    expenses = [row for row in rows if row["balance"].type == "expense"]
+    accounts = linked_balances(page, filters, trial_balance(page.reader, filters)) if by else rows
+    expenses = [row for row in accounts if row["balance"].type == "expense"]
+    splits = [("By account", []), *((f"By {segment.name.lower()}", [segment]) for segment in segments)]
+    splits += [("By every segment", segments)] if len(segments) > 1 else []
     return page.render(
         "pages/trial_balance.html",
         "trial-balance",
-        bar=filter_bar(page, filters),
-        downloads=download_links(page, "trial-balance", filters),
+        bar=filter_bar(page, filters) | {"kept": kept},
+        downloads=download_links(page, "trial-balance", filters, **kept),
+        splits=segments
+        and [
+            (title, page.url("trial-balance", filters=filters, **_split_parameters(each)), each == by)
+            for title, each in splits
+        ],
+        split_by=by,
         bars=ranked_bars(
             ((row["balance"].label, row["balance"].movement, row["url"]) for row in expenses),
             8,
@@ -55,13 +67,17 @@ def trial_balance_page(page: PageContext) -> HttpResponseBase:
     )
 
 
+def _split_parameters(by: list[Segment]) -> dict[str, str]:
+    return {"by": "|".join(segment.key for segment in by)} if by else {}
+
+
 def _after(page: PageContext) -> journals.Place | None:
     return journals.Place.parse(text) if (text := page.request.GET.get("after")) else None
 
 
 def _activity(page: PageContext, filters: Filters) -> tuple[dict[str, Any] | None, int]:
     """A chart of the spend that the filter selects, by day within a month, and its total."""
-    filters = replace(filters, account=None) if filters.account == CLEARING else filters
+    filters = replace(filters, account=None) if filters.account == CLEARING and not filters.segments else filters
     short = filters.start and filters.end and (filters.end - filters.start).days < 31
     rows = spend_by(page.reader, filters, "account", date.isoformat if short else month_of)
 
@@ -83,7 +99,8 @@ def ledger(page: PageContext) -> HttpResponseBase:
         balance = trial_balance(page.reader, filters)[0]
         brought_forward, found = account_lines(page.reader, filters, after=after, limit=PAGE_ROWS + 1)
         url = partial(page.url, "ledger", filters=filters)
-        pager = paged(found, PAGE_ROWS, url, start=after, after=lambda line: {"after": line.item.place})
+        items = (list(lines) for _, lines in groupby(found, key=lambda line: line.item.place))
+        pager = paged(items, PAGE_ROWS, url, start=after, after=lambda lines: {"after": lines[0].item.place})
     return page.render(
         "pages/ledger.html",
         "ledger",
@@ -92,7 +109,7 @@ def ledger(page: PageContext) -> HttpResponseBase:
         chart=_activity(page, filters)[0],
         balance=balance,
         brought_forward=brought_forward,
-        lines=pager.rows,
+        lines=[line for lines in pager.rows for line in lines],
         pager=pager,
     )
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from django.http.response import HttpResponseBase
 
+from ledger.accounts import Chart
+from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
-from veritally.reports.queries.spend import GROUPINGS, MEASURES, Spend, grid_lines, spend_by, spend_table, sum_of
+from veritally.reports.queries.spend import MEASURES, Spend, grid_lines, groupings, spend_by, spend_table, sum_of
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import behind, in_period, spend_chart
 from veritally.web.filters import filter_bar
@@ -21,11 +23,13 @@ _PARTS = {"posted": "entries", "reclassified": "adjustments", "net": None}
 
 @tenant_page()
 def spend(page: PageContext) -> HttpResponseBase:
-    filters = page.filters.of_balances
-    grouping, measure = page.choice("by", GROUPINGS, "account"), page.choice("show", MEASURES, "net")
+    filters, titles = page.filters.of_balances, groupings(Chart(page.tenant))
+    grouping, measure = page.choice("by", titles, "account"), page.choice("show", MEASURES, "net")
     rows = spend_by(page.reader, filters, grouping)
     if wants_download(page):
-        return download(page, filters, f"spend by {grouping}", lambda: spend_table(rows, grouping, measure))
+        return download(
+            page, filters, f"spend by {grouping}", lambda: spend_table(rows, grouping, measure, titles[grouping])
+        )
     months = sorted({row.period for row in rows})
 
     def line(label: str, parts: list[Spend], narrowed: Filters | None) -> dict[str, Any]:
@@ -55,10 +59,11 @@ def spend(page: PageContext) -> HttpResponseBase:
         bar=filter_bar(page, filters, by=grouping, show=measure),
         downloads=download_links(page, "spend", filters, by=grouping, show=measure),
         chart=spend_chart(page, replace(filters, only=_PARTS[measure]), rows, grouping, attrgetter(measure)),
-        grouping=grouping,
+        grouping=titles[grouping].lower(),
+        by_coding=grouping not in DIMENSIONS,
         measure=MEASURES[measure],
         groupings=[
-            (name.capitalize(), page.url("spend", by=name, show=measure), name == grouping) for name in GROUPINGS
+            (title, page.url("spend", by=name, show=measure), name == grouping) for name, title in titles.items()
         ],
         measures=[
             (label, page.url("spend", by=grouping, show=name), name == measure) for name, label in MEASURES.items()
