@@ -3,75 +3,37 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import date
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
 from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.kinds.posted import of_kinds
-from adjustments.models import Adjustment
+from adjustments.models import Move
 from ledger.accounts import Chart
-from ledger.models import CLEARING, ROUNDING, Entry
+from ledger.models import CLEARING, PAYABLE, ROUNDING, Entry
 from ledger.periods import Periods
 from veritally.audit.status import State, Status, up_to_now
 from veritally.chains.models import DECISIONS
 from veritally.chains.writer import Books, head_hash, head_seq, read_heads
+from veritally.closing.erp_journals import Journal, Line
+from veritally.closing.erp_layouts import LAYOUTS
 from veritally.closing.erp_setup import Setup, active_batches, current_setup
 from veritally.closing.models import Batch, BatchWithdrawal
+from veritally.core.codings import account_of, value_at
 from veritally.core.days import first_day, last_day, month_end_or_today
 from veritally.core.errors import Note, NotFound, Refused
-from veritally.core.money import cents_from_text, cents_text, decimals_of, divide, smallest_cents
+from veritally.core.money import cents_text, decimals_of, divide, smallest_cents
 from veritally.core.text import MAX_REASON_CHARS, required_text
 from veritally.decisions.services import SPEND_CHAINS, recording
 from veritally.reports.queries.choices import months_in_use
 from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
-
-
-@dataclass(frozen=True)
-class Line:
-    account: str
-    erp_code: str
-    erp_name: str
-    amount: str
-    """A debit is positive."""
-
-    @property
-    def cents(self) -> int:
-        return cents_from_text(self.amount)
-
-    @property
-    def debit(self) -> int | None:
-        return self.cents if self.cents > 0 else None
-
-    @property
-    def credit(self) -> int | None:
-        return -self.cents if self.cents < 0 else None
-
-
-@dataclass(frozen=True)
-class Journal:
-    """The net movement of each account from one posting month's entries within fixed ranges of seq."""
-
-    month: str
-    date: str
-    ranges: dict[str, list[int]]
-    """For each spend chain, the first and the last seq."""
-    lines: list[Line]
-    left_over: dict[str, int] = field(default_factory=dict)
-    """In a currency without decimals, the cents by which each account's movement exceeds its line."""
-
-    @property
-    def total(self) -> int:
-        return sum(line.debit or 0 for line in self.lines)
-
-    def number(self, batch: int) -> str:
-        return f"VT-{self.month}-{batch:02}"
 
 
 def journals_of(batch: Batch, month: str | None = None) -> list[Journal]:
@@ -89,19 +51,22 @@ def unbatched(tenant: Tenant, month: str | None = None, *, singly: bool = False)
     sent = defaultdict[str, dict[str, int]](lambda: dict.fromkeys(SPEND_CHAINS, 0))
     for journal in earlier:
         sent[journal.month] = {book: last for book, (_, last) in journal.ranges.items()}
-    journals: list[Journal] = []
+    journals, unit = list[Journal](), smallest_cents(tenant.currency)
     for each in [month] if month else months_in_use(Reader.unrestricted(tenant)):
         ranges = {book: [sent[each][book] + 1, head_seq(books, book)] for book in SPEND_CHAINS}
-        net = Counter[str]()
-        for debited, credited, cents in _pairs(tenant, setup, each, ranges):
-            net[debited] += cents
-            net[credited] -= cents
-        amounts = _in_whole_units(net, smallest_cents(tenant.currency), earlier if singly else earlier + journals)
+        by_provider = defaultdict[str, Counter[str]](Counter)
+        for debited, credited, provider, cents in _pairs(tenant, setup, each, ranges):
+            by_provider[debited][provider] += cents
+            by_provider[credited][provider] -= cents
+        net = Counter({coding: providers.total() for coding, providers in by_provider.items()})
+        amounts = _in_whole_units(net, unit, earlier if singly else earlier + journals)
         lines = [
-            Line(code, *setup.mapped(chart.accounts[code]), cents_text(cents))
-            for code, cents in sorted(amounts.items(), key=lambda item: (item[1] < 0, item[0]))
+            _line(chart, setup, coding, provider, cents)
+            for coding, total in amounts.items()
+            for provider, cents in _shares(total, by_provider[coding], unit).items()
             if cents
         ]
+        lines.sort(key=lambda line: (line.cents < 0, line.account, line.provider))
         if lines:
             left_over = {code: net[code] - cents for code, cents in amounts.items() if net[code] != cents}
             day = month_end_or_today(each, tenant.today()).isoformat()
@@ -109,14 +74,32 @@ def unbatched(tenant: Tenant, month: str | None = None, *, singly: bool = False)
     return journals
 
 
+def _line(chart: Chart, setup: Setup, coding: str, provider: str, cents: int) -> Line:
+    segments = {}
+    for segment in chart.segments:
+        if code := value_at(coding, segment.place) or setup.of_segment(segment, "default"):
+            value = chart.values(segment)[code]
+            segments[segment.key] = {"name": value.erp_name or value.name, "id": value.erp_name or code}
+    account = setup.mapped(chart.accounts[account_of(coding)])
+    return Line(coding, *account, cents_text(cents), provider, setup.vendor(provider), segments)
+
+
+def _shares(total: int, providers: Counter[str], unit: int) -> dict[str, int]:
+    """A coding's total by provider, in whole units. The largest takes what rounding leaves."""
+    shares = Counter({provider: unit * divide(cents, unit) for provider, cents in providers.items()})
+    shares[max(sorted(shares), key=lambda provider: abs(shares[provider]), default="")] += total - shares.total()
+    return shares
+
+
 def _in_whole_units(net: Counter[str], unit: int, earlier: Iterable[Journal]) -> dict[str, int]:
-    """Each account's running total is rounded, so the ERP never drifts from the books. Rounding takes the rest."""
+    """Each coding's running total is rounded, so the ERP never drifts from the books. Rounding takes the rest."""
     if unit == 1 or not any(net.values()):
         return net
     booked, sent = net.copy(), Counter[str]()
     for journal in earlier:
         booked.update(journal.left_over)
-        sent.update({line.account: line.cents for line in journal.lines})
+        for line in journal.lines:
+            sent[line.account] += line.cents
     booked.update(sent)
     amounts = {code: unit * (divide(booked[code], unit) - divide(sent[code], unit)) for code in sorted(booked)}
     return amounts | {ROUNDING: -sum(cents for code, cents in amounts.items() if code != ROUNDING)}
@@ -134,16 +117,18 @@ def open_months(tenant: Tenant, journals: Iterable[Journal]) -> list[Note]:
     return notes
 
 
-def _pairs(tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]]) -> Iterator[tuple[str, str, int]]:
+def _pairs(
+    tenant: Tenant, setup: Setup, month: str, ranges: dict[str, list[int]]
+) -> Iterator[tuple[str, str, str, int]]:
     days = (first_day(month), last_day(month))
     entries = Entry.of(tenant).filter(ts__range=days, seq__gte=ranges["ledger"][0], seq__lte=ranges["ledger"][1])
     entries = entries.filter(usage_day__gte=first_day(setup.start) if setup.start else date.min)
-    for account, cents in entries.values_list("account").annotate(Sum("amount_cents")):
-        yield account, CLEARING, cents
-    mirrored = of_kinds(tenant, lambda kind: kind.mirrored)
-    adjustments = Adjustment.of(tenant).filter(~mirrored, ts__range=days, seq__range=ranges["adjustments"])
-    adjustments = adjustments.filter(month__gte=setup.start) if setup.start else adjustments
-    yield from adjustments.values_list("debit_account", "credit_account").annotate(Sum("amount_cents"))
+    for account, provider, cents in entries.values_list("account", "provider").annotate(Sum("amount_cents")):
+        yield account, CLEARING, provider, cents
+    mirrored = of_kinds(tenant, lambda kind: kind.mirrored) | Q(from_account=PAYABLE) | Q(to_account=PAYABLE)
+    moves = Move.of(tenant).filter(~mirrored, ts__range=days, adjustment__range=ranges["adjustments"])
+    moves = moves.filter(month__gte=setup.start) if setup.start else moves
+    yield from moves.values_list("to_account", "from_account", "provider").annotate(Sum("amount_cents"))
 
 
 def require_intact(status: Status) -> None:
@@ -151,7 +136,9 @@ def require_intact(status: Status) -> None:
         raise Refused(f"Books that fail verification are not sent to the ERP. {status.summary}", code="broken")
 
 
-def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Status) -> Batch | None:
+def make_batch(
+    tenant: Tenant, actor: Actor, *, month: str | None, status: Status, erp: str | None = None
+) -> Batch | None:
     """Number what is not batched yet. With nothing new, nothing is written. `status` is fresh from `verify_now`."""
     actor.require(Permission.PREPARE)
     with recording(tenant, actor, "erp.batch", only_if_written=True) as write:
@@ -160,7 +147,8 @@ def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Statu
         require_intact(up_to_now(tenant, status))
         content = {
             "journals": list(map(asdict, journals)),
-            "settings": {name: value for name, value in asdict(current_setup(tenant)).items() if name != "mapping"},
+            **_form_of(tenant),
+            "erp": erp,
             "tenant": tenant.slug,
             "currency": tenant.currency,
             "decimals": decimals_of(tenant.currency),
@@ -171,6 +159,26 @@ def make_batch(tenant: Tenant, actor: Actor, *, month: str | None, status: Statu
         write.inputs = {"month": month}
         write.result = {"batch": seq, "journals": {j.number(seq): cents_text(j.total) for j in journals}}
     return Batch.of(tenant).get(seq=seq)
+
+
+def _form_of(tenant: Tenant) -> dict[str, Any]:
+    """The set-up as it bears on the files, for every ERP."""
+    setup, segments = current_setup(tenant), Chart(tenant).segments
+    return {
+        "settings": setup.settings,
+        "segments": {
+            each.key: {"name": each.name, "category": setup.of_segment(each, "category") or each.name}
+            for each in segments
+        },
+        "columns": {erp: setup.columns(erp, segments) for erp in LAYOUTS},
+        "vendor_column": bool(segments or setup.vendors),
+    }
+
+
+def erp_in_use(tenant: Tenant) -> str | None:
+    """The one that the latest batch was made for."""
+    latest = Batch.of(tenant).order_by("-seq").first()
+    return latest.contents.get("erp") if latest else None
 
 
 def _heads(books: Books) -> dict[str, dict[str, Any]]:

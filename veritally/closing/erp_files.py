@@ -1,152 +1,95 @@
-"""A batch as the CSV that QuickBooks Online, Xero or NetSuite imports. It is written from the batch alone."""
+"""A batch as the CSV that an ERP imports, or a ZIP of several. It is written from the batch alone."""
 
 import csv
 import io
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from veritally.audit.status import chain_status, verify_now
+from veritally.audit.status import Status, chain_status, verify_now
 from veritally.chains.writer import tenant_lock
-from veritally.closing.batches import Journal, Line, find_batch, journals_of, make_batch, require_intact
+from veritally.closing.batches import erp_in_use, find_batch, journals_of, make_batch, require_intact
+from veritally.closing.erp_journals import Part, in_files
+from veritally.closing.erp_layouts import LAYOUTS, Row
 from veritally.closing.erp_setup import DATE_ORDERS
 from veritally.closing.models import Batch
-from veritally.core.errors import Refused
-from veritally.core.money import cents_text
-from veritally.core.text import quoted
-from veritally.reports.writers.csv_writer import runs_as_formula
+from veritally.core.errors import InvalidInput, Note
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
-_XERO_CODE_CHARS = 10
-_REMAP = "Map it to the ERP's account, withdraw the batch if it is made, and make it again."
 
+class BatchFile:
+    """A batch, or one month of it, in one ERP's layout."""
 
-@dataclass(frozen=True)
-class _Row:
-    """All that a layout may put in one line."""
-
-    contents: dict[str, Any]
-    number: str
-    day: str
-    memo: str
-    line: Line
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.contents["settings"])
-
-    def written(self, cents: int) -> str:
-        """A batch that does not give its decimals has two."""
-        return cents_text(cents) if self.contents.get("decimals", 2) else cents_text(cents).removesuffix(".00")
+    def __init__(self, batch: Batch, erp: str, month: str | None = None) -> None:
+        self.layout, self._contents, self._journals = LAYOUTS[erp], batch.contents, journals_of(batch, month)
+        self._columns: dict[str, str] = self._contents.get("columns", {}).get(erp, {})
+        self._stem = "-".join(filter(None, [self._contents["tenant"], "batch", str(batch.seq), month, erp]))
+        self.files = in_files(self._journals, batch.seq, self.layout.max_lines)
+        self.is_zip = len(self.files) > 1
+        self.name = f"{self._stem}.{'zip' if self.is_zip else 'csv'}"
+        self.content_type = "application/zip" if self.is_zip else "text/csv; charset=utf-8"
 
     @property
-    def sides(self) -> list[str]:
-        return [self.written(cents) if cents else "" for cents in (self.line.debit, self.line.credit)]
-
-    @property
-    def name(self) -> str:
-        """An apostrophe would make it safe in Excel, but the ERP would then not know the account."""
-        if runs_as_formula(self.line.erp_name):
-            raise Refused(f"The account name {quoted(self.line.erp_name)} would run as a formula. {_REMAP}")
-        return self.line.erp_name
-
-
-@dataclass(frozen=True)
-class Layout:
-    title: str
-    date_order: str
-    max_lines: int
-    header: str
-    row: Callable[[_Row], list[str | None]]
-
-
-def _quickbooks(row: _Row) -> list[str | None]:
-    return [row.number, row.day, row.name, *row.sides, row.memo, "", row.contents["currency"], "", ""]
-
-
-def _xero(row: _Row) -> list[str | None]:
-    code = row.line.erp_code
-    if len(code) > _XERO_CODE_CHARS:
-        raise Refused(f"Xero's account codes have at most {_XERO_CODE_CHARS} characters, unlike {code}. {_REMAP}")
-    description = f"AI spend on {row.line.erp_name}"
-    return [row.memo, row.day, description, code, row.settings["tax_rate"], row.written(row.line.cents), "", "", "", ""]
-
-
-def _netsuite(row: _Row) -> list[str | None]:
-    external_id = row.number.replace("VT-", f"VT-{row.contents['tenant'].upper()}-")
-    account = row.name if row.settings["netsuite_by_name"] else row.line.erp_code
-    header = [external_id, row.day, row.settings["subsidiary"], row.contents["currency"], row.memo]
-    return [*header, account, *row.sides, f"AI spend on {row.line.erp_name}", "", "", ""]
-
-
-LAYOUTS = {
-    "quickbooks": Layout(
-        "QuickBooks Online",
-        "mdy",
-        999,
-        "*JournalNo,*JournalDate,*AccountName,*Debits,*Credits,Description,Name,Currency,Location,Class",
-        _quickbooks,
-    ),
-    "xero": Layout(
-        "Xero",
-        "dmy",
-        299,
-        "*Narration,*Date,Description,*AccountCode,*TaxRate,*Amount,"
-        "TrackingName1,TrackingOption1,TrackingName2,TrackingOption2",
-        _xero,
-    ),
-    "netsuite": Layout(
-        "NetSuite",
-        "mdy",
-        10_000,
-        "External ID,Date,Subsidiary,Currency,Memo,Account,Debit,Credit,Line Memo,Department,Class,Location",
-        _netsuite,
-    ),
-}
-
-
-def batch_file(batch: Batch, kind: str, month: str | None = None) -> bytes:
-    layout, contents = LAYOUTS[kind], batch.contents
-    date_format = DATE_ORDERS[contents["settings"]["date_order"] or layout.date_order]
-    rows = [
-        _Row(contents, j.number(batch.seq), date.fromisoformat(j.date).strftime(date_format), _memo(batch, j), line)
-        for j in journals_of(batch, month)
-        for line in j.lines
-    ]
-    if len(rows) > layout.max_lines:
-        raise Refused(
-            f"{layout.title} takes {layout.max_lines:,} lines in a file, and this has {len(rows):,}. "
-            "Take one month at a time.",
-            option="month",
+    def notes(self) -> list[Note]:
+        title, used = self.layout.title, {key for j in self._journals for line in j.lines for key in line.segments}
+        notes = [
+            Note("no_column", f"{segment['name']} has no column in {title}, so it is only in the lines' descriptions.")
+            for key, segment in self._contents.get("segments", {}).items()
+            if key in used and key not in self._columns.values()
+        ]
+        split = (
+            f"A file for {title} has at most {self.layout.max_lines:,} lines, so this is a ZIP of "
+            f"{len(self.files)} files that each balance. Import all of them."
         )
-    text = io.StringIO()
-    csv.writer(text).writerows([layout.header.split(","), *map(layout.row, rows)])
-    return text.getvalue().encode()
+        return [*notes, Note("split", split)] if self.is_zip else notes
+
+    def content(self) -> bytes:
+        if not self.is_zip:
+            return self._csv(self.files[0])
+        with ZipFile(packed := io.BytesIO(), "w") as archive:
+            for place, parts in enumerate(self.files, 1):
+                # ZipInfo has a fixed date, so the batch downloads the same every time.
+                entry = ZipInfo(f"{self._stem}-{place}-of-{len(self.files)}.csv")
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, self._csv(parts), ZIP_DEFLATED)
+        return packed.getvalue()
+
+    def _csv(self, parts: list[Part]) -> bytes:
+        layout, contents, text = self.layout, self._contents, io.StringIO()
+        date_format = DATE_ORDERS[contents["settings"]["date_order"] or layout.date_order]
+        vendor_columns = [layout.vendor_column] if layout.vendor_column and contents.get("vendor_column") else []
+        writer = csv.DictWriter(text, dict.fromkeys([*layout.header.split(","), *self._columns, *vendor_columns]))
+        writer.writeheader()
+        for part in parts:
+            day = date.fromisoformat(part.date).strftime(date_format)
+            for place, line in enumerate(part.lines, 1):
+                cells = layout.cells(Row(contents, self._columns, part.number, day, place, line))
+                writer.writerow(cells | dict.fromkeys(vendor_columns, line.vendor))
+        return text.getvalue().encode()
 
 
-def _memo(batch: Batch, journal: Journal) -> str:
-    """With the heads in it, the ERP is an outside witness of the chains."""
-    heads = ", ".join(f"{book} {head['seq']} {head['hash']}" for book, head in batch.contents["heads"].items())
-    return f"AI spend {journal.number(batch.seq)}. Chain heads: {heads}"
+def make_batch_for(tenant: Tenant, actor: Actor, erp: str | None, month: str | None, status: Status) -> Batch | None:
+    """For this ERP, or else the one in use. What that ERP cannot take is refused, and makes no batch."""
+    if erp and erp not in LAYOUTS:
+        raise InvalidInput(f"The ERP is one of {', '.join(LAYOUTS)}.")
+    with tenant_lock(tenant):
+        erp = erp or erp_in_use(tenant)
+        batch = make_batch(tenant, actor, month=month, status=status, erp=erp)
+        if batch and erp:
+            BatchFile(batch, erp).content()
+        return batch
 
 
 def export_batch(
     tenant: Tenant, actor: Actor, kind: str, month: str | None, seq: int | None
 ) -> tuple[Batch, bool, bytes]:
-    """The batch, whether it is new, and its file. Without a `seq`, what is unbatched becomes one, if it fits."""
-    if seq is None:
-        status = verify_now(tenant)
-        with tenant_lock(tenant):
-            if batch := make_batch(tenant, actor, month=month, status=status):
-                return batch, True, batch_file(batch, kind, month)
-    batch, content = earlier_batch(tenant, kind, month, seq)
-    return batch, False, content
+    """The batch, whether it is new, and its file. Without a `seq`, what is unbatched becomes one."""
+    made = make_batch_for(tenant, actor, kind, month, verify_now(tenant)) if seq is None else None
+    batch = made or earlier_batch(tenant, month, seq)
+    return batch, made is not None, BatchFile(batch, kind, month).content()
 
 
-def earlier_batch(tenant: Tenant, kind: str, month: str | None, seq: int | None) -> tuple[Batch, bytes]:
-    """A batch that is already made, and its file. It may have been made from the very records that now fail."""
+def earlier_batch(tenant: Tenant, month: str | None, seq: int | None) -> Batch:
+    """A batch that is already made. It may have been made from the very records that now fail."""
     require_intact(chain_status(tenant, patient=True))
-    batch = find_batch(tenant, seq, month)
-    return batch, batch_file(batch, kind, month)
+    return find_batch(tenant, seq, month)

@@ -22,28 +22,31 @@ def exported(kind, *options):
     return result.stdout_bytes
 
 
-def test_each_layout_has_its_vendors_columns_and_the_chain_heads(books):
+def test_each_layout_has_its_vendors_columns_and_the_decision_chains_head_once(books):
     books.send(call("1250", gl="6000"), call("-50", gl="5100"))
-    heads = books.verify()
     run("erp", "map", "6000", "--code", "7100", "--name", "Software:AI, Services")
     decision = books.chain("decisions")[-1]
     memo = (
-        f'"AI spend VT-2026-06-01. Chain heads: ledger 2 {heads["head"]}, adjustments 0 GENESIS, '
-        f'decisions {decision["seq"]} {decision["rowHash"]}"'
+        f'"AI spend on Software:AI, Services, openai. VT-2026-06-01, decision {decision["seq"]} {decision["rowHash"]}"'
     )
     assert exported("quickbooks").decode().split("\r\n") == [
         "*JournalNo,*JournalDate,*AccountName,*Debits,*Credits,Description,Name,Currency,Location,Class",
         f'VT-2026-06-01,06/30/2026,"Software:AI, Services",1250.00,,{memo},,USD,,',
-        f"VT-2026-06-01,06/30/2026,AI Spend Clearing,,1200.00,{memo},,USD,,",
-        f"VT-2026-06-01,06/30/2026,AI Cost of Sales,,50.00,{memo},,USD,,",
+        'VT-2026-06-01,06/30/2026,AI Spend Clearing,,1200.00,"AI spend on AI Spend Clearing, openai",,USD,,',
+        'VT-2026-06-01,06/30/2026,AI Cost of Sales,,50.00,"AI spend on AI Cost of Sales, openai",,USD,,',
         "",
     ]
     assert exported("xero").decode().split("\r\n")[2] == (
-        f"{memo},30/06/2026,AI spend on AI Spend Clearing,2000,Tax Exempt,-1200.00,,,,"
+        'AI spend VT-2026-06-01,30/06/2026,"AI spend on AI Spend Clearing, openai",2000,Tax Exempt,-1200.00,,,,'
     )
-    assert exported("netsuite").decode().split("\r\n")[1] == (
-        f'VT-DEFAULT-2026-06-01,06/30/2026,,USD,{memo},7100,1250.00,,"AI spend on Software:AI, Services",,,'
-    )
+    assert exported("netsuite").decode().split("\r\n")[:2] == [
+        "External ID,Date,Subsidiary,Currency,Memo,Account,Debit,Credit,Line Memo,Department,Class,Location",
+        f"VT-DEFAULT-2026-06-01,06/30/2026,,USD,AI spend VT-2026-06-01,7100,1250.00,,{memo},,,",
+    ]
+    assert exported("intacct").decode().split("\r\n")[1:3] == [
+        f",GJ,06/30/2026,,AI spend VT-2026-06-01,VT-2026-06-01,1,7100,,,,{memo},1250.00,,,USD,Draft",
+        ',,,,,,2,2000,,,,"AI spend on AI Spend Clearing, openai",,1200.00,,USD,',
+    ]
 
 
 def test_a_batch_never_changes_and_later_entries_go_in_the_next(books):

@@ -2,21 +2,65 @@
 
 from functools import partial
 from io import BytesIO
+from typing import NamedTuple
 
 from django.http import FileResponse, HttpResponse
 from django.urls import path
 
 from veritally.closing.batches import journals_of, open_months, unbatched
-from veritally.closing.erp_files import LAYOUTS, earlier_batch
+from veritally.closing.erp_files import BatchFile, earlier_batch
+from veritally.closing.erp_journals import Journal
+from veritally.closing.erp_layouts import LAYOUTS
+from veritally.closing.erp_setup import active_batches
 from veritally.closing.models import Batch, BatchWithdrawal
+from veritally.core.errors import Note
+from veritally.reports.filters import Filters
 from veritally.tenants.roles import Permission
-from veritally.web.filters import whole_month
+from veritally.web.filters import whole, whole_month
 from veritally.web.forms.base import submit
-from veritally.web.forms.erp import BatchForm, ErpSetupForm, WithdrawBatchForm
+from veritally.web.forms.erp import BatchForm, ErpSetupForm, MonthBatchForm, WithdrawBatchForm
 from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_BATCHES = 24
+
+
+class Downloads(NamedTuple):
+    """A batch's links by the ERP's title: for the one that it was made for, and for the others."""
+
+    seq: int
+    chosen: dict[str, str]
+    others: dict[str, str]
+    notes: list[Note]
+
+
+def _downloads(page: PageContext, batch: Batch, month: str | None = None) -> Downloads:
+    erp, filters = batch.contents.get("erp"), whole(month) if month else Filters()
+    links = {
+        each.title: page.url("batch", batch.seq, filters=filters, **{"for": name}) for name, each in LAYOUTS.items()
+    }
+    notes = [note for name in ([erp] if erp else LAYOUTS) for note in BatchFile(batch, name, month).notes]
+    chosen = {LAYOUTS[erp].title: links.pop(LAYOUTS[erp].title)} if erp else {}
+    return Downloads(batch.seq, chosen, links, notes)
+
+
+class ErpStep(NamedTuple):
+    """One month's way to the ERP, for parts/erp_step.html."""
+
+    due: Journal | None
+    form: MonthBatchForm | None
+    made: list[Downloads]
+
+    @property
+    def done(self) -> bool:
+        return bool(self.made) and not self.due
+
+
+def erp_step(page: PageContext, month: str) -> ErpStep:
+    due = unbatched(page.reader.whole_books, month)
+    batches = active_batches(page.reader.whole_books)
+    made = [_downloads(page, batch, month) for batch in batches if journals_of(batch, month)]
+    return ErpStep(due[0], MonthBatchForm(page, month=month, journals=due), made) if due else ErpStep(None, None, made)
 
 
 @tenant_page(post=Permission.PREPARE)
@@ -41,6 +85,7 @@ def erp_page(page: PageContext) -> HttpResponse:
                 batch,
                 journals,
                 open_months(page.reader.whole_books, journals),
+                _downloads(page, batch),
                 withdrawn.get(batch.seq),
                 WithdrawBatchForm(page, seq=batch.seq),
             )
@@ -48,19 +93,15 @@ def erp_page(page: PageContext) -> HttpResponse:
             for journals in [journals_of(batch)]
         ],
         pager=pager,
-        layouts=LAYOUTS,
         setup_form=ErpSetupForm(page),
     )
 
 
 @tenant_page()
 def batch_download(page: PageContext, seq: int) -> FileResponse:
-    kind, month = page.choice("for", LAYOUTS, "quickbooks"), whole_month(page.filters)
-    _, content = earlier_batch(page.reader.whole_books, kind, month, seq)
-    name = "-".join(filter(None, [page.tenant.slug, "batch", str(seq), month, kind]))
-    return FileResponse(
-        BytesIO(content), as_attachment=True, filename=f"{name}.csv", content_type="text/csv; charset=utf-8"
-    )
+    books, month = page.reader.whole_books, whole_month(page.filters)
+    file = BatchFile(earlier_batch(books, month, seq), page.choice("for", LAYOUTS, "quickbooks"), month)
+    return FileResponse(BytesIO(file.content()), as_attachment=True, filename=file.name, content_type=file.content_type)
 
 
 ROUTES = [
