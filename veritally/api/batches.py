@@ -151,7 +151,7 @@ class BatchFileView(TenantView):
 class WithdrawBatchView(TenantView):
     post_needs = Permission.APPROVE
 
-    @extend_schema(request=BatchWithdrawalInput, responses=shapes.answers(ErpBatch) | {202: OpenApiTypes.OBJECT})
+    @extend_schema(request=BatchWithdrawalInput, responses=shapes.answers(ErpBatch) | {202: shapes.Request})
     def post(self, request: Request, seq: int) -> Response:
         """Withdraw a batch that the ERP does not hold. Its entries go in the next. Under strict it waits: 202."""
         withdraw_batch(self.tenant, self.actor, seq=seq, **BatchWithdrawalInput.read(request.data))
