@@ -130,7 +130,9 @@ def test_the_page_remembers_the_erp_and_under_strict_its_mappings_wait(books):
     assert links == ["Batch 2 for Sage Intacct", "Batch 1 for Sage Intacct"]
 
     boss = books.member("approver").user.email
-    run("tenant", "set", "--no-single-person", "--strict")
+    books.member("preparer")
+    books.require_approval()
+    assert run("tenant", "set", "--strict").exit_code == 0
     typed = {"vendor-openai": "V-1", "netsuite-department": "Class", "default-department": "ENG"}
     assert "/requests/1" in press(browser, address, browser.get(address), "setup", **typed).url
     assert not current_setup(books.tenant).vendors
