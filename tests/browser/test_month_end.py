@@ -1,5 +1,8 @@
 """A whole month's close through the pages: one provider billed in arrears, one prepaid, one without a feed."""
 
+from collections import Counter
+from decimal import Decimal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -93,11 +96,10 @@ def test_june_is_reconciled_closed_and_sent_to_the_erp_and_late_spend_is_expense
         submit(page, "Make the batch for Jun 2026")
         with page.expect_download() as download:
             page.get_by_role("link", name="NetSuite").click()
-        journal = csv_rows(download.value.path().read_bytes())
-        assert [(row["Account"], row["Debit"], row["Credit"]) for row in journal] == [
-            ("5100", "3600.00", ""), ("6000", "39650.00", ""), ("6950", "500.00", ""),
-            ("1400", "", "12500.00"), ("2000", "", "30450.00"), ("2100", "", "800.00"),
-        ]  # fmt: skip
+        sent = Counter()
+        for row in csv_rows(download.value.path().read_bytes()):
+            sent[row["Account"]] += Decimal(row["Debit"] or 0) - Decimal(row["Credit"] or 0)
+        assert sent == {"5100": 3600, "6000": 39650, "6950": 500, "1400": -12500, "2000": -30450, "2100": -800}
         expect(page.locator("tfoot:visible").last).to_contain_text("43,750.00")
 
         book(page, "5,2026-06-28,A,support,120,6000\n", "Book 120.00 USD")

@@ -196,7 +196,11 @@ class ErpSetupForm(PageForm):
             each.key: {part: sent[name] for part in _SEGMENT_PARTS if (name := f"{part}-{each.key}") in sent}
             for each in self.chart.segments
         }
-        vendors = {each: {"name": sent[name]} for each in self.providers if (name := f"vendor-{each}") in sent}
+        vendors = {
+            each: {"name": sent[name]}
+            for each in self.providers
+            if (name := f"vendor-{each}") in sent and sent[name] != self.setup.vendor(each)
+        }
         settings = {name: sent[name] for name in SETTINGS if name in sent}
         change_setup(self.tenant, self.actor, accounts=accounts, segments=segments, vendors=vendors, **settings)
         return self.page.redirect("erp", saying="Saved, for batches made from now on.")
