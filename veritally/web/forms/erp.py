@@ -141,8 +141,9 @@ class ErpSetupForm(PageForm):
                 self.initial[name] = self.setup.mapping.get(code, {}).get(part)
         for segment in self.chart.segments:
             self._add_segment(segment)
-        posted = (self.reader.of(model).values_list("provider", flat=True).distinct() for model in (Position, Move))
-        self.providers = sorted(set(self.setup.vendors).union(*posted) - {""})
+        spent = self.reader.of(Position).values_list("provider", flat=True).distinct()
+        moved = self.reader.of(Move).values_list("provider", flat=True).distinct()
+        self.providers = sorted({*self.setup.vendors, *spent, *moved} - {""})
         for provider in self.providers:
             name = f"vendor-{provider}"
             self.fields[name] = fields.optional("", "None")

@@ -99,8 +99,8 @@ def erp_page(page: PageContext) -> HttpResponse:
 
 @tenant_page()
 def batch_download(page: PageContext, seq: int) -> FileResponse:
-    books, month = page.reader.whole_books, whole_month(page.filters)
-    file = BatchFile(earlier_batch(books, month, seq), page.choice("for", LAYOUTS, "quickbooks"), month)
+    erp, month = page.choice("for", LAYOUTS, "quickbooks"), whole_month(page.filters)
+    file = BatchFile(earlier_batch(page.reader.whole_books, month, seq), erp, month)
     return FileResponse(BytesIO(file.content()), as_attachment=True, filename=file.name, content_type=file.content_type)
 
 
