@@ -136,11 +136,15 @@ def test_real_answers_fit_the_openapi_schema(books, tmp_path):
         ("post", "/v1/adjustments", {"from": "6900", "to": "6000", "reason": "x"}),
         ("post", "/v1/requests/{seq}/reverse", {"reason": "y"}),
         ("post", "/v1/requests/{seq}/approve", {}),
+        ("post", "/v1/batches", {"erp": "netsuite"}),
         *(("get", path, None) for path, methods in schema["paths"].items() if "get" in methods),
+        ("post", "/v1/batches/{seq}/withdraw", {"reason": "z"}),
     ]
     for method, path, body in calls:
         response = api.generic(method, path.format(seq=1), json.dumps(body) if body else "", "application/json")
         assert (response.status_code < 300) == ("approve" not in path), response.content
         described = schema["paths"][path][method]["responses"]
-        shape = described.get(str(response.status_code), described["default"])["content"]["application/json"]["schema"]
-        jsonschema.validate(response.json(), strict(shape | {"components": schema["components"]}))
+        media_type = response["Content-Type"].partition(";")[0]
+        shape = described.get(str(response.status_code), described["default"])["content"][media_type]["schema"]
+        if media_type == "application/json":
+            jsonschema.validate(response.json(), strict(shape | {"components": schema["components"]}))
