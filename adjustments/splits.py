@@ -11,7 +11,7 @@ from veritally.formats.numbers import DOLLARS, parse_amount, stands_for
 
 MAX_TARGETS = 100
 
-_ALL = 100 * NANOS_PER_UNIT
+WHOLE_PERCENT_NANOS = 100 * NANOS_PER_UNIT
 # Where amounts are always written 1,234.50. In euros, `1,200` and `1.200` can each mean two things.
 _DECIMAL_POINT = DOLLARS | {"CHF", "CNY", "GBP", "ILS", "INR", "JPY", "KRW"}
 
@@ -26,11 +26,11 @@ class Target:
 
     def __str__(self) -> str:
         if self.percent_nanos is not None:
-            return f"{self.account}={_percent_text(self.percent_nanos)}"
+            return f"{self.account}={percent_text(self.percent_nanos)}"
         return self.account if self.cents is None else f"{self.account}={cents_text(self.cents)}"
 
 
-def _percent_text(nanos: int) -> str:
+def percent_text(nanos: int) -> str:
     return f"{Decimal(nanos).scaleb(-9).normalize():f}%"
 
 
@@ -67,7 +67,7 @@ def parse_target(text: str, currency: str | None) -> Target:
         percent, written = _read(share[:-1], None)
         if written:
             raise InvalidInput(f"{quoted(share[:-1])} is an amount, not a percentage. Split by amounts instead.")
-        if not 0 < percent <= _ALL:
+        if not 0 < percent <= WHOLE_PERCENT_NANOS:
             raise InvalidInput(f"A share is more than 0% and at most 100%, not {quoted(share)}.")
         return Target(account, percent_nanos=percent)
     return Target(account, cents=parse_cents(share, currency))
@@ -97,9 +97,9 @@ def target_totals(total_cents: int, targets: Sequence[Target], smallest: int = 1
                 f"The targets add up to {cents_text(sum(amounts))}, but the amount is {cents_text(total_cents)}."
             )
         return [rest if target.cents is None else target.cents for target in targets]
-    rest = _ALL - sum(percents)
+    rest = WHOLE_PERCENT_NANOS - sum(percents)
     if rest < 0 or (rest and not takes_rest):
         raise InvalidInput(
-            f"The shares add up to {_percent_text(sum(percents))}, not 100%. To move part of the spend, give an amount."
+            f"The shares add up to {percent_text(sum(percents))}, not 100%. To move part of the spend, give an amount."
         )
     return apportion(total_cents, [target.percent_nanos or rest for target in targets], smallest)

@@ -11,13 +11,15 @@ from adjustments.planning import PlannedMove, Reclassification, amount_of, clean
 from adjustments.posting import PlannedAdjustment, as_adjustments
 from adjustments.requests import PENDING, RequestState, find_request, pending, request_states
 from ledger.accounts import Chart
-from veritally.cli.context import Context, command, dimension_options, table
+from veritally.cli.context import Command, Context, command, dimension_options, table
 from veritally.cli.rule_preview import NOTHING_STORED, preview_lines
 from veritally.core.money import cents_text
 from veritally.core.text import printable
+from veritally.reports.filters import parse_filters
 from veritally.reports.movements import FIGURES, movement_table
 from veritally.reports.names import name_of
 from veritally.reports.queries.rule_preview import RulePreview, preview_asked, preview_waiting
+from veritally.reports.sides import Sides
 
 
 def _journal(context: Context, adjustments: Sequence[PlannedAdjustment], *, of_agents: bool) -> list[str]:
@@ -79,18 +81,31 @@ def show_request(context: Context, state: RequestState, preview: RulePreview | N
     )
 
 
+def source_options(function: Command) -> Command:
+    """Those that say which spend is meant."""
+    only = "Only this segment value; KEY=- for spend without one."
+    function = click.option("--segment", "segments", metavar="KEY=CODE", multiple=True, help=only)(function)
+    where = "The account or coding that the spend is on. 6000 takes in 6000/SALES, and 6000/- does not."
+    return click.option("--from", "source", metavar="CODING", required=True, help=where)(dimension_options(function))
+
+
+def narrowed(context: Context, source: str, segments: Sequence[str]) -> str:
+    if not segments:
+        return source
+    return Sides(context.reader, parse_filters(context.reader, {"account": source, "segment": segments})).pattern
+
+
 @click.command()
-@click.option("--from", "source", metavar="CODE", required=True, help="The account that the spend is on.")
+@source_options
 @click.option(
     "--to",
     "targets",
-    metavar="CODE[=60%|=12.50]",
+    metavar="CODING[=60%|=12.50]",
     required=True,
     multiple=True,
-    help="An expense account. Repeat it to split.",
+    help="An expense or asset account, a coding, or /VALUE for only the segment. Repeat it to split.",
 )
 @click.option("--month", "months", metavar="YYYY-MM", multiple=True, help="The usage month. [default: every month]")
-@dimension_options
 @click.option("--amount", help="How much to move. [default: all that remains]")
 @click.option(
     "--date", "day", metavar="DAY", help="Not in the future. [default: the month's last day, or today if earlier]"
@@ -102,6 +117,7 @@ def show_request(context: Context, state: RequestState, preview: RulePreview | N
 def reclassify(
     context: Context,
     source: str,
+    segments: tuple[str, ...],
     targets: tuple[str, ...],
     months: tuple[str, ...],
     amount: str | None,
@@ -114,7 +130,7 @@ def reclassify(
     """Move spend to other accounts with new chained entries."""
     scope = {name: value for name, value in dimensions.items() if value is not None}
     asked = parse_reclassification(
-        source,
+        narrowed(context, source, segments),
         targets,
         currency=context.tenant.currency,
         months=months,

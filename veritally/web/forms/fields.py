@@ -3,10 +3,13 @@
 import re
 import secrets
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import IO, Any
 
 from django import forms
+from django.http import QueryDict
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from ledger.accounts import Chart
 from ledger.models import Account
@@ -87,6 +90,14 @@ class CodingWidget(forms.MultiWidget):
             choices = [("", f"{segment.name}: {unset or 'none'}"), *values, *none]
             lists[segment.key] = forms.Select({"aria-label": segment.name}, choices)
         super().__init__(lists)
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        return format_html('<span class="coding">{}</span>', super().render(name, value, attrs, renderer))
+
+    def each_from(self, data: QueryDict, name: str) -> list[str]:
+        """The codings of a page that has the same lists on several rows."""
+        columns = (map(storable, data.getlist(name + suffix)) for suffix in self.widgets_names)
+        return [joined(*parts) for parts in zip_longest(*columns)]
 
     def decompress(self, value: Any) -> list[str]:
         return str(value or "").split(SEPARATOR)

@@ -8,12 +8,13 @@ from django import forms
 from django.http import HttpResponse
 
 from adjustments import services
-from adjustments.planning import PlannedMove, Reclassification, parse_reclassification
+from adjustments.planning import PlannedMove, Reclassification, parse_reclassification, source_pattern
 from adjustments.position_balances import MAX_SCOPES, Selection, cleaned_scope
 from adjustments.requests import PENDING
 from adjustments.splits import MAX_TARGETS
 from ledger.accounts import Chart
 from ledger.models import Position
+from veritally.core.codings import account_of
 from veritally.core.days import parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, VeritallyError
@@ -34,7 +35,7 @@ class SelectionForm(PageForm):
 
     def selection(self) -> Selection:
         self.full_clean()
-        account, position = Chart(self.tenant).expense(self.typed["account"]).code, self.typed["position"]
+        account, position = source_pattern(Chart(self.tenant), self.typed["account"]), self.typed["position"]
         if position is not None:
             dimensions = self.reader.of(Position).filter(seq=position).values("month", *DIMENSIONS)
             return Selection(account, (), tuple(dimensions), position)
@@ -72,15 +73,30 @@ class ReclassifyForm(SelectionForm):
         selection: Selection = self.about["selection"]
         self.initial.update(account=selection.account, position=selection.position, month=list(selection.months))
         self.initial["scope"] = [json.dumps(dict(scope)) for scope in selection.scopes]
+        self.chart = Chart(self.tenant)
+
+    def _lists(self, number: int, focus: bool = False) -> fields.CodingWidget:
+        """For one row's target. With segments, spend may keep its account and change only a value."""
+        source, segmented = account_of(self.about["selection"].account), bool(self.chart.segments)
+        accounts = [account for account in self.chart.bearers() if segmented or account.code != source]
+        blank = "Split with another account" if number > 1 else "Choose an account"
+        attributes = {"aria-label": f"Account {number}", "autofocus": focus}
+        return fields.CodingWidget(self.chart, accounts, blank, "as it is", attributes)
 
     def _targets(self) -> list[tuple[str, str]]:
-        return [(to, share.strip()) for to, share in zip_longest(self.typed["to"], self.typed["share"], fillvalue="")]
+        codings = self._lists(1).each_from(self.request.POST, "to")
+        return [(to, share.strip()) for to, share in zip_longest(codings, self.typed["share"], fillvalue="")]
 
     @property
     def rows(self) -> list[tuple[str, str]]:
-        """Each account and share to show: two at first, and one more when it is asked for."""
+        """Each target's lists and its share: two at first, and one more when it is asked for."""
         rows, step = self._targets(), self.typed["step"]
-        return (rows + [("", "")] * (step == "add" if step else 2 - len(rows)))[:MAX_TARGETS]
+        rows = (rows + [("", "")] * (step == "add" if step else 2 - len(rows)))[:MAX_TARGETS]
+        focused = len(rows) if step == "add" else int(not step)
+        return [
+            (self._lists(number, number == focused).render("to", to), share)
+            for number, (to, share) in enumerate(rows, 1)
+        ]
 
     def _asked(self) -> Reclassification:
         typed, selection = self.typed, self.about["selection"]

@@ -14,6 +14,7 @@ from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.names import name_of
 from veritally.reports.queries.choices import months_in_use
 from veritally.reports.queries.queue import queue, queue_selection, queue_table
+from veritally.reports.sides import Sides
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import with_key
@@ -30,13 +31,14 @@ TOP = 5
 def unallocated(page: PageContext) -> HttpResponseBase:
     tenant, grouping = page.tenant, page.choice("by", DIMENSIONS, "agent")
     chart, filters = Chart(tenant), page.filters.of_balances
-    # The account filter follows the reader from other pages, but only an expense account holds spend.
-    account = next((a for a in chart.expenses() if a.code == filters.account), chart.accounts[UNALLOCATED])
+    # The account filter follows the reader from other pages, but only some accounts hold spend.
+    account = next((a for a in chart.bearers() if a.code == filters.account), chart.accounts[UNALLOCATED])
     filters = replace(filters, account=account.code)
-    selection = queue_selection(filters, months_in_use(page.reader))
+    source = Sides(page.reader, filters).pattern
+    selection = queue_selection(source, filters, months_in_use(page.reader))
     rows = queue(page.reader, selection, grouping)
     if wants_download(page):
-        return download(page, filters, "unallocated", lambda: queue_table(rows))
+        return download(page, filters, "unallocated", lambda: queue_table(rows, segmented=bool(chart.segments)))
 
     lines, by_key = [], Counter[str | None]()
     for row in rows:
@@ -63,6 +65,8 @@ def unallocated(page: PageContext) -> HttpResponseBase:
         bar=filter_bar(page, filters, by=grouping) | {"needs_account": True, "expenses_only": True},
         downloads=download_links(page, "unallocated", filters, by=grouping),
         account=account,
+        source=chart.label(source),
+        segmented=bool(chart.segments),
         bars=ranked_bars(
             (
                 (
@@ -83,6 +87,6 @@ def unallocated(page: PageContext) -> HttpResponseBase:
         last_row=skipped + len(lines),
         pager=pager,
         total=by_key.total(),
-        form=SelectionForm(page, account=account.code, month=selection and list(selection.months)),
+        form=SelectionForm(page, account=source, month=selection and list(selection.months)),
         whole_scope=json.dumps(dict(filters.scope)),
     )

@@ -28,10 +28,9 @@ def reclassify(page: PageContext) -> HttpResponse:
     return page.render(
         "pages/reclassify.html",
         "unallocated",
-        account=chart.accounts[selection.account],
+        source=chart.label(selection.account),
         selected=selection_lines(selection),
         remaining=sum(balance.cents for balance in position_balances(page.reader.whole_books, selection)),
-        accounts=[account for account in chart.expenses() if account.code != selection.account],
         form=ReclassifyForm(page, selection=selection, previewed=previewed and plan_digest(previewed[1])),
         preview=previewed and _preview(page, chart, *previewed),
     )
