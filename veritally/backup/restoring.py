@@ -2,6 +2,7 @@
 
 import base64
 import os
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from veritally import home
 from veritally.audit.status import State, Status, verify_now
+from veritally.backup.encryption import decrypt, is_encrypted
 from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, stored_fields, stored_models
 from veritally.chains import engine, loading, schema
 from veritally.chains.privileges import require_owner
@@ -34,11 +36,11 @@ _DAMAGE = (
 _AS_WRITTEN = (models.CharField, models.TextField, models.IntegerField, models.BooleanField, models.JSONField)
 
 
-def restore(path: Path, *, keep_broken: bool = False) -> tuple[Manifest, dict[str, Status]]:
+def restore(
+    path: Path, *, passphrase: str | None = None, keep_broken: bool = False
+) -> tuple[Manifest, dict[str, Status]]:
     """Gives the backup's manifest, and each tenant's status after a full walk."""
-    with _reading(path):
-        archive = zipfile.ZipFile(path)
-    with archive, schema.changing_tables(), loading.rebuilding():
+    with _opened(path, passphrase) as archive, schema.changing_tables(), loading.rebuilding():
         with _reading(path):
             manifest = _manifest_of(archive)
         _check_secret(manifest)
@@ -65,6 +67,21 @@ def restore(path: Path, *, keep_broken: bool = False) -> tuple[Manifest, dict[st
         if not os.environ.get("VERITALLY_SECRET_KEY"):
             home.keep_secret_key(settings.DATA_FOLDER, manifest.secret_key)
     return manifest, statuses
+
+
+@contextmanager
+def _opened(path: Path, passphrase: str | None) -> Iterator[zipfile.ZipFile]:
+    """An encrypted backup is opened into a file without a name, in the private data folder."""
+    with tempfile.TemporaryFile(dir=settings.DATA_FOLDER) as plain:
+        if encrypted := is_encrypted(path):
+            if passphrase is None:
+                message = f"{path} is encrypted. Give its passphrase."
+                raise InvalidInput(message, code="passphrase_needed", option="passphrase_stdin")
+            decrypt(path, passphrase, plain)
+        with _reading(path):
+            archive = zipfile.ZipFile(plain if encrypted else path)
+        with archive:
+            yield archive
 
 
 @contextmanager

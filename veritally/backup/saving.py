@@ -4,7 +4,7 @@ import base64
 import os
 import tempfile
 import zipfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +19,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from veritally import home
+from veritally.backup.encryption import encrypting
 from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, stored_fields, stored_models
 from veritally.chains import engine
 from veritally.core.days import instant_text
@@ -30,7 +31,7 @@ from veritally.tenants.models import Tenant
 _ROWS_IN_MEMORY = 200
 
 
-def back_up(path: Path) -> Manifest:
+def back_up(path: Path, passphrase: str | None = None) -> Manifest:
     """The file is its owner's alone, and takes its name only once it is whole and on disk."""
     if os.path.lexists(path):
         raise Refused(f"{path} already exists. Give a backup a new name.", code="exists")
@@ -41,8 +42,11 @@ def back_up(path: Path) -> Manifest:
     _require_own_secret()
     handle, partial = tempfile.mkstemp(dir=path.parent, prefix=".veritally-", suffix=".partial")
     try:
-        with os.fdopen(handle, "wb") as file:
-            manifest = _write(file)
+        with (
+            os.fdopen(handle, "wb") as file,
+            nullcontext(file) if passphrase is None else encrypting(file, passphrase) as target,
+        ):
+            manifest = _write(target)
         home.put_in_place(Path(partial), path)
     finally:
         Path(partial).unlink(missing_ok=True)
