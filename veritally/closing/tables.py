@@ -9,7 +9,7 @@ from ledger.periods import Periods
 from veritally.closing.close import Closed
 from veritally.closing.findings import Finding, Item
 from veritally.closing.reconciliation import Reconciliation, active_invoices, figure_titles, reconciliations
-from veritally.closing.roll_forward import clearing_roll_forward, prepaid_roll_forward
+from veritally.closing.roll_forward import clearing_roll_forward, contracts_roll_forward, prepaid_roll_forward
 from veritally.core.days import first_day, last_day
 from veritally.reports.filters import Filters
 from veritally.reports.queries.choices import months_in_use
@@ -29,10 +29,12 @@ def closing_tables(reader: Reader, filters: Filters) -> list[Table]:
         if _touches(period, month)
         for each in reconciliations(reader.whole_books, month)
     ]
+    contracts = contracts_roll_forward(reader, period)
     return [
         reconciliation_table(found),
         replace(clearing_roll_forward(reader, period).table(), title="Roll-forward"),
         replace(prepaid_roll_forward(reader, period).table(), title="Prepaid"),
+        *([contracts] if contracts.rows else []),
         other_entries_table(reader, period),
         late_table(reader, period),
         close_table(reader, period),

@@ -6,6 +6,7 @@ from ledger.accounts import Chart
 from ledger.models import CLEARING, PREPAID
 from veritally.chains import engine
 from veritally.closing.roll_forward import RollForward, clearing_roll_forward, prepaid_roll_forward
+from veritally.core.codings import account_of
 from veritally.core.days import month_end_or_today
 from veritally.reports.filters import Filters
 from veritally.reports.queries.late import Late, late_spend, late_table
@@ -15,6 +16,7 @@ from veritally.web.filters import filter_bar, month_context, month_in_view, whol
 from veritally.web.forms.base import submit
 from veritally.web.forms.month_end import ExpiryForm, TopUpForm
 from veritally.web.pages import PageContext, tenant_page
+from veritally.web.views.contracts import tie_context
 
 MAX_LATE_ROWS = 500
 
@@ -50,6 +52,7 @@ def clearing_page(page: PageContext) -> HttpResponseBase:
         prepaid_downloads=download_links(page, "clearing", whole(month), of="prepaid"),
         clearing=linked(clearing, CLEARING),
         prepaid=linked(prepaid, PREPAID),
+        tie=tie_context(page, month),
         top_up_form=TopUpForm(page),
         expiry_form=ExpiryForm(page, day=month_end_or_today(month, tenant.today())),
         **month_context(page, month),
@@ -66,7 +69,10 @@ def late_page(page: PageContext) -> HttpResponseBase:
 
     def journal(row: Late) -> str:
         scope = {**filters.scope, "provider": row.provider}
-        narrowed = Filters(row.posted, row.posted, row.account, scope, only="entries", usage_month=row.usage_month)
+        narrowed = Filters(
+            row.posted, row.posted, account_of(row.account), scope, only="entries", usage_month=row.usage_month,
+            segments=chart.values_of(row.account),
+        )  # fmt: skip
         return page.url("journal", filters=narrowed)
 
     return page.render(
