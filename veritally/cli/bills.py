@@ -29,7 +29,7 @@ def _request(context: Context, kind: str, reason: str, **typed: str) -> None:
 @click.command("true-up")
 @_provider
 @_month
-@click.option("--to", "account", metavar="CODE", help="[default: as it was accrued, or in proportion to net spend]")
+@click.option("--to", "account", metavar="CODING", help="[default: as it was accrued, or in proportion to net spend]")
 @_reason
 @command(writes=True)
 def true_up(context: Context, provider: str, month: str, account: str | None, reason: str) -> None:
@@ -83,7 +83,7 @@ def draw(context: Context, **typed: str) -> None:
 @_provider
 @_amount
 @_date
-@click.option("--to", "account", metavar="CODE", default="", help="[default: Expired Credits, usually 6950]")
+@click.option("--to", "account", metavar="CODING", default="", help="[default: Expired Credits, usually 6950]")
 @_reason
 @command(writes=True)
 def expire(context: Context, **typed: str) -> None:
@@ -95,7 +95,7 @@ def expire(context: Context, **typed: str) -> None:
 @_provider
 @_month
 @_amount
-@click.option("--to", "account", metavar="CODE", required=True, help="An expense account.")
+@click.option("--to", "account", metavar="CODING", required=True, help="An account, with any segments: 6000/SALES.")
 @_reason
 @command(writes=True)
 def accrue(context: Context, **typed: str) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,6 +14,7 @@ from veritally.closing import invoices
 from veritally.closing.checklist import checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
 from veritally.closing.findings import TITLES, Item, with_waivers
+from veritally.closing.invoice_lists import import_invoices
 from veritally.closing.reconciliation import active_invoices, invoices_json, reconciliation, reconciliations
 from veritally.closing.roll_forward import clearing_roll_forward
 from veritally.closing.tables import reconciliation_table
@@ -20,6 +22,7 @@ from veritally.core.days import first_day, last_day, parse_month
 from veritally.core.errors import Refused
 from veritally.core.money import cents_text
 from veritally.core.text import printable
+from veritally.formats.readers.lists import MAX_LIST_BYTES
 from veritally.reports.filters import Filters
 from veritally.reports.table import Kind, Table
 
@@ -117,7 +120,7 @@ def reconcile(context: Context, month: str) -> None:
 
 @click.group()
 def invoice() -> None:
-    """Enter, list or void providers' invoices."""
+    """Enter, import, list or void providers' invoices."""
 
 
 @invoice.command()
@@ -128,6 +131,9 @@ def invoice() -> None:
 @click.option("--tax", default="", help="The tax and fees in the total.")
 @click.option("--credits", default="", help="The discounts and free credits that it deducts.")
 @click.option("--prepaid", default="", help="What it deducts as paid from prepaid credits.")
+@click.option("--currency", default="", help="That of the amounts above. [default: the books']")
+@click.option("--booked", default="", help="The total in the books' currency, as accounts payable booked it.")
+@click.option("--rate", default="", help="Instead of --booked. [default: your rate on the month's last day]")
 @click.option("--document", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @command(writes=True)
 def add(context: Context, document: Path | None, **typed: str) -> None:
@@ -143,6 +149,7 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
         invoices_json(context.reader.whole_books, [new])[0],
         printable(f"Entered {new.number} from {new.provider} as invoice {new.seq}."),
         f"Unexplained for {new.month}: {cents_text(found.unexplained, grouped=True)}.",
+        *([f"Exchange difference: {cents_text(found.exchange, grouped=True)}."] if found.exchange else []),
         *(
             [f"It is set against the accrual of {accrued}. Its true-up books it in the accrual's place."]
             if accrued
@@ -151,14 +158,33 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
     )
 
 
+@invoice.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--month", metavar="YYYY-MM", default="", help="The service month of rows that have no period.")
+@click.option("--vendor", "vendors", metavar="NAME=PROVIDER", multiple=True, help="Match a vendor. It is remembered.")
+@command(writes=True)
+def import_list(context: Context, file: Path, month: str, vendors: tuple[str, ...]) -> None:
+    """Enter the providers' invoices in a list from accounts payable: all of them, or none."""
+    with file.open("rb") as opened:
+        data = opened.read(MAX_LIST_BYTES + 1)
+    result = import_invoices(context.tenant, context.actor, name=file.name, data=data, month=month, vendors=vendors)
+    body = result.as_json(context.reader.whole_books)
+    listed = [_invoice_table(body["entered"]), ""] if result.entered else []
+    context.answer(body, *listed, *map(printable, result.sentences))
+
+
+def _invoice_table(records: list[dict[str, Any]]) -> str:
+    names = ("invoice", "provider", "month", "number", "total", "document_name")
+    headers = [name.split("_")[0].capitalize() for name in names]
+    return table(headers, [[record[name] for name in names] for record in records], numbers=["Total"])
+
+
 @invoice.command("list")
 @command()
 def list_invoices(context: Context) -> None:
     """List the invoices that stand."""
     records = invoices_json(context.reader.whole_books, active_invoices(context.reader.whole_books))
-    names = ("invoice", "provider", "month", "number", "total", "document_name")
-    headers = [name.split("_")[0].capitalize() for name in names]
-    context.answer({"invoices": records}, table(headers, [[r[n] for n in names] for r in records], numbers=["Total"]))
+    context.answer({"invoices": records}, _invoice_table(records))
 
 
 @invoice.command()

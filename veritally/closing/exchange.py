@@ -9,19 +9,52 @@ from itertools import count
 from django.db.models import Sum, TextField, Value
 from django.db.models.functions import StrIndex, Substr
 
+from adjustments.splits import parse_cents
 from ledger.accounts import Chart
 from ledger.models import Account, Position
 from veritally.closing.models import ForeignAmount, Invoice
 from veritally.core.days import first_day, last_day
-from veritally.core.money import NANOS_PER_CENT, divide, smallest_cents
+from veritally.core.errors import InvalidInput
+from veritally.core.money import MAX_ROW_UNITS, NANOS_PER_CENT, divide, smallest_cents
 from veritally.decisions.services import Recording
 from veritally.ingest.models import Usage
-from veritally.pricing.valuing import ORIGINAL
+from veritally.pricing.kinds import plain
+from veritally.pricing.terms import parse_figure
+from veritally.pricing.valuing import ORIGINAL, Valuer
 from veritally.tenants.models import Tenant
 
 EXCHANGE_CODE, EXCHANGE_NAME = 6960, "Exchange Differences"
 
 _RATE = '"rate":"'
+
+
+def in_books_currency(
+    tenant: Tenant, month: str, currency: str, amounts: dict[str, int], booked: str, rate: str
+) -> tuple[dict[str, int], str]:
+    """An invoice's amounts at the rate at which accounts payable booked it, and that rate."""
+    if booked.strip() and rate.strip():
+        raise InvalidInput("Give what accounts payable booked or the rate, not both.")
+    if booked.strip():
+        if (cents := parse_cents(booked, tenant.currency)) * amounts["total_cents"] <= 0:
+            raise InvalidInput("What was booked and the total must have the same sign, and not be zero.")
+        exact = Fraction(cents, amounts["total_cents"])
+    else:
+        exact = Fraction(_rate(tenant, month, currency, rate))
+    booked_amounts = {name: converted(cents, exact, tenant.currency) for name, cents in amounts.items()}
+    if max(map(abs, booked_amounts.values())) >= MAX_ROW_UNITS * 100:
+        raise InvalidInput(f"At that rate it is too large: one amount must be below {MAX_ROW_UNITS:,}.")
+    return booked_amounts, plain(Decimal(divide(exact.numerator * 10**12, exact.denominator)).scaleb(-12))
+
+
+def _rate(tenant: Tenant, month: str, currency: str, typed: str) -> Decimal:
+    if typed.strip():
+        if rate := parse_figure("rate", typed):
+            return rate
+        raise InvalidInput(f"Give the rate: how many {tenant.currency} one {currency} is worth, above zero.")
+    if entered := Valuer(tenant).rate(currency, last_day(month).isoformat()):
+        return entered
+    message = f"No rate for {currency} is entered for {month}. Give the rate, or what accounts payable booked."
+    raise InvalidInput(message, code="no_rate")
 
 
 def converted(cents: Fraction | int, rate: Fraction | int, currency: str) -> int:

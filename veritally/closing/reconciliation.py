@@ -107,6 +107,11 @@ class Reconciliation:
         return self.metered + self.contracted + self.commitments
 
     @property
+    def in_the_books(self) -> int:
+        """What an invoice is compared with."""
+        return self.expected + self.accrued + self.posted.total()
+
+    @property
     def accrued(self) -> int:
         return self.accruals.total()
 

@@ -71,7 +71,7 @@ def _add(write: Recording, record: dict[str, Any]) -> int:
 
 
 def _cleaned(tenant: Tenant, term: NewTerm) -> dict[str, Any]:
-    figures = {name: _figure(name, text) for name, text in term.figures.items() if text and text.strip()}
+    figures = {name: parse_figure(name, text) for name, text in term.figures.items() if text and text.strip()}
     currency = (term.currency or "").strip().upper() or tenant.currency
     if not re.fullmatch("[A-Z]{3}", currency):
         raise InvalidInput(f"{quoted(currency)} is not a currency code such as USD.")
@@ -102,7 +102,7 @@ def _cleaned(tenant: Tenant, term: NewTerm) -> dict[str, Any]:
     return record | {"figures": json.dumps({name: plain(value) for name, value in figures.items()})}
 
 
-def _figure(name: str, text: str) -> Decimal:
+def parse_figure(name: str, text: str) -> Decimal:
     what = f"The {PRICE_KINDS[name].lower()} price" if name in PRICE_KINDS else f"The {name}"
     try:
         value = parse_decimal(text.strip().removesuffix("%") if name == "percent" else text)

@@ -15,6 +15,7 @@ from veritally.closing.entries import NewEntry, request_entry
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
 from veritally.closing.true_up import request_true_up, spread_true_up
+from veritally.core.codings import account_of
 from veritally.web.filters import whole
 from veritally.web.forms import facts, fields
 from veritally.web.forms.base import PageForm
@@ -70,9 +71,11 @@ class RequestForm(PageForm):
             month_name(month): f"closed (entries are dated {lock.first_open_day})" if lock.covers(month) else "open"
         }
 
-    def offer_accounts(self, blank: str) -> None:
-        accounts = (each for each in Chart(self.tenant).expenses() if each.code != UNALLOCATED and each.label != blank)
-        self.offer("account", fields.account_choices(blank, accounts))
+    def offer_accounts(self, blank: str, *, required: bool = True, assets: bool = True) -> None:
+        chart = Chart(self.tenant)
+        offered = chart.bearers() if assets else chart.expenses()
+        accounts = (each for each in offered if each.code != UNALLOCATED and each.label != blank)
+        self.fields["account"] = fields.coding("Account", chart, accounts, blank=blank, required=required)
 
     def ask(self, reason: str, key: str | None) -> RequestState:
         known = self.typed | self.about if self.is_for_the_month else self.typed
@@ -93,7 +96,6 @@ class AccrualForm(ProviderForm, RequestForm):
     actions, route = ("accrual",), "reconciliation"
     provider = fields.text("Provider", list="providers")
     amount = fields.amount("Estimate")
-    account = fields.choice("Account", required=True)
 
     def prepare(self) -> None:
         self.offer_accounts("Choose…")
@@ -109,13 +111,11 @@ class AccrualForm(ProviderForm, RequestForm):
 class TrueUpForm(ProviderForm, RequestForm):
     actions, route = ("true-up",), "bill"
     seen = fields.hidden()  # The total, which a script may give.
-    account = fields.choice("Account")
 
     def prepare(self) -> None:
         can_spread = bool(self.about.get("spread"))
         usual = "As it was accrued" if can_spread and self.bill.against_accrual else "Spread in proportion to net spend"
-        self.offer_accounts(usual if can_spread else "Choose…")
-        self.style("account", {"required": not can_spread})
+        self.offer_accounts(usual if can_spread else "Choose…", required=not can_spread)
 
     def shows(self) -> dict[str, str]:
         spread = self.about["spread"] if "spread" in self.about else spread_true_up(self.reader.whole_books, self.bill)
@@ -168,17 +168,15 @@ class TopUpForm(ProviderForm, RequestForm):
 
 class ExpiryForm(TopUpForm):
     actions = ("expiry",)
-    account = fields.choice("Account")
 
     def prepare(self) -> None:
         super().prepare()
         usual = expired_credits(self.tenant)
-        self.offer_accounts(usual.label if usual else "Choose…")
-        self.style("account", {"required": not usual})
+        self.offer_accounts(usual.label if usual else "Choose…", required=not usual, assets=False)
 
     def shows(self) -> dict[str, str]:
         usual = expired_credits(self.tenant)
         return super().shows() | {_USUAL_ACCOUNT: usual.code if usual else ""}
 
     def matters(self, label: str) -> bool:
-        return not self.typed["account"] if label == _USUAL_ACCOUNT else super().matters(label)
+        return not account_of(self.typed["account"]) if label == _USUAL_ACCOUNT else super().matters(label)

@@ -28,7 +28,7 @@ from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
-from veritally.web.forms.invoices import InvoiceForm, VoidInvoiceForm
+from veritally.web.forms.invoices import InvoiceForm, InvoiceGridForm, InvoiceListForm, VoidInvoiceForm
 from veritally.web.forms.month_end import AccrualForm, DrawdownForm, SettlementForm, TrueUpForm
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.views.requests import planned_journal
@@ -39,7 +39,7 @@ _UNKNOWN = "Choose what to post."
 @tenant_page(post=Permission.PREPARE)
 def reconciliation_page(page: PageContext) -> HttpResponseBase:
     month = month_in_view(page)
-    if done := submit(page, InvoiceForm, AccrualForm, unknown=_UNKNOWN, month=month):
+    if done := submit(page, InvoiceGridForm, InvoiceListForm, InvoiceForm, AccrualForm, unknown=_UNKNOWN, month=month):
         return done
     found = reconciliations(page.reader.whole_books, month)
     if wants_download(page):
@@ -63,6 +63,8 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
         ],
         totals=[(title, sum(each.figures[title] for each in found)) for title in titles],
         invoice_form=InvoiceForm(page),
+        grid=InvoiceGridForm(page, bills=found),
+        list_form=InvoiceListForm(page),
         accrual_form=AccrualForm(page, bills=found),
         **month_context(page, month),
     )
@@ -93,7 +95,10 @@ def bill_page(page: PageContext) -> HttpResponse:
         due=due,
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
-        invoices=[(invoice, VoidInvoiceForm(page, bill=found, seq=invoice.seq)) for invoice in found.invoices],
+        invoices=[
+            (invoice, found.foreign.get(invoice.seq), VoidInvoiceForm(page, bill=found, seq=invoice.seq))
+            for invoice in found.invoices
+        ],
         invoice_form=InvoiceForm(page),
         true_up_form=TrueUpForm(page, bill=found, spread=spread),
         drawdown_form=usual and DrawdownForm(page, bill=found, amount=cents_text(usual)),
