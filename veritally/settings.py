@@ -129,6 +129,8 @@ INSTALLED_APPS = [
     "veritally.contracts",
     "veritally.audit",
     "veritally.closing",
+    "veritally.analysis",
+    "veritally.alerts",
     "veritally.web",
 ]
 MIDDLEWARE = [

@@ -3,7 +3,19 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from veritally.api import adjustments, batches, books, decisions, feeds, gate, invoices, month_end, proof, usage
+from veritally.api import (
+    adjustments,
+    analysis,
+    batches,
+    books,
+    decisions,
+    feeds,
+    gate,
+    invoices,
+    month_end,
+    proof,
+    usage,
+)
 
 urlpatterns = [
     path("healthz", books.HealthView.as_view()),
@@ -24,6 +36,7 @@ urlpatterns = [
     *invoices.ROUTES,
     *month_end.ROUTES,
     *batches.ROUTES,
+    *analysis.ROUTES,
     *decisions.ROUTES,
     *gate.ROUTES,
     *proof.ROUTES,

@@ -6,6 +6,7 @@ import click
 
 _COMMANDS_BY_MODULE = {
     "adjusting": "reclassify request",
+    "alerts": "alert",
     "allocations": "allocation driver",
     "anchoring": "anchor",
     "backups": "backup restore",
@@ -15,6 +16,7 @@ _COMMANDS_BY_MODULE = {
     "closing": "close reopen reconcile invoice",
     "contracts": "contract",
     "erp": "erp",
+    "explain": "explain",
     "exporting": "export",
     "feeds": "feeds pull",
     "gate": "gate budget policy",
@@ -24,6 +26,7 @@ _COMMANDS_BY_MODULE = {
     "measured": "measured",
     "month_end": "month-end recurring",
     "people": "tenant user key",
+    "plans": "plan forecast",
     "prices": "price rate",
     "segments": "segment people",
     "serving": "serve demo grant",

@@ -6,8 +6,10 @@ from django.urls import include, path
 from veritally.web import downloads
 from veritally.web.views import (
     accounts,
+    alerts,
     allocations,
     bills,
+    budgets,
     chargeback,
     clearing,
     closing,
@@ -15,6 +17,7 @@ from veritally.web.views import (
     contracts,
     entries,
     erp,
+    explain,
     feeds,
     gate,
     held,
@@ -68,6 +71,9 @@ _tenant_pages = [
     *allocations.ROUTES,
     *contracts.ROUTES,
     *measured.ROUTES,
+    *explain.ROUTES,
+    *budgets.ROUTES,
+    *alerts.ROUTES,
     *gate.ROUTES,
     *compliance.ROUTES,
 ]

@@ -1,0 +1,1 @@
+"""Why spend changed, how it stands against budget, and where it is heading."""

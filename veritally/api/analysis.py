@@ -1,0 +1,5 @@
+"""The bridge, budgets and the forecast."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

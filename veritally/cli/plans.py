@@ -1,0 +1,3 @@
+"""plan and forecast."""
+
+COMMANDS = ()

@@ -1,0 +1,5 @@
+"""Alerts and their channels."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

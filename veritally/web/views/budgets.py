@@ -1,0 +1,5 @@
+"""Budgets against actual, and the forecast."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []

@@ -1,0 +1,5 @@
+"""Why spend changed."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []
