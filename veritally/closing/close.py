@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import Min
 
+from adjustments.position_balances import on_accounts
 from adjustments.requests import RequestState
 from adjustments.services import submit
 from ledger.accounts import Chart
@@ -57,6 +58,12 @@ class Closed:
     def as_json(self) -> dict[str, Any]:
         change = self.change
         return self.record | {"closed_by": change.made_by, "closed_at": change.made_at, "decision": change.decision}
+
+
+def record_of(tenant: Tenant, month: str) -> Closed | None:
+    """That of the month's own close, if it stands."""
+    close = Periods(tenant).close_of(month)
+    return Closed(PeriodChange.of(tenant).get(seq=close.seq)) if close and close.month == month else None
 
 
 def chains_item(status: Status) -> Item:
@@ -124,7 +131,7 @@ def close_month(
 
 def next_to_close(tenant: Tenant) -> str | None:
     """The first open month with spend."""
-    days = DailyBalance.of(tenant).filter(account__in=[account.code for account in Chart(tenant).expenses()])
+    days = DailyBalance.of(tenant).filter(on_accounts("account", [each.code for each in Chart(tenant).bearers()]))
     if through := Periods(tenant).lock().through:
         days = days.filter(day__gt=through)
     first = days.aggregate(day=Min("day"))["day"]

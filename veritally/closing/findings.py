@@ -21,6 +21,8 @@ TITLES = {
     "held": "Nothing held",
     "unallocated": "Unallocated cleared",
     "invoices": "Invoices reconciled",
+    "run": "Month-end run posted",
+    "contracts": "Contracts tie to their schedules",
     "silent": "No vendor gone silent",
     "accruals": "Accruals invoiced",
 }

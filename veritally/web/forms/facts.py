@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from adjustments.planning import PlannedMove
 from ledger.accounts import Chart
 from veritally.closing.models import Invoice
+from veritally.core.hashing import fingerprint
 from veritally.core.money import cents_text
 from veritally.tenants.models import Tenant
+
+MAX_LINES = 50
 
 
 def amount(cents: int) -> str:
@@ -25,8 +28,12 @@ def invoices(entered: Iterable[Invoice]) -> str:
 
 def journal(chart: Chart, plan: Iterable[PlannedMove]) -> dict[str, str]:
     """What each account gives to each other, and when."""
-    cents, days = Counter[str](), set[str]()
+    cents, days = Counter[tuple[str, str]](), set[str]()
     for move in plan:
-        cents[f"From {chart.label(move.from_account)} to {chart.label(move.to_account)}"] += move.amount_cents
+        cents[move.from_account, move.to_account] += move.amount_cents
         days.add(move.ts)
-    return {line: amount(total) for line, total in cents.items()} | {"Dated": ", ".join(sorted(days))}
+    dated = {"Dated": ", ".join(sorted(days))}
+    if len(cents) > MAX_LINES:  # The form carries these, so a long journal is bound by its digest.
+        digest = fingerprint(*sorted(cents.items()))[:12]
+        return {"The journal": f"{len(cents):,} lines for {amount(cents.total())} ({digest})"} | dated
+    return {f"From {chart.label(a)} to {chart.label(b)}": amount(total) for (a, b), total in cents.items()} | dated

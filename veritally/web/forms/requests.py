@@ -8,6 +8,7 @@ from adjustments import services
 from adjustments.kinds.reversal import plan_reversal
 from adjustments.requests import PENDING, RequestState, find_request
 from ledger.accounts import Chart
+from veritally.tenants.roles import Permission
 from veritally.web.forms import facts, fields
 from veritally.web.forms.base import PageForm
 
@@ -15,7 +16,8 @@ from veritally.web.forms.base import PageForm
 class _AboutRequest(PageForm):
     @cached_property
     def state(self) -> RequestState:
-        return find_request(self.reader.whole_books, self.about["seq"])
+        """As the page shows it, if the view hands it over."""
+        return self.about.get("state") or find_request(self.reader.whole_books, self.about["seq"])
 
 
 class DecisionForm(_AboutRequest):
@@ -24,7 +26,17 @@ class DecisionForm(_AboutRequest):
     comment = fields.lines("Comment", 2, maxlength=2000)
 
     def prepare(self) -> None:
-        self.fields["comment"].help_text = "" if self.about.get("own") else "Needed to reject"
+        if not self.is_bound:
+            self.initial["digest"] = self.state.digest
+            self.fields["comment"].help_text = "" if self.own else "Needed to reject"
+
+    @property
+    def own(self) -> bool:
+        return self.state.request.person == self.actor.person
+
+    @property
+    def may_approve(self) -> bool:
+        return self.actor.can(Permission.APPROVE) and (self.tenant.single_person or not self.own)
 
     def shows(self) -> dict[str, str]:
         """The digest stands for the request, which never changes. Its dates do, when a month closes or reopens."""
@@ -34,14 +46,17 @@ class DecisionForm(_AboutRequest):
         return self.action == "approve" and self.state.status == PENDING
 
     def save(self) -> HttpResponse:
-        seq = self.about["seq"]
+        seq, comment, digest = self.about["seq"], self.typed["comment"], self.typed["digest"]
         if self.action == "approve":
-            state = services.approve(self.tenant, self.actor, request=seq, **self.typed)
+            state = services.approve(self.tenant, self.actor, request=seq, comment=comment, digest=digest)
             saying = state.kind.approved
         else:
-            state = services.reject(self.tenant, self.actor, request=seq, comment=self.typed["comment"])
+            state = services.reject(self.tenant, self.actor, request=seq, comment=comment)
             saying = f"The request is {state.status}. Nothing was posted."
-        return self.page.redirect("request", seq, saying=saying)
+        return self.go_back(saying)
+
+    def go_back(self, saying: str) -> HttpResponse:
+        return self.page.redirect("request", self.about["seq"], saying=saying)
 
 
 class ReversalForm(_AboutRequest):

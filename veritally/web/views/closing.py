@@ -1,4 +1,6 @@
-"""The close: a month's checklist, its record, and reopening it."""
+"""The close page: a month's end as a sequence, the record of its close, and reopening it."""
+
+from typing import Any
 
 from django.http import HttpResponse
 from django.urls import path
@@ -6,7 +8,7 @@ from django.urls import path
 from adjustments.requests import pending
 from ledger.models import PeriodChange
 from ledger.periods import Periods
-from veritally.closing.close import Closed, out_of_turn
+from veritally.closing.close import Closed, out_of_turn, record_of
 from veritally.closing.findings import Finding
 from veritally.closing.reopening import ReopeningKind
 from veritally.reports.filters import Filters
@@ -15,7 +17,15 @@ from veritally.tenants.roles import Permission
 from veritally.web.drilling import linked_balances
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
-from veritally.web.forms.closing import CloseForm, ReopenForm
+from veritally.web.forms.closing import CloseForm, MonthBatchForm, ReopenForm, RunDecisionForm, RunForm
+from veritally.web.forms.importing import FilesForm
+from veritally.web.journals import run_journal
+from veritally.web.views.recurring import recurring_page
+from veritally.closing.run import Run, run_due
+from veritally.closing.sequence import MonthEnd
+from veritally.closing.erp_files import LAYOUTS
+from ledger.accounts import Chart
+from adjustments.obstacles import obstacles
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.review import review_context
 
@@ -24,35 +34,64 @@ def _fix(page: PageContext, month: str, item: str, finding: Finding) -> str:
     """The page on which it is settled."""
     if item == "unallocated":
         return page.url("unallocated", filters=Filters(end=whole(month).end))
+    if item == "run":
+        return page.url("close", filters=whole(month)) + "#run"
+    if item == "contracts":
+        return page.url("contracts", filters=whole(month))
     if finding.month and item != "silent":
         return page.url("bill", filters=whole(finding.month, scope={"provider": finding.provider}))
     return page.url({"approvals": "requests", "held": "held"}.get(item, "reconciliation"), filters=whole(month))
 
 
+def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
+    """The stages, and the form of each."""
+    month, shown = month_end.month, {"month_end": month_end, "stages": month_end.stages()}
+    if month_end.closed:
+        journals = month_end.unbatched
+        return shown | {"layouts": LAYOUTS, "batch_form": journals and MonthBatchForm(page, journals=journals)}
+    if state := month_end.waiting:
+        seq = state.request.seq
+        shown |= {
+            "state": state,
+            "obstacle": obstacles(page.reader.whole_books, [state]).get(seq),
+            "decision_form": RunDecisionForm(page, seq=seq, state=state),
+        }
+    return shown | {
+        "files_form": FilesForm(page),
+        "runs": month_end.runs,
+        "run": run_journal(Chart(page.tenant), month_end.steps),
+        "run_form": RunForm(page, previewed=month_end.run.digest),
+        "held_url": page.url("held", filters=whole(month)),
+        "reconciliation_url": page.url("reconciliation", filters=whole(month)),
+    }
+
+
 @tenant_page(post=Permission.PREPARE)
 def close_page(page: PageContext) -> HttpResponse:
-    tenant, month = page.tenant, month_in_view(page)
-    if done := submit(page, ReopenForm, CloseForm, month=month):
+    books, month = page.reader.whole_books, month_in_view(page)
+    if done := submit(page, RunForm, RunDecisionForm, MonthBatchForm, ReopenForm, CloseForm, month=month):
         return done
-    periods, changes = Periods(tenant), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
-    closing = periods.close_of(month)
-    record = next((Closed(change) for change in changes if change == closing), None)
-    form = CloseForm(page)
+    periods, changes = Periods(books), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
+    closing, record = periods.close_of(month), record_of(books, month)
+    run = Run(month, [], standing=False) if closing else run_due(books, month)
+    form = CloseForm(page, run=run)
     items = record.items if record else [] if closing else form.items
     balances = record.balances if record else trial_balance(page.reader, whole(month))
+    fixes = (_fix(page, month, item.name, each) for item in items if item.state == "open" for each in item.findings)
     return page.render(
         "pages/close.html",
         "close",
         closing=closing,
         record=record,
         is_latest=record and closing == periods.latest,
-        reopening=pending(page.reader.whole_books).filter(kind=ReopeningKind.name).first(),
-        not_yet=not closing and out_of_turn(page.reader.whole_books, month),
+        reopening=pending(books).filter(kind=ReopeningKind.name).first(),
+        not_yet=not closing and out_of_turn(books, month),
         items=[
             (item, [(each, _fix(page, month, item.name, each), form.waiver_of(item, each)) for each in item.findings])
             for item in items
         ],
         open_items=[item.name for item in items if item.state == "open"],
+        first_fix=next(fixes, None),
         balances=linked_balances(page, whole(month), (b for b in balances if b.opening or b.debit or b.credit)),
         total=total_of(balances),
         journal_url=page.url("journal", filters=whole(month)),
@@ -62,10 +101,12 @@ def close_page(page: PageContext) -> HttpResponse:
         close_form=form,
         reopen_form=ReopenForm(page),
         review=review_context(page, month),
+        **_sequence(page, MonthEnd(books, month, items, run)),
         **month_context(page, month),
     )
 
 
 ROUTES = [
     path("close", close_page, name="close"),
+    path("recurring", recurring_page, name="recurring"),
 ]

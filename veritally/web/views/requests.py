@@ -1,6 +1,6 @@
 """The approval inbox, and the page of one request."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
@@ -10,12 +10,13 @@ from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
 from adjustments.kinds.reversal import plan_reversal
-from adjustments.models import Adjustment, Outcome, Request
+from adjustments.models import Adjustment, Outcome, Request, Step
 from adjustments.obstacles import obstacles
 from adjustments.planning import from_json
 from adjustments.position_balances import Selection
 from adjustments.posting import PlannedAdjustment, as_adjustments
-from adjustments.requests import find_request, pending, request_states
+from adjustments.requests import RequestState, find_request, pending, request_states
+from adjustments.steps import steps_in
 from ledger.accounts import Chart
 from veritally.reports.filters import Filters
 from veritally.reports.movements import movement_table
@@ -25,11 +26,13 @@ from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.forms.base import submit
 from veritally.web.forms.requests import DecisionForm, ReversalForm
-from veritally.web.pager import newest_first
+from veritally.web.journals import run_journal
+from veritally.web.pager import Pager, newest_first
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.templatetags.figures import month_name
 
 PAGE_ROWS = 50
+PAGE_ADJUSTMENTS = 200
 
 
 def selection_lines(selection: Selection) -> list[str]:
@@ -43,22 +46,55 @@ def selection_lines(selection: Selection) -> list[str]:
     return [line[0].upper() + line[1:] for line in lines]
 
 
-def planned_journal(chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs: Sequence[int] = ()) -> dict[str, Any]:
-    """The adjustments, with their seqs once posted, and what they do to each account."""
+def planned_journal(
+    chart: Chart, adjustments: Sequence[PlannedAdjustment], seqs: Sequence[int | None] = (), start: int = 0
+) -> dict[str, Any]:
+    """What the adjustments do to each account, and a page of them, with their seqs once posted."""
     debits, credits = Counter[str](), Counter[str]()
     for planned in adjustments:
-        debits[chart.label(planned.to_account)] += planned.amount_cents
-        credits[chart.label(planned.from_account)] += planned.amount_cents
+        debits[planned.to_account] += planned.amount_cents
+        credits[planned.from_account] += planned.amount_cents
+    start = start if start < len(adjustments) else 0
+    end = min(start + PAGE_ADJUSTMENTS, len(adjustments))
     return {
-        "lines": [(label, cents, None) for label, cents in debits.items()]
-        + [(label, None, cents) for label, cents in credits.items()],
+        "lines": [(chart.label(code), cents, None) for code, cents in debits.items()]
+        + [(chart.label(code), None, cents) for code, cents in credits.items()],
         "total": debits.total(),
         "of_agents": any(move.position for planned in adjustments for move in planned.moves),
+        "of_steps": any(planned.step for planned in adjustments),
+        "count": len(adjustments),
+        "start": start,
+        "end": end,
+        "is_paged": len(adjustments) > PAGE_ADJUSTMENTS,
         "adjustments": [
             (planned, chart.label(planned.from_account), chart.label(planned.to_account), seq)
-            for planned, seq in zip_longest(adjustments, seqs)
+            for planned, seq in zip_longest(adjustments[start:end], seqs[start:end])
         ],
     }
+
+
+def _journal(page: PageContext, chart: Chart, state: RequestState) -> dict[str, Any]:
+    seq, adjustments = state.request.seq, state.adjustments
+    posted = page.reader.of(Adjustment).filter(request=seq).values_list("seq", flat=True)
+    steps = dict(page.reader.of(Step).filter(adjustment__in=posted).values_list("adjustment", "name"))
+    # A true-up's entries are in the ledger, so only within one step do plan and chain keep pace.
+    by_step = defaultdict[str | None, deque[int]](deque)
+    for each in posted.order_by("seq"):
+        by_step[steps.get(each)].append(each)
+    seqs = [by_step[planned.step].popleft() if by_step[planned.step] else None for planned in adjustments]
+    journal = planned_journal(chart, adjustments, seqs, page.number("start") or 0)
+    first = page.url("request", seq) + "#lines" if journal["start"] else None
+    following = page.url("request", seq, start=journal["end"]) + "#lines" if adjustments[journal["end"] :] else None
+    return journal | {"pager": Pager([], first, following)}
+
+
+def _reversal(page: PageContext, chart: Chart, state: RequestState) -> dict[str, Any] | None:
+    if not (state.reversible and page.actor.can(Permission.PREPARE)):
+        return None
+    plan = plan_reversal(page.reader.whole_books, state)
+    if state.steps:
+        return run_journal(chart, steps_in(plan, {"steps": state.request.terms["steps"]}))
+    return planned_journal(chart, as_adjustments(plan))
 
 
 @tenant_page()
@@ -85,22 +121,19 @@ def request_page(page: PageContext, seq: int) -> HttpResponse:
         return done
     tenant = page.tenant
     state = find_request(page.reader.whole_books, seq)
-    seqs = list(page.reader.of(Adjustment).filter(request=seq).order_by("seq").values_list("seq", flat=True))
-    own, chart = state.request.person == page.actor.person, Chart(tenant)
-    reversible = state.reversible and page.actor.can(Permission.PREPARE)
+    chart = Chart(tenant)
     return page.render(
         "pages/request.html",
         "requests",
         state=state,
         description=state.describe(tenant.currency),
         selected=selection_lines(from_json(state.request.terms).selection) if state.reclassifies else [],
-        journal=planned_journal(chart, state.adjustments, seqs),
+        run=run_journal(chart, state.steps),
+        journal=_journal(page, chart, state),
         movements=movement_table(state.movements),
         obstacle=obstacles(page.reader.whole_books, [state]).get(seq),
-        reversal=reversible and planned_journal(chart, as_adjustments(plan_reversal(page.reader.whole_books, state))),
+        reversal=_reversal(page, chart, state),
         rule_preview=preview_waiting(page.reader, state),
-        own=own,
-        may_approve=page.actor.can(Permission.APPROVE) and (tenant.single_person or not own),
-        decision_form=DecisionForm(page, digest=state.digest, own=own),
-        reversal_form=ReversalForm(page),
+        decision_form=DecisionForm(page, state=state),
+        reversal_form=ReversalForm(page, state=state),
     )
