@@ -150,12 +150,6 @@ def requests_about(tenant: Tenant, kinds: Collection[str]) -> QuerySet[Request]:
     return Request.of(tenant).filter(Q(kind__in=kinds) | Q(reverses__in=originals))
 
 
-def waiting_about(tenant: Tenant, provider: str, month: str, kinds: Collection[str]) -> Request | None:
-    """A request of one of these kinds, or the reversal of one, that waits for this provider's month."""
-    waiting = (pending(tenant) & requests_about(tenant, kinds)).order_by("seq")
-    return next((r for r in waiting if (r.terms["provider"], r.terms["month"]) == (provider, month)), None)
-
-
 def posted_reversals(tenant: Tenant) -> QuerySet[Request]:
     posted = Outcome.of(tenant).filter(kind__in=Outcome.POSTED).values("request")
     return Request.of(tenant).filter(reverses__isnull=False, seq__in=posted)

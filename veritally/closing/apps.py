@@ -7,4 +7,4 @@ class ClosingConfig(AppConfig):
     name = "veritally.closing"
 
     def ready(self) -> None:
-        from veritally.closing import batches, entries, erp_setup, invoices, reopening, true_up  # noqa: F401
+        from veritally.closing import batches, entries, erp_setup, invoices, reopening, run_kind, true_up  # noqa: F401

@@ -7,6 +7,7 @@ from adjustments.models import Move
 from adjustments.planning import amount_of
 from adjustments.position_balances import Selection, position_balances
 from adjustments.requests import RequestState, pending, request_states
+from adjustments.steps import sort_of
 from ledger.metering import unswept
 from ledger.models import ACCRUED, UNALLOCATED
 from ledger.periods import Periods
@@ -14,6 +15,8 @@ from veritally.closing.findings import Finding, Item, waived_before
 from veritally.closing.missing import lapsed_accruals, silent_vendors
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import Reconciliation, reconciliations
+from veritally.closing.run import Run, posted_runs, run_due, waiting_run
+from veritally.contracts.ties import prepaid_tie, untied
 from veritally.core.days import first_day, last_day, month_of
 from veritally.core.money import cents_text, round_to_cents
 from veritally.core.text import counted
@@ -25,11 +28,49 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 
 
-def checklist(tenant: Tenant, month: str, chains: Item) -> list[Item]:
-    """`chains` is the caller's, since a close walks them in full and a page cannot."""
+def checklist(tenant: Tenant, month: str, chains: Item, run: Run | None = None) -> list[Item]:
+    """`chains` is the caller's, since a close walks them in full and a page cannot. A page has the `run` at hand."""
     items = [chains, *(check(tenant, month) for check in (_rounding, _approvals, _held, _unallocated, _invoices))]
+    run = run or run_due(tenant, month)
+    items += [*_run(tenant, run), *_contracts(tenant, run)]
     missing = {"silent": silent_vendors(tenant, month), "accruals": lapsed_accruals(tenant, month)}
     return items + [Item.of(name, found, blocks=tenant.strict) for name, found in missing.items() if found]
+
+
+def _run(tenant: Tenant, run: Run) -> list[Item]:
+    if run.failed:
+        finding = Finding.of("run", f"The run cannot be worked out. {run.failed}", {})
+    elif run.plan:
+        cents = sum(map(abs, amount_of(run.plan)))
+        detail = f"The month-end run has {cents_text(cents, grouped=True)} left to post."
+        finding = Finding.of("run", detail, {"Left for the month-end run": cents})
+    else:
+        used = run.standing or posted_runs(tenant, run.month)
+        return [Item("run", True, "The run has nothing left to post.")] if used and not _waits(tenant, run) else []
+    return [Item.of("run", [finding], blocks=tenant.strict or run.standing)]
+
+
+def _waits(tenant: Tenant, run: Run) -> bool:
+    """The check of approvals then says so."""
+    return waiting_run(tenant, run.month) is not None
+
+
+def _contracts(tenant: Tenant, run: Run) -> list[Item]:
+    """What the run would put right is the run's item."""
+    due = any(step.moves and sort_of(step.name) in ("contract", "commitment") for step in run.steps)
+    if due or _waits(tenant, run) or not (tie := prepaid_tie(tenant, run.month)).balances:
+        return []
+    findings = [
+        Finding.of(
+            f"contracts:{name}",
+            f"{name}: {cents_text(books, grouped=True)} is prepaid in the books, and "
+            f"{cents_text(schedule, grouped=True)} by the schedule.",
+            {f"Prepaid beyond the schedule of {name}": books - schedule},
+        )
+        for name, schedule, books in untied(tenant, run.month)
+    ]
+    tied = f"{cents_text(tie.in_account, grouped=True)} is prepaid, as the schedules have it."
+    return [Item.of("contracts", findings) if findings else Item("contracts", True, tied)]
 
 
 def _rounding(tenant: Tenant, month: str) -> Item:

@@ -18,7 +18,7 @@ def silent_vendors(tenant: Tenant, month: str) -> list[Finding]:
     # A month with nothing in it is locked without a checklist of its own, so this one looks past it.
     while not (bills := reconciliations(tenant, before)) and latest and latest.month < before:
         before = add_months(before, -1)
-    billed = {each.provider: each.total + each.prepaid if each.invoices else each.metered for each in bills}
+    billed = {each.provider: each.total + each.prepaid if each.invoices else each.expected for each in bills}
     heard = {each.provider for each in reconciliations(tenant, month)}
     return [
         Finding.about(

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from adjustments.splits import parse_cents
 from adjustments.planning import REVERSING, PlannedMove
+from adjustments.splits import parse_cents
 from adjustments.steps import PlannedStep, moves_of_step
 from ledger.accounts import Chart
 from ledger.models import ACCRUED, UNALLOCATED
@@ -121,7 +121,9 @@ def plan_steps(tenant: Tenant, month: str) -> list[PlannedStep]:
         elif other := bill.accrued - of_provider[each.provider]:
             steps.append(step._replace(note=f"{cents_text(other, grouped=True)} is accrued for this month already."))
         elif lacking := chart.lacking(each.account):
-            note = f"{chart.label(each.account)} needs a value for {lacking[0].name}. End this accrual, and add it anew."
+            note = (
+                f"{chart.label(each.account)} needs a value for {lacking[0].name}. End this accrual, and add it anew."
+            )
             steps.append(step._replace(note=note))
         else:
             steps.append(step._replace(moves=_moves(each, month), note=_still_missing(before.get(each.provider))))

@@ -103,7 +103,9 @@ def _spend_gone(tenant: Tenant, state: RequestState) -> str | None:
     for account in {account_of(coding) for _, coding in at_risk}:
         for balance in position_balances(tenant, Selection(account, months)):
             brought[balance.position, balance.coding] += balance.cents
-    if short := [coding for position, coding in at_risk if not within(taken[position, coding], brought[position, coding])]:
+    if short := [
+        coding for position, coding in at_risk if not within(taken[position, coding], brought[position, coding])
+    ]:
         return f"Some of this spend is no longer on {min(short)}: it has been moved or refunded since the run was made."
     return None
 

@@ -8,10 +8,7 @@ from adjustments.requests import RequestState, find_request
 from adjustments.steps import PlannedStep
 from ledger.metering import metered_in
 from ledger.periods import Periods
-from veritally.closing.batches import Journal, journals_of, unbatched
-from veritally.closing.erp_setup import active_batches
 from veritally.closing.findings import Item
-from veritally.closing.models import Batch
 from veritally.closing.reconciliation import NO_INVOICE, Reconciliation, reconciliations
 from veritally.closing.run import Run, posted_runs, waiting_run
 from veritally.core.days import add_months
@@ -69,18 +66,13 @@ class MonthEnd:
     def held(self) -> Item | None:
         return self._open("held")
 
-    @cached_property
-    def batches(self) -> list[Batch]:
-        return [batch for batch in active_batches(self.tenant) if journals_of(batch, self.month)]
-
-    @cached_property
-    def unbatched(self) -> list[Journal]:
-        return unbatched(self.tenant, self.month) if self.closed else []
-
-    def stages(self) -> dict[str, Stage]:
-        """Those that this tenant has a use for, in order."""
-        before = () if self.closed else (self._usage(), self._invoices(), self._run(), self._approval(), self._left())
-        stages = [stage for stage in (*before, self._close(), self._erp()) if stage]
+    def stages(self, *, unsent: bool = False) -> dict[str, Stage]:
+        """Those that this tenant has a use for, in order. `unsent` is whether a closed month awaits a batch."""
+        stages = [self._usage(), self._invoices(), *self._run(), *self._approval(), self._left()]
+        stages += [
+            Stage("close", "Close", "It locks the month’s figures.", self.closed, self.closed),
+            self._erp(unsent),
+        ]
         start = max((place for place, stage in enumerate(stages) if stage.begun), default=0)
         due = next((stage for stage in stages[start:] if not stage.done), None)
         return {each.name: replace(each, number=n, next=each is due) for n, each in enumerate(stages, 1)}
@@ -107,10 +99,10 @@ class MonthEnd:
         summary = " ".join(said) or ("None is awaited." if self.bills else "None yet.")
         return Stage("invoices", "Invoices", summary, bool(self.bills) and not lacking, begun=bool(count))
 
-    def _run(self) -> Stage | None:
+    def _run(self) -> list[Stage]:
         run, begun = self.run, bool(self.runs or self.waiting)
         if not (run.standing or run.steps or begun):
-            return None
+            return []
         if self.waiting:
             summary = "Sent for approval."
         elif run.plan:
@@ -122,32 +114,24 @@ class MonthEnd:
         if notes := 0 if self.waiting else sum(bool(step.note) for step in run.steps):
             summary += f" {counted(notes, 'step has', 'steps have')} a note."
         done = bool(self.waiting) or (not run.plan and not run.failed and bool(begun or self.bills))
-        return Stage("run", "Month-end run", summary, done, begun=begun)
+        return [Stage("run", "Month-end run", summary, done, begun=begun)]
 
-    def _approval(self) -> Stage | None:
+    def _approval(self) -> list[Stage]:
         if waiting := self._open("approvals"):
-            return Stage("approval", "Approval", waiting.detail, False, begun=bool(self.waiting))
+            return [Stage("approval", "Approval", waiting.detail, False, begun=bool(self.waiting))]
         if self.tenant.single_person or not (self.run.plan or self.runs):
-            return None
+            return []
         summary = "A second person approves the run." if self.run.plan else "Nothing is waiting."
-        return Stage("approval", "Approval", summary, not self.run.plan)
+        return [Stage("approval", "Approval", summary, not self.run.plan)]
 
     def _left(self) -> Stage:
         count = sum(len(item.findings) or 1 for item in self.items if item.state == "open")
         summary = f"{counted(count, 'item is', 'items are')} open." if count else "Nothing stops the close."
         return Stage("left", "Checklist", summary, not count)
 
-    def _close(self) -> Stage:
-        return Stage("close", "Close", "It locks the month’s figures.", self.closed)
-
-    def _erp(self) -> Stage:
-        if not self.closed:
-            summary = "Once the month is closed, its journal goes to the ERP."
-        elif self.unbatched:
-            summary = f"{_amount(sum(journal.total for journal in self.unbatched))} is not yet in a batch."
-        else:
-            summary = "Download it for your ERP." if self.batches else "There is nothing to send."
-        return Stage("erp", "ERP file", summary, self.closed and not self.unbatched)
+    def _erp(self, unsent: bool) -> Stage:
+        summary = "The month’s journal, for your ERP." if self.closed else "It follows the close."
+        return Stage("erp", "ERP file", summary, self.closed and not unsent)
 
 
 def _amount(cents: int) -> str:

@@ -28,7 +28,9 @@ def _journals(chart: Chart, moves: Iterable[PlannedMove]) -> list[dict[str, Any]
         for coding, cents in lines:
             (debits if cents > 0 else credits)[account_of(coding)] += cents
         by_account = _lines(chart, [*debits.items(), *credits.items()]) if lines[MAX_OPEN_LINES:] else []
-        journals.append({"month": month, "lines": _lines(chart, lines), "accounts": by_account, "total": debits.total()})
+        journals.append(
+            {"month": month, "lines": _lines(chart, lines), "accounts": by_account, "total": debits.total()}
+        )
     return journals
 
 

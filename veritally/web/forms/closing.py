@@ -17,10 +17,10 @@ from veritally.core.text import storable
 from veritally.reports.queries.balances import trial_balance
 from veritally.web.filters import whole
 from veritally.web.forms import facts, fields
-from veritally.web.forms.erp import BatchForm
-from veritally.web.forms.requests import DecisionForm
 from veritally.web.forms.base import PageForm
+from veritally.web.forms.invoices import InvoiceGridForm, InvoiceListForm
 from veritally.web.forms.month_end import RequestForm
+from veritally.web.forms.requests import DecisionForm
 from veritally.web.templatetags.figures import month_name
 
 _WAIVE = "waive-"
@@ -28,6 +28,14 @@ _WAIVE = "waive-"
 
 def _back(form: PageForm, saying: str = "") -> HttpResponse:
     return form.page.redirect("close", saying=saying, filters=whole(form.about["month"]))
+
+
+class CloseGridForm(InvoiceGridForm):
+    route = "close"
+
+
+class CloseListForm(InvoiceListForm):
+    route = "close"
 
 
 class RunForm(PageForm):
@@ -59,12 +67,6 @@ class RunDecisionForm(DecisionForm):
 
     def go_back(self, saying: str) -> HttpResponse:
         return _back(self, saying)
-
-
-class MonthBatchForm(BatchForm):
-    def save(self) -> HttpResponse:
-        super().save()
-        return _back(self)
 
 
 class ReopenForm(RequestForm):

@@ -5,29 +5,30 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import path
 
+from adjustments.obstacles import obstacles
 from adjustments.requests import pending
+from ledger.accounts import Chart
 from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.closing.close import Closed, out_of_turn, record_of
 from veritally.closing.findings import Finding
 from veritally.closing.reopening import ReopeningKind
+from veritally.closing.run import Run, run_due
+from veritally.closing.sequence import MonthEnd
 from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
 from veritally.tenants.roles import Permission
 from veritally.web.drilling import linked_balances
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
-from veritally.web.forms.closing import CloseForm, MonthBatchForm, ReopenForm, RunDecisionForm, RunForm
+from veritally.web.forms.closing import CloseForm, CloseGridForm, CloseListForm, ReopenForm, RunDecisionForm, RunForm
+from veritally.web.forms.erp import MonthBatchForm
 from veritally.web.forms.importing import FilesForm
 from veritally.web.journals import run_journal
-from veritally.web.views.recurring import recurring_page
-from veritally.closing.run import Run, run_due
-from veritally.closing.sequence import MonthEnd
-from veritally.closing.erp_files import LAYOUTS
-from ledger.accounts import Chart
-from adjustments.obstacles import obstacles
 from veritally.web.pages import PageContext, tenant_page
 from veritally.web.review import review_context
+from veritally.web.views.erp import erp_step
+from veritally.web.views.recurring import recurring_page
 
 
 def _fix(page: PageContext, month: str, item: str, finding: Finding) -> str:
@@ -45,10 +46,11 @@ def _fix(page: PageContext, month: str, item: str, finding: Finding) -> str:
 
 def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
     """The stages, and the form of each."""
-    month, shown = month_end.month, {"month_end": month_end, "stages": month_end.stages()}
+    month = month_end.month
     if month_end.closed:
-        journals = month_end.unbatched
-        return shown | {"layouts": LAYOUTS, "batch_form": journals and MonthBatchForm(page, journals=journals)}
+        erp = erp_step(page, month)
+        return {"erp": erp, "stages": month_end.stages(unsent=bool(erp.due))}
+    shown: dict[str, Any] = {"month_end": month_end, "stages": month_end.stages()}
     if state := month_end.waiting:
         seq = state.request.seq
         shown |= {
@@ -58,6 +60,8 @@ def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
         }
     return shown | {
         "files_form": FilesForm(page),
+        "grid": CloseGridForm(page, bills=month_end.bills),
+        "list_form": CloseListForm(page),
         "runs": month_end.runs,
         "run": run_journal(Chart(page.tenant), month_end.steps),
         "run_form": RunForm(page, previewed=month_end.run.digest),
@@ -69,7 +73,8 @@ def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
 @tenant_page(post=Permission.PREPARE)
 def close_page(page: PageContext) -> HttpResponse:
     books, month = page.reader.whole_books, month_in_view(page)
-    if done := submit(page, RunForm, RunDecisionForm, MonthBatchForm, ReopenForm, CloseForm, month=month):
+    offered = (CloseGridForm, CloseListForm, RunForm, RunDecisionForm, MonthBatchForm, ReopenForm, CloseForm)
+    if done := submit(page, *offered, month=month):
         return done
     periods, changes = Periods(books), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
     closing, record = periods.close_of(month), record_of(books, month)
