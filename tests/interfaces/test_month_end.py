@@ -14,7 +14,11 @@ def stages(response):
 
 
 def test_the_close_page_leads_from_files_to_the_erp_with_one_button_at_a_time(books):
-    preparer, approver, address = books.browser("preparer"), books.browser("approver"), books.base + "close?month=2026-07"
+    preparer, approver, address = (
+        books.browser("preparer"),
+        books.browser("approver"),
+        books.base + "close?month=2026-07",
+    )
     assert stages(preparer.get(address))[0] == ["Usage", "Invoices", "Checklist", "Close", "ERP file"]
     set_up_june(books)
     june = books.base + "close?month=2026-06"
@@ -32,7 +36,9 @@ def test_the_close_page_leads_from_files_to_the_erp_with_one_button_at_a_time(bo
     step(preparer, "Usage", "Preview")
     upload = drop(books, preparer, b"date,cost,provider,gl\n2026-07-02,500,openai,\n2026-07-02,50,anthropic,5100\n")
     act(preparer, upload, action="confirm")
-    [number, total] = parsed(preparer.get(address)).xpath("//tr[th[contains(., 'openai')]]/td/input[@type='text']/@name")
+    [number, total] = parsed(preparer.get(address)).xpath(
+        "//tr[th[contains(., 'openai')]]/td/input[@type='text']/@name"
+    )
     step(preparer, "Invoices", "Enter invoices", "invoices", **{number: "A-7", total: "500.10"})
 
     shown = preparer.get(address)
@@ -42,7 +48,7 @@ def test_the_close_page_leads_from_files_to_the_erp_with_one_button_at_a_time(bo
     assert stages(preparer.get(address))[1:] == ("Approval", [])
     assert ["6000/SALES · AI Services", "200.04", ""] in table_rows(approver.get(address))
     step(approver, "Approval", "Approve and post", "approve")
-    step(approver, "Close", "Close July 2026", "close")
+    step(approver, "Close", "Close Jul 2026", "close")
     assert stages(shown := preparer.get(address))[1] == "ERP file"
     assert press(preparer, address, shown, "batch").url == address
     [link, *_] = parsed(preparer.get(address)).xpath("//*[@id='erp']//a[contains(@class, 'download')]/@href")
@@ -55,7 +61,9 @@ def test_recurring_accruals_are_added_and_ended_on_their_page(books):
     assert "above zero" in refusal(press(browser, address, browser.get(address), "add", amount="0", **typed))
     press(browser, address, browser.get(address), "add", amount="1,200", **typed)
     press(browser, address, browser.get(address), "end", last_month="2026-08")
-    assert table_rows(browser.get(address)) == [["1 github", "6000 · AI Services", "June 2026", "August 2026", "1,200.00"]]
+    assert table_rows(browser.get(address)) == [
+        ["1 github", "6000 · AI Services", "Jun 2026", "Aug 2026", "1,200.00"]
+    ]
 
 
 def test_a_large_request_shows_its_totals_and_then_its_lines_in_pages(books):
@@ -64,7 +72,7 @@ def test_a_large_request_shows_its_totals_and_then_its_lines_in_pages(books):
     first = browser.get(address)
     assert table_rows(first)[0] == ["6000 · AI Services", "230.00", ""]
     second = browser.get(parsed(first).xpath("string(//a[@rel='next']/@href)").partition("#")[0])
-    links = [parsed(each).xpath("//table//a[contains(@href, '/adjustments/')]/text()") for each in (first, second)]
+    links = [parsed(each).xpath("//table//a/text()") for each in (first, second)]
     assert links == [[f"A{seq}" for seq in range(1, 201)], [f"A{seq}" for seq in range(201, 231)]]
 
 

@@ -25,7 +25,10 @@ def set_up_june(books):
     open_departments(books)
     create_account(tenant, COMMAND_LINE, code="1710", name="Software", type="asset")
     change_settings(tenant, COMMAND_LINE, tolerance_cents=100)
-    for name, source, to in (("Shared", "6900", ["6000/ENG=60%", "6000/SALES=40%"]), ("Built", "6000/ENG", ["1710=50%"])):
+    for name, source, to in (
+        ("Shared", "6900", ["6000/ENG=60%", "6000/SALES=40%"]),
+        ("Built", "6000/ENG", ["1710=50%"]),
+    ):
         add_allocation(tenant, COMMAND_LINE, allocation=Allocation(name, source, {"provider": "openai"}, to))
     seats = NewContract("Seats", "cursor", "1200", "2026-06-01", "2027-05-31", "6000/SUPPORT")
     add_contract(tenant, COMMAND_LINE, contract=seats)
