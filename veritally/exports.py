@@ -2,6 +2,7 @@
 
 from typing import IO
 
+from ledger.accounts import Chart
 from veritally.chains import engine
 from veritally.closing.tables import closing_tables
 from veritally.core.errors import InvalidInput
@@ -9,17 +10,22 @@ from veritally.evidence.pack import write_pack
 from veritally.reports.filters import Filters
 from veritally.reports.queries.chargeback import chargeback_table
 from veritally.reports.queries.journal import detail_table
+from veritally.reports.queries.statements import segment_for_statements
 from veritally.reports.writers.chain_rows import CHAINS, chain_lines
 from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.focus import focus_table
 from veritally.reports.writers.hledger import hledger_lines
+from veritally.reports.writers.statements import write_statements
 from veritally.reports.writers.workbook import Provenance, write_report, write_workbook
 from veritally.tenants.reader import Reader
 
-KINDS = (*CHAINS, "csv", "xlsx", "chargeback", "focus", "hledger", "evidence")
+KINDS = (*CHAINS, "csv", "xlsx", "chargeback", "statements", "focus", "hledger", "evidence")
 
 
-def write_export(reader: Reader, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes]) -> None:
+def write_export(
+    reader: Reader, kind: str, filters: Filters, provenance: Provenance, file: IO[bytes], by: str | None = None
+) -> None:
+    """`by` names the segment whose statements are wanted."""
     if kind == "evidence":
         write_pack(reader, filters, provenance, file)
         return
@@ -28,6 +34,8 @@ def write_export(reader: Reader, kind: str, filters: Filters, provenance: Proven
             write_workbook(reader, filters, provenance, closing_tables(reader, filters), file)
         elif kind == "chargeback":
             write_report(reader, filters, provenance, chargeback_table(reader, filters), file)
+        elif kind == "statements":
+            write_statements(reader, filters, provenance, segment_for_statements(Chart(reader.tenant), by), file)
         elif kind == "csv":
             write_csv(detail_table(reader, filters), file)
         elif kind == "focus":

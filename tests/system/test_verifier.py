@@ -21,6 +21,7 @@ from tests.books import Books, at_once, call, run, sql
 from tests.databases import fill_once
 from tests.outside import ROOT, SHARED, TOOLS, http, serving
 from tests.rewriting import append_decision, cut_last_decision, rewrite_first_decision, unguarded
+from tests.segments import open_departments
 from veritally.anchors.models import Anchor
 from veritally.anchors.services import anchor
 from veritally.chains.models import record_models
@@ -201,6 +202,18 @@ def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
     ]:
         assert named in problem("--pack", edited(folder, name, change)), name
     assert f"belongs to the chain {filled.tenant.chain_id}" in problem("--pack", folder, "--chain", "another")
+
+
+def test_codings_count_towards_their_accounts_and_cannot_be_altered(books, tmp_path):
+    open_departments(books)
+    books.send(call("10", gl="6000/SALES"), call("5", gl="6000"))
+    books.reclassify("/ENG", source="6000/SALES", amount="4")
+    folder = unpacked(tmp_path / "pack")
+    assert verdict("--pack", folder)["valid"]
+    assert "6000,AI Services,0.00,19.00,4.00,15.00" in (folder / "trial-balance.csv").read_text()
+    assert "6000,AI Services,ENG,0.00,4.00" in (folder / "reports" / "balances-by-segment.csv").read_text()
+    for name in ("chains/ledger.jsonl", "chains/adjustments.jsonl", "records/moves.jsonl", "tables/ledger.csv"):
+        assert problem("--pack", edited(folder, name, swap("6000/SALES", "6000/SUPPORT"))), name
 
 
 def test_the_verifier_knows_the_columns_of_every_book():

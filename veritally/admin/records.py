@@ -2,8 +2,8 @@
 
 from django.contrib import admin
 
-from adjustments.models import Adjustment, Request
-from ledger.models import Entry
+from adjustments.models import Adjustment, Request, Step
+from ledger.models import Entry, Segment, SegmentValue
 from veritally.admin.base import ReadOnlyAdmin
 from veritally.core.money import cents_text, nanos_text
 from veritally.decisions.models import Decision
@@ -24,6 +24,7 @@ for model, columns in (
     (Entry, ["ts", "gl", amount, "provider", "model", "agent", "principal"]),
     (Adjustment, ["ts", "debit_gl", "credit_gl", amount, "agent", "request"]),
     (Request, ["kind", amount, "reason", "requested_by", "requested_at"]),
+    (Step, ["name", "adjustment"]),
     (Decision, ["action", "agent", "created_at"]),
     (Usage, ["day", "feed", "effect", cost, "identity"]),
     (Import, ["name", "feed", "made_by", "made_at"]),
@@ -34,3 +35,6 @@ for model, columns in (
     admin.site.register(
         model, ReadOnlyAdmin, list_display=["seq", "tenant", *columns], list_select_related=["tenant"], ordering=["-id"]
     )
+
+admin.site.register(Segment, ReadOnlyAdmin, list_display=["key", "tenant", "name", "required"])
+admin.site.register(SegmentValue, ReadOnlyAdmin, list_display=["code", "tenant", "segment", "name", "erp_name"])

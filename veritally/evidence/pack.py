@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.text import slugify
 
+from ledger.accounts import Chart
 from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
 from veritally.audit.status import chain_status
@@ -26,7 +27,7 @@ from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
 from veritally.evidence.log import broken_row, chain_ends
 from veritally.evidence.mapping import mapping
 from veritally.reports.filters import Filters
-from veritally.reports.queries.balances import total_of, trial_balance
+from veritally.reports.queries.balances import total_of, trial_balance, trial_balance_table
 from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.workbook import Provenance
 from veritally.tenants.reader import Reader
@@ -63,6 +64,9 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         # The verifier does not work these out again, and names them as not confirmed.
         for table in closing_tables(reader, filters):
             archive.add_table(f"reports/{slugify(table.title)}.csv", table)
+        if segments := Chart(reader.tenant).segments:
+            split = trial_balance_table(trial_balance(reader, filters, segments), segments)
+            archive.add_table("reports/balances-by-segment.csv", split)
         _add_documents(archive, reader)
         _add_books(archive, reader)
         archive.add("manifest.json", [json.dumps(manifest | {"files": archive.hashes}, indent=2).encode(), b"\n"])

@@ -10,5 +10,8 @@ GLOSSARY = {
     "chain": "A list of records in which each holds a fingerprint (hash) of the one before, so any later change shows.",
     "decision row": "The record of who changed the books, and when. These rows form the decision chain.",
     "policy version": "The edition of the rules and the gate's limits. Every change to either makes a new one.",
+    "direct": "Usage, true-ups and accruals, as they were coded when posted.",
+    "allocated": "What allocations and reclassifications brought or took away, and the share of contracts.",
+    "capitalised": "Spend that is on an asset account, and so is not expense.",
     "rounding": "The cents that make a provider's month equal its exact cost. They belong to no agent or model.",
 }

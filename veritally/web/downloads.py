@@ -71,13 +71,18 @@ def download(page: PageContext, filters: Filters, title: str, make_table: Callab
     return _respond(page, filters, title, kind, write)
 
 
+def download_export(page: PageContext, filters: Filters, title: str, kind: str, by: str | None = None) -> FileResponse:
+    """One of the exports that are workbooks."""
+    provenance = Provenance(page.actor.label, str(page.status))
+    return _respond(
+        page, filters, title, "xlsx", lambda file: write_export(page.reader, kind, filters, provenance, file, by)
+    )
+
+
 def download_links(page: PageContext, route: str, filters: Filters, **more: str) -> dict[str, str]:
     return {kind: page.url(route, filters=filters, **more, download=kind) for kind in _TYPES}
 
 
 @tenant_page()
 def workbook(page: PageContext) -> FileResponse:
-    filters, provenance = page.filters.of_balances, Provenance(page.actor.label, str(page.status))
-    return _respond(
-        page, filters, "workbook", "xlsx", lambda file: write_export(page.reader, "xlsx", filters, provenance, file)
-    )
+    return download_export(page, page.filters.of_balances, "workbook", "xlsx")

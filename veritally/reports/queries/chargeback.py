@@ -13,7 +13,6 @@ from veritally.core.codings import account_of
 from veritally.core.errors import InvalidInput
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
-from veritally.reports.queries.journal import step_of
 from veritally.reports.queries.spend import MEASURES
 from veritally.reports.segments import segment_columns
 from veritally.reports.sides import Sides
@@ -57,9 +56,9 @@ def charges(reader: Reader, filters: Filters) -> list[Charge]:
             sums[account, agent, provider, _item(source, policy) or name_of("model", model)][0] += cents
         positions = reader.of(Position).filter(source__in=(INVOICE_SOURCE, ROUNDING_SOURCE))
         items = {seq: _item(source, policy) for seq, source, policy in positions.values_list("seq", "source", "policy")}
-        for move in filters.moves(reader).annotate(step=step_of(reader, "adjustment")).iterator():
+        for move in filters.moves(reader).iterator():
             if move.position is None:
-                item, measure = move.step[0].upper() + move.step[1:] if move.step else kinds.of(move).label, 0
+                item, measure = kinds.label_of(move), 0
             else:
                 item, measure = items.get(move.position) or name_of("model", move.model), 1
             for account, sign in ((move.to_account, 1), (move.from_account, -1)):

@@ -13,6 +13,7 @@ from django.db.models import Aggregate, Count, F, OuterRef, Q, QuerySet, Subquer
 from adjustments.kinds.posted import PostedKinds
 from adjustments.models import Adjustment, Move, Request, Step
 from adjustments.splits import parse_cents
+from adjustments.steps import sort_of
 from ledger.accounts import Chart
 from ledger.models import CLEARING, Entry
 from veritally.core.codings import account_of
@@ -165,10 +166,6 @@ def step_of(reader: Reader, adjustment: str) -> Subquery:
     return Subquery(reader.of(Step).filter(adjustment=OuterRef(adjustment)).values("name")[:1])
 
 
-def kind_of_step(name: str) -> str:
-    return name.partition(" ")[0]
-
-
 def _entry_item(row: Entry) -> Item:
     return Item(
         Place(row.ts, LEDGER, row.seq), row.amount_cents, row.account, row.gl, CLEARING, CLEARING_GL, row.source,
@@ -179,7 +176,7 @@ def _entry_item(row: Entry) -> Item:
 def _adjustment_item(row: Any, kinds: PostedKinds, filters: Filters) -> Item:
     principal, model, provider = map(filters.scope.get, ("principal", "model", "provider"))
     # Only a move without a position gives the row a provider.
-    source = "adjustment" if row.provider is None else kind_of_step(row.step) if row.step else kinds.of(row).name
+    source = "adjustment" if row.provider is None else sort_of(row.step) if row.step else kinds.of(row).name
     return Item(
         Place(row.ts, ADJUSTMENTS, row.seq), row.matched_cents, row.debit_account, row.debit_gl, row.credit_account,
         row.credit_gl, source, row.month, row.agent, principal, model, row.provider or provider, row.step,

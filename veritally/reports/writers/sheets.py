@@ -40,8 +40,11 @@ class Formula:
 
 
 class Workbook(openpyxl.Workbook):
-    def __init__(self, *, decimals: bool = True) -> None:
+    """Every printed page says which sheet it is, whose, and for when."""
+
+    def __init__(self, *, entity: str, period: str, note: str, decimals: bool = True) -> None:
         super().__init__(write_only=True)
+        self.entity, self.period, self.note = entity, period, note
         self.formats = _NUMBER_FORMATS if decimals else _NUMBER_FORMATS | {Kind.MONEY: "#,##0_);(#,##0)"}
 
 
@@ -54,6 +57,7 @@ class Sheet:
         self.worksheet.page_setup.orientation = "landscape"
         self.worksheet.page_setup.fitToHeight = 0
         self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
+        _label_pages(workbook, self.worksheet)
         for number, column in enumerate(columns, 1):
             self.worksheet.column_dimensions[get_column_letter(number)].width = column.width
         # A row is written as soon as it is appended, so one styled cell per column serves them all.
@@ -69,10 +73,11 @@ class Sheet:
             cell.font = Font(name="Calibri", size=11, bold=bold)
         self._append(map(_filled, cells, columns, values))
 
-    def append_header(self) -> None:
+    def append_header(self, first: str | None = None) -> None:
+        """`first` stands in for the first column's title."""
         cells = self._row(self.columns)
         for cell, column in zip(cells, self.columns, strict=True):
-            _filled(cell, Column(""), column.title)
+            _filled(cell, Column(""), first if first and cell is cells[0] else column.title)
             cell.number_format = _NUMBER_FORMATS[Kind.TEXT]
             cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
             cell.fill = PatternFill("solid", fgColor="17324D")
@@ -126,20 +131,21 @@ def _escaped(found: re.Match[str]) -> str:
     return f"_x{ord(found[0]):04X}_"
 
 
-def label_pages(workbook: Workbook, *, entity: str, period: str, note: str) -> None:
-    """Say on every printed page which sheet it is, whose, and for when."""
-
+def _label_pages(workbook: Workbook, worksheet: Any) -> None:
     def literal(text: str, max_chars: int) -> str:
         # An ampersand starts a code here, and Excel takes 255 characters in all.
         text = printable(text)
         return (text if len(text) <= max_chars else text[: max_chars - 1] + "…").replace("&", "&&")
 
-    for worksheet in workbook.worksheets:
-        worksheet.HeaderFooter.scaleWithDoc = False
-        header = worksheet.HeaderFooter.oddHeader = HeaderFooterItem()
-        footer = worksheet.HeaderFooter.oddFooter = HeaderFooterItem()
-        header.left.text, header.center.text, header.right.text = literal(entity, 80), worksheet.title, period
-        footer.left.text, footer.right.text = literal(note, 110), "Page &P of &N"
+    worksheet.HeaderFooter.scaleWithDoc = False
+    header = worksheet.HeaderFooter.oddHeader = HeaderFooterItem()
+    footer = worksheet.HeaderFooter.oddFooter = HeaderFooterItem()
+    header.left.text, header.center.text = literal(workbook.entity, 80), literal(worksheet.title, 31)
+    header.right.text, footer.left.text, footer.right.text = (
+        workbook.period,
+        literal(workbook.note, 110),
+        "Page &P of &N",
+    )
 
 
 def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = ()) -> list[Sheet]:

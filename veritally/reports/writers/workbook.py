@@ -26,7 +26,7 @@ from veritally.reports.queries.periods import period_status
 from veritally.reports.queries.reclassifications import reclassifications_table
 from veritally.reports.queries.spend import spend_by, spend_table
 from veritally.reports.table import Column, Kind, Table, money_columns
-from veritally.reports.writers.sheets import Formula, Sheet, Workbook, label_pages, write_table
+from veritally.reports.writers.sheets import Formula, Sheet, Workbook, write_table
 from veritally.tenants.reader import Reader
 
 
@@ -37,25 +37,27 @@ class Provenance:
 
 
 def write_report(reader: Reader, filters: Filters, provenance: Provenance, table: Table, file: IO[bytes]) -> None:
-    with _writing(reader, filters, file) as workbook:
+    with writing(reader, filters, file) as workbook:
         write_table(workbook, table, unsummed=["Balance"])
-        _write_about(workbook, reader, filters, provenance)
+        write_about(workbook, reader, filters, provenance)
 
 
 def write_workbook(
     reader: Reader, filters: Filters, provenance: Provenance, more: Iterable[Table], file: IO[bytes]
 ) -> None:
-    with _writing(reader, filters.of_balances, file) as workbook:
+    with writing(reader, filters.of_balances, file) as workbook:
         _write_sheets(workbook, reader, filters.of_balances, provenance)
         for table in more:
             write_table(workbook, table)
 
 
 @contextmanager
-def _writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
+def writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Workbook]:
     # Fractions of a yen that the first release posted must stay in sight, or the columns would not add up.
     fractions = (reader.of(model).alias(rest=F("amount_cents") % 100).exclude(rest=0) for model in (Entry, Move))
-    workbook = Workbook(decimals=bool(decimals_of(reader.tenant.currency)) or any(rows.exists() for rows in fractions))
+    decimals = bool(decimals_of(reader.tenant.currency)) or any(rows.exists() for rows in fractions)
+    note = f"Amounts in {reader.tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
+    workbook = Workbook(entity=_entity(reader), period=filters.period_text, note=note, decimals=decimals)
     try:
         yield workbook
     except BaseException:
@@ -64,8 +66,6 @@ def _writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Work
             with suppress(Exception):
                 worksheet.close()
         raise
-    note = f"Amounts in {reader.tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
-    label_pages(workbook, entity=_entity(reader), period=filters.period_text, note=note)
     workbook.save(file)
 
 
@@ -75,7 +75,7 @@ def _entity(reader: Reader) -> str:
 
 def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance) -> None:
     with engine.snapshot():
-        _write_about(workbook, reader, filters, provenance)
+        write_about(workbook, reader, filters, provenance)
         balances, spend = trial_balance(reader, filters), spend_by(reader, filters, "account")
         spend_sheets = write_table(workbook, spend_table(spend, "account"))
         segments, ties = Chart(reader.tenant).segments, []
@@ -145,7 +145,10 @@ def _over(sheets: Sequence[Sheet], function: str, title: str) -> str:
     return f"{function}({','.join(sheet.data_range(title) for sheet in sheets)})"
 
 
-def _write_about(workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance) -> None:
+def write_about(
+    workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance, words: Sequence[str] = ()
+) -> None:
+    words = [*words, "agent", "principal", "clearing", "chain", "decision row"]
     books = read_heads(reader.tenant)
     sheet = Sheet(workbook, "About", [Column("", width=26), Column("", width=110)])
     sheet.append_styled(["Veritally", "AI spend subledger"], bold=True)
@@ -168,7 +171,7 @@ def _write_about(workbook: Workbook, reader: Reader, filters: Filters, provenanc
         ("Chain id", reader.tenant.chain_id),
         ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
         ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
-        *((word.capitalize(), GLOSSARY[word]) for word in ("agent", "principal", "clearing", "chain", "decision row")),
+        *((word.capitalize(), GLOSSARY[word]) for word in words),
     ):
         sheet.append_styled(row, [Kind.TEXT, Kind.MOMENT if isinstance(row[1], datetime) else Kind.TEXT])
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.conf import settings
 from django.http import HttpResponse
 
+from ledger.accounts import Chart
 from ledger.models import UNALLOCATED
 from veritally.anchors.models import StampFailure
 from veritally.chains import engine
@@ -49,7 +50,8 @@ def overview(page: PageContext) -> HttpResponse:
     with engine.snapshot():
         trend, balances = spend_by(page.reader, year, "account"), trial_balance(page.reader, filters)
         unallocated = trial_balance(page.reader, Filters(account=UNALLOCATED))[0].closing
-        tops = {name: spend_by(page.reader, filters, name) for name in ("agent", "model")}
+        titles = {segment.key: segment.name.lower() for segment in Chart(tenant).segments}
+        tops = {name: spend_by(page.reader, filters, name) for name in (*titles, "agent", "model")}
         unfiltered = Filters(filters.start, filters.end)
         hidden = sum(row.net for row in spend_by(page.reader, unfiltered, "account")) if filters != unfiltered else 0
     now, before = (sum(row.net for row in trend if row.period == period) for period in (month, previous))
@@ -73,7 +75,8 @@ def overview(page: PageContext) -> HttpResponse:
         chart=spend_chart(page, year, trend, "account"),
         tops=[
             (
-                name,
+                f"Spend by {titles[name]}" if name in titles else f"Top {name}s",
+                "See all" if name in titles else f"All {name}s",
                 ranked_bars(
                     (
                         (r.label, r.net, page.url("journal", filters=behind(filters, name, r)))
