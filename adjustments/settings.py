@@ -4,12 +4,15 @@ import calendar
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from django.db.models import Q
+
 from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.requests import pending
-from ledger import accounts, tenancy
-from ledger.models import Account, DailyBalance
+from ledger import accounts, segments, tenancy
+from ledger.models import Account, DailyBalance, Segment, SegmentValue
+from veritally.core.codings import SEPARATOR, value_at, with_value
 from veritally.core.errors import Refused
 from veritally.core.money import cents_text
 from veritally.core.text import quoted
@@ -89,8 +92,67 @@ class RenamingKind(GuardedKind):
 
 def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Account:
     def check(write: Recording, account: Account, name: str) -> None:
-        if name != account.name and DailyBalance.of(tenant).filter(account=account.code).exists():
+        its_own = Q(account=account.code) | Q(account__startswith=account.code + SEPARATOR)
+        if name != account.name and DailyBalance.of(tenant).filter(its_own).exists():
             guard(write, RenamingKind, {"code": account.code, "name": name})
 
     with may_wait(tenant):
         return accounts.rename_account(tenant, actor, code=code, name=name, check=check)
+
+
+@register
+class SegmentRenamingKind(GuardedKind):
+    name = "segment-rename"
+
+    def effect(self, tenant: Tenant, terms: Terms) -> Effect:
+        old = accounts.Chart(tenant).segment(terms["key"])
+        also = "" if terms["required"] in (None, old.required) else "optional" if old.required else "required"
+        sentence = f"Rename the segment {quoted(old.name)}, which has postings, to {quoted(terms['name'])}"
+        return Effect(f"{sentence}, and make it {also}." if also else f"{sentence}.")
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        change_segment(tenant, actor, key=terms["key"], name=terms["name"], required=terms["required"])
+
+
+def change_segment(
+    tenant: Tenant, actor: Actor, *, key: str, name: str | None = None, required: bool | None = None
+) -> Segment:
+    def check(write: Recording, chart: accounts.Chart, terms: Terms) -> None:
+        place = chart.segment(key).place
+        if any(value_at(coding, place) for coding in chart.codings()):
+            guard(write, SegmentRenamingKind, terms)
+
+    with may_wait(tenant):
+        return segments.change_segment(tenant, actor, key=key, name=name, required=required, check=check)
+
+
+@register
+class ValueRenamingKind(GuardedKind):
+    """An ERP knows a department by its name, as it does an account."""
+
+    name = "value-rename"
+
+    def effect(self, tenant: Tenant, terms: Terms) -> Effect:
+        chart = accounts.Chart(tenant)
+        value = chart.value(segment := chart.segment(terms["segment"]), terms["code"])
+        pairs = (("name", value.name, terms["name"]), ("name in the ERP", value.erp_name, terms["erp_name"]))
+        changes = " and ".join(
+            f"its {what} from {quoted(old)} to {quoted(new)}" for what, old, new in pairs if old != new
+        )
+        return Effect(f"{segment.name} {value.code} has postings. Change {changes or 'nothing'}.")
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        change_value(tenant, actor, **{name: terms[name] for name in ("segment", "code", "name", "erp_name")})
+
+
+def change_value(
+    tenant: Tenant, actor: Actor, *, segment: str, code: str, name: str | None = None, erp_name: str | None = None
+) -> SegmentValue:
+    def check(write: Recording, chart: accounts.Chart, terms: Terms) -> None:
+        if chart.codings(with_value(chart.segment(segment).place, terms["code"])):
+            guard(write, ValueRenamingKind, terms)
+
+    with may_wait(tenant):
+        return segments.change_value(
+            tenant, actor, segment=segment, code=code, name=name, erp_name=erp_name, check=check
+        )

@@ -36,7 +36,7 @@ class Attribution:
         rule = first_match(self._rules, values)
         ruled = rule.account if rule else UNALLOCATED
         pattern = filled(self._own(gl), ruled) if gl else ruled
-        policy = rule.name if rule and account_of(pattern) == account_of(ruled) else None
+        policy = rule.name if rule and account_of(ruled) in ("", account_of(pattern)) else None
         return self._completed(pattern, values, day), policy
 
     def unchanged_since(self, day: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from ledger.attribution import MAX_RULES
 from ledger.models import UNALLOCATED
+from veritally.core.codings import applied, filled, selects
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import Note, Refused
 from veritally.policies.coverage import Match, covers, overlap, shadow
@@ -74,17 +75,28 @@ def redirect(rules: Sequence[Rule], source: str, wanted: Sequence[Rule]) -> Redi
 
 def _copies(tried: Sequence[Rule], source: str, wanted: Rule) -> Iterator[tuple[int, Rule]]:
     for index, rule in enumerate(tried):
-        if rule.account == source and overlap(rule.match, wanted.match):
+        target = filled(wanted.account, rule.account)
+        if target != rule.account and _feeds(rule, source, target) and overlap(rule.match, wanted.match):
             both = rule.match | wanted.match
-            yield index, Rule(wanted.name, wanted.account, {name: both[name] for name in DIMENSIONS if name in both})
+            yield index, Rule(wanted.name, target, {name: both[name] for name in DIMENSIONS if name in both})
         if covers(rule.match, wanted.match):
             return
 
 
+def _feeds(rule: Rule, source: str, target: str) -> bool:
+    """Spend that lacks a required value waits on Unallocated too, so a copy of its rule may supply the value."""
+    coding = applied(rule.account, UNALLOCATED)
+    completes = source == UNALLOCATED and selects(coding, target)
+    return selects(source, coding) or completes
+
+
 def _why_not(wanted: Rule, source: str, taker: Rule) -> Note:
-    if taker.account == wanted.account:
+    if filled(wanted.account, taker.account) == taker.account:
         by = "" if taker is _EVERYTHING_ELSE else f', by the rule "{taker.name}"'
         return Note(_NEEDLESS, f"No rule is needed for {wanted.condition}: it goes to {taker.account} already{by}.")
+    if selects(applied(taker.account, UNALLOCATED), applied(source)):
+        text = f"A rule for {wanted.condition} cannot take only what is on {source}: rows or the people list give that."
+        return Note("rule_takes_more", text)
     if taker is _EVERYTHING_ELSE:
         text = f"A rule for {wanted.condition} would take nothing from {source}, as no rule sends such spend there."
         return Note("rule_takes_nothing", text)

@@ -80,7 +80,9 @@ def list_rules(context: Context) -> None:
 
 @rule.command()
 @click.argument("name")
-@click.option("--account", metavar="CODE", required=True)
+@click.option(
+    "--account", metavar="CODING", required=True, help="An account, with any segment values: 6000 or 6000/ENG."
+)
 @click.option("--agent", metavar="PATTERN")
 @click.option("--principal", metavar="PATTERN")
 @click.option("--model", metavar="PATTERN")

@@ -11,14 +11,16 @@ from typing import Any
 from urllib.parse import unquote
 
 from veritally.core.codings import SEPARATOR, joined
-from veritally.formats import tree
+from veritally.formats import generic, tree
 from veritally.formats.charges import Charge, Skipped, make_charge
 from veritally.formats.columns import Cells, Columns, SegmentNames, column_key, is_blank
-from veritally.formats.format import RowReader
+from veritally.formats.format import RowReader, TableFormat
 
 Values = tuple[str | None, ...]
 """As written, in the segments' order."""
 Segments = Sequence[SegmentNames]
+
+TEAM = ("team",)
 
 _MARK = "+/"
 _ESCAPES = str.maketrans({"%": "%25", SEPARATOR: "%2F", "+": "%2B"})
@@ -41,6 +43,12 @@ def unfolded(gl: str) -> tuple[str, list[str]]:
     """The `gl` as it was given, and the row's values."""
     typed, mark, values = gl.rpartition(_MARK)
     return (typed, list(map(unquote, values.split(SEPARATOR)))) if mark else (gl, [])
+
+
+def as_written(gl: str) -> str:
+    """For a reader."""
+    typed, values = unfolded(gl)
+    return joined(typed, *values)
 
 
 def tagged(segments: Segments, *sources: Mapping[str, Any]) -> Values:
@@ -74,8 +82,9 @@ def with_group(segments: Segments, values: Values, name: str | None, titles: Ite
     return tuple(own or (_meant(each, name) if each is taker else None) for each, own in zip_longest(segments, values))
 
 
-def with_own_values(columns: Columns, read: RowReader, *, of_vendor: bool) -> RowReader:
-    """The reader, taking values from the columns that are named for segments too."""
+def with_own_values(columns: Columns, format: TableFormat) -> RowReader:
+    """The format's reader, taking values from the columns that are named for segments too."""
+    read, of_vendor = format.reader(columns), format is not generic.FORMAT
     segments, vendors = columns.conventions.segments, set(columns.used)
     indexes = [columns.find(*segment.titles) for segment in segments]
     if all(index is None for index in indexes):

@@ -12,6 +12,7 @@ from veritally.formats.charges import Charge, Findings, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, as_cell, column_key
 from veritally.formats.detect import detect_record
 from veritally.formats.format import Format, OnError, Record, RowReader, TableFormat, TreeFormat, bucket_period
+from veritally.formats.own_values import with_own_values
 from veritally.formats.readers.json_records import IDLE, JsonRecords
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
 from veritally.formats.readers.unknown import unknown_table
@@ -48,7 +49,7 @@ def read_records(
             columns = Columns(
                 keys, conventions, findings, all_rows or (lambda _: iter(())), typed=True, live=not all_rows
             )
-            read = format.reader(columns)
+            read = with_own_values(columns, format)
             if len(unused) < 20:
                 unused.update(dict.fromkeys(columns.unused()))
             return read

@@ -15,6 +15,7 @@ from veritally.formats.columns import CellError, Cells, Columns, Conventions, co
 from veritally.formats.detect import detect
 from veritally.formats.format import RowReader, TableFormat
 from veritally.formats.mapping import CONSTANTS
+from veritally.formats.own_values import with_own_values
 from veritally.formats.readers.csv_grid import CsvGrid
 from veritally.formats.readers.parquet_grid import ParquetGrid
 from veritally.formats.readers.sheet_grid import SheetGrid
@@ -138,7 +139,7 @@ class TableSource(Source):
             for title in filter(None, self.conventions.mapping.values() if self.format is generic.FORMAT else ()):
                 if self._columns.find(title) is None:
                     raise CellError(title, "this column is missing", "map")
-            read = self._table.reader(self._columns)
+            read = with_own_values(self._columns, self._table)
         except CellError as error:
             self._sample_unread()
             raise error.refusal(self._header_line) from None
@@ -151,7 +152,8 @@ class TableSource(Source):
 
     def _to_fill_down(self) -> list[int]:
         fields = self.findings.fields if self.conventions.fill_down else {}
-        return [self.titles.index(title) for field, title in fields.items() if field in ("date", "month", *CONSTANTS)]
+        titles = [title for field, title in fields.items() if field in ("date", "month", *CONSTANTS)]
+        return list(map(self.titles.index, [*titles, *self.findings.segment_titles] if fields else ()))
 
     def _unknown(self) -> InvalidInput:
         if not all(cell.replace("\t", "").replace("\n", "").isprintable() for cell in self.header):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Set
+from functools import lru_cache
 
 from veritally.core.hashing import fingerprint
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.columns import Cells, Columns
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
+from veritally.formats.own_values import folded, with_group
 from veritally.formats.services import ServiceChoice
 from veritally.formats.vendors.bills import NO_SERVICE
 from veritally.formats.vendors.periods import day_of
@@ -29,6 +31,16 @@ def _reader(columns: Columns) -> RowReader:
     )
     services = ServiceChoice(columns)
 
+    @lru_cache(maxsize=4096)
+    def gl_of(centre: str | None) -> str | None:
+        segments = columns.conventions.segments
+        gl = folded(None, with_group(segments, (), centre, ("cost center", "cost centre")))
+        if segments and centre and not gl:
+            columns.findings.note(
+                "cost_centre", "Some cost centres are no segment's value, and so give their rows none."
+            )
+        return gl
+
     def read(line: int, cells: Cells) -> Charge | Skipped:
         period, (code, nanos) = day_of(moment(cells)), priced(net(cells), "USD", "USD")
         if nanos is None:
@@ -41,8 +53,8 @@ def _reader(columns: Columns) -> RowReader:
         identity = fingerprint(period.when, sku or product, model, user and user.lower(), organization, department)
         agent, principal = user or product, department or user or organization
         return Charge(
-            line, period.day, None, identity, True, "github", model, agent, principal, None, code, nanos, item=sku,
-            detail=period.detail(department=department),
+            line, period.day, None, identity, True, "github", model, agent, principal, gl_of(department), code, nanos,
+            item=sku, detail=period.detail(department=department),
         )  # fmt: skip
 
     return read

@@ -6,10 +6,11 @@ from typing import Any
 
 from veritally.formats import tree
 from veritally.formats.charges import Charge, Skipped
-from veritally.formats.columns import Cells, Columns
+from veritally.formats.columns import CellError, Cells, Columns, Reader
 from veritally.formats.counting import CACHE, Counts, Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
+from veritally.formats.own_values import folded, labels, tagged
 from veritally.formats.providers import provider_of
 
 _STYLE = Style(varies=True)
@@ -26,6 +27,14 @@ def _counts(usage: Any) -> Counts:
     return count_usage(usage, _STYLE if has_total else _STYLE._replace(on_top=CACHE))
 
 
+def _if_json(read: Reader[Any], cells: Cells) -> Any:
+    """Metadata may be any text."""
+    try:
+        return read(cells)
+    except CellError:
+        return None
+
+
 def _reader(columns: Columns) -> RowReader:
     start, read_id = required_moment(columns, "startTime"), columns.id("id")
     cost = columns.amount("totalCost", "calculatedTotalCost")
@@ -34,6 +43,18 @@ def _reader(columns: Columns) -> RowReader:
     kind, model, provided_model, trace_name, name, user = map(
         columns.text, ("type", "model", "providedModelName", "traceName", "name", "userId")
     )
+
+    segments, metadata, tags = (
+        columns.conventions.segments,
+        columns.nested("metadata"),
+        columns.nested("tags", "traceTags"),
+    )
+
+    def gl(cells: Cells) -> str | None:
+        if not segments:
+            return None
+        facts = _if_json(metadata, cells)
+        return folded(None, tagged(segments, facts if isinstance(facts, dict) else {}, labels(_if_json(tags, cells))))
 
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
@@ -51,7 +72,7 @@ def _reader(columns: Columns) -> RowReader:
         named = model(cells) or provided_model(cells)
         return Charge(
             line, day, at, read_id(cells), False, provider_of(named), named, trace_name(cells) or name(cells),
-            user(cells), None, "USD", nanos or None, counts.input if counted else None,
+            user(cells), gl(cells), "USD", nanos or None, counts.input if counted else None,
             counts.output if counted else None, detail=None if nanos else counts.detail(),
         )  # fmt: skip
 

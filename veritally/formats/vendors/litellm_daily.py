@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Set
 from datetime import UTC
+from functools import lru_cache
 
 from veritally.core.hashing import fingerprint
 from veritally.formats import tokens
@@ -11,6 +12,7 @@ from veritally.formats.columns import Cells, Columns, Reader, column_key
 from veritally.formats.counting import Style, note_unread, row_counter
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
+from veritally.formats.own_values import TEAM, folded, labels, tagged, with_group
 from veritally.formats.providers import provider_of
 
 _STYLE = Style()
@@ -63,6 +65,14 @@ def _reader(columns: Columns) -> RowReader:
     repeated = _repeated_totals(columns, group, columns.find("spend") or 0) if by_model_in_ui else set()
     booked: set[tuple[str, ...]] = set()
 
+    @lru_cache(maxsize=4096)
+    def gl_of(name: str | None) -> str | None:
+        """The server's export does not say whether its entities are teams or tags."""
+        segments = columns.conventions.segments
+        values = tagged(segments, labels([name] if entity in ("tag", "entity") else []))
+        team = name if entity in ("team", "entity") else None
+        return folded(None, with_group(segments, values, team, TEAM if entity == "team" else ()))
+
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, _ = day_and_instant(date(cells), UTC, UTC)
         code, nanos = priced(spend(cells), "USD", "USD")
@@ -85,7 +95,7 @@ def _reader(columns: Columns) -> RowReader:
         )
         return Charge(
             line, day, None, identity, True, provider_of(model), model, key_alias(cells) or owner,
-            email(cells) or user_id(cells) or owner, None, code, nanos, tokens_in, tokens_out, detail=detail,
+            email(cells) or user_id(cells) or owner, gl_of(alias(cells)), code, nanos, tokens_in, tokens_out, detail=detail,
         )  # fmt: skip
 
     return read

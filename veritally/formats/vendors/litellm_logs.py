@@ -13,6 +13,7 @@ from veritally.formats.columns import CellError, Cells, Columns
 from veritally.formats.counting import Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import RowReader, TableFormat, priced, required_moment
+from veritally.formats.own_values import TEAM, Segments, folded, labels, tagged, with_group
 from veritally.formats.providers import canonical_provider, is_vertex, provider_of
 from veritally.formats.vendors.litellm_calls import Requests
 
@@ -31,6 +32,13 @@ def _agent(metadata: Any, tags: Any) -> str | None:
     )
 
 
+def _gl(segments: Segments, metadata: Any, tags: Any) -> str | None:
+    if not segments:
+        return None
+    values = tagged(segments, tree.branch(metadata, "spend_logs_metadata"), labels(tags))
+    return folded(None, with_group(segments, values, tree.text(metadata, "user_api_key_team_alias"), TEAM))
+
+
 def _reader(columns: Columns) -> RowReader:
     start, read_id = required_moment(columns, "startTime"), columns.id("request_id", "id")
     columns.require("spend", "response_cost", "prompt_tokens")
@@ -40,7 +48,7 @@ def _reader(columns: Columns) -> RowReader:
     read_model, read_provider, status, user, end_user = (
         columns.text(name, blank="none") for name in ("model", "custom_llm_provider", "status", "user", "end_user")
     )
-    requests = Requests(columns)
+    requests, segments = Requests(columns), columns.conventions.segments
 
     def read(line: int, cells: Cells) -> Charge | Skipped:
         day, at = day_and_instant(start(cells), UTC, columns.conventions.zone)
@@ -71,7 +79,7 @@ def _reader(columns: Columns) -> RowReader:
         )
         charge = Charge(
             line, day, at, read_id(cells), False, canonical_provider(hosted_by) if hosted_by else provider_of(model),
-            model, _agent(metadata, tags), principal, None, code, nanos, tokens_in, tokens_out,
+            model, _agent(metadata, tags), principal, _gl(segments, metadata, tags), code, nanos, tokens_in, tokens_out,
             detail=detail,
         )  # fmt: skip
         return requests.judged(charge, cells, metadata)

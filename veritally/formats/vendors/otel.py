@@ -21,6 +21,7 @@ from veritally.formats.columns import CellError, Conventions
 from veritally.formats.counting import Counts, Style, count_usage, note_unread
 from veritally.formats.dates import day_and_instant
 from veritally.formats.format import OnError, Record, TreeFormat
+from veritally.formats.own_values import Values, folded, tagged
 from veritally.formats.providers import canonical_provider, is_vertex, provider_of
 from veritally.formats.vendors.nesting import INSIDE_OR_AROUND, Placement
 
@@ -41,6 +42,9 @@ class _Span(NamedTuple):
     agent: str | None
     user: str | None
     service: str | None
+    values: Values
+    """Its own segment values."""
+    resource_values: Values
     call: tuple[Any, ...] | None
     """With usage: the fields of its charge, and of its placement."""
 
@@ -74,7 +78,7 @@ def _counts(facts: Mapping[str, Any]) -> Counts:
 
 
 def _span(
-    line: int, span: Mapping[str, Any], service: str | None, conventions: Conventions, findings: Findings
+    line: int, span: Mapping[str, Any], about: Mapping[str, Any], conventions: Conventions, findings: Findings
 ) -> tuple[str, _Span]:
     trace, id, facts = _id(span, "traceId"), _id(span, "spanId"), _attributes(span)
     counts, call = _counts(facts), None
@@ -97,7 +101,9 @@ def _span(
     elif counts.nanos or counts.parts:
         findings.note("usage_not_read", "Some spans have a cost or searches but no tokens. They are not booked.")
     agent, user = tree.text(facts, "gen_ai.agent.name", "gen_ai.agent.id"), tree.text(facts, "user.id", "enduser.id")
-    return trace or "", _Span(id or "", _id(span, "parentSpanId"), agent, user, service, call)
+    values = tagged(conventions.segments, facts), tagged(conventions.segments, about)
+    service = tree.text(about, "service.name")
+    return trace or "", _Span(id or "", _id(span, "parentSpanId"), agent, user, service, *values, call)
 
 
 def _provider(named: str | None, model: str | None) -> str:
@@ -134,7 +140,9 @@ def _calls(trace: str, found: list[_Span]) -> Iterator[Charge | Skipped]:
             agent = next((each.agent for each in line if each.agent), span.service)
             above_ids = [each.parent for each in line if each.parent]
             placement = Placement(trace, agent, above_ids, below, line[-1].parent is None, *span.call[1])
+            nearest = zip(*(each.values for each in line), span.resource_values, strict=True)
             yield charge._replace(
+                gl=folded(None, tuple(next(filter(None, found), None) for found in nearest)),
                 agent=agent,
                 principal=next((each.user for each in line if each.user), None),
                 detail=(charge.detail or {}) | {SPAN: tuple(placement)},
@@ -149,7 +157,7 @@ def _read(
             about = _attributes(tree.branch(resource, "resource"))
             for span in (span for scope in tree.branches(resource, *SCOPES) for span in tree.branches(scope, "spans")):
                 try:
-                    trace, read = _span(line, span, tree.text(about, "service.name"), conventions, findings)
+                    trace, read = _span(line, span, about, conventions, findings)
                     yield trace, marshal.dumps(tuple(read))
                 except CellError as error:
                     on_error(line, error)

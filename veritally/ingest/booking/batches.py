@@ -10,7 +10,7 @@ from ledger.attribution import Attribution
 from ledger.models import USAGE_SOURCE
 from ledger.positions import Dimensions, OpenPosition
 from ledger.posting import MAX_POSITION_UNITS, Posting
-from veritally.core.errors import InvalidInput, TooLarge
+from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
 from veritally.formats.charges import Charge, ChargeColumns, Skipped
@@ -35,6 +35,7 @@ from veritally.ingest.held.queue import (
     Hold,
     detail_text,
     hold_rows,
+    settle_other_parts,
     settle_smaller,
     settle_superseded,
     were_dismissed,
@@ -76,6 +77,7 @@ class Booking:
         self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
         self._current, self._terms, self._repeated_ids, self._screen = current, TermsUsed(), 0, screen
         self._other_accounts = OtherAccounts()
+        self._unknown_values: set[str] = set()
 
     def book(self, staged: Staged, on_progress: Callable[[int], None] = lambda rows: None) -> None:
         write, feed = self._write, self._feed
@@ -94,14 +96,24 @@ class Booking:
                     settle_superseded(write, feed, day, in_the_books)
                 self._hold(holds)
                 on_progress(len(batch))
+            if any_waiting and staged.summing and day in staged.bucket_days and self._posting.chart.segments:
+                settle_other_parts(write, feed, day, (charge for batch in staged.batches(day) for charge in batch))
             for its_day, added in sorted(self._nanos_by_day.items()):  # A restatement takes its row's day.
                 providers = {position.dimensions.provider for position, nanos in added.items() if nanos}
                 note_spend(write, feed, its_day, providers, buckets=its_day in staged.bucket_days, live=self._live)
                 self._posting.post_day(its_day, added)
                 self._result.days.add(its_day)
-        self._result.notes += self._other_accounts.notes()
+        self._result.notes += self._other_accounts.notes() + self._value_notes()
         if not self._live:
             self._add_notes()
+
+    def _value_notes(self) -> list[Note]:
+        causes = sorted(self._unknown_values)
+        if not (causes and HeldRow.Reason.NO_ACCOUNT.value in self._result.held_reasons):
+            return []
+        more = f" {counted(len(causes) - 5, 'more value is', 'more values are')} unknown too." if causes[5:] else ""
+        text = f"{' '.join(causes[:5])}{more} Such rows are held. Add the value, then try the held rows again."
+        return [Note("unknown_value", text, command="segment add")]
 
     def _add_notes(self) -> None:
         self._result.notes += self._terms.notes(self._write.tenant)
@@ -121,6 +133,8 @@ class Booking:
         try:
             account, policy = self._attribution.of(values, day, gl)
         except InvalidInput as error:
+            if "value" in error.details:
+                self._unknown_values.add(error.message)
             return error.message
         return Dimensions(day[:7], USAGE_SOURCE, provider, account, agent, principal, model, policy)
 

@@ -4,6 +4,7 @@ from ledger.positions import Dimensions
 from veritally.core.errors import Note
 from veritally.core.text import counted, quoted
 from veritally.formats.charges import Charge
+from veritally.formats.own_values import as_written
 
 
 class OtherAccounts:
@@ -12,7 +13,7 @@ class OtherAccounts:
 
     def compare(self, charge: Charge, given: Dimensions | str, booked: Dimensions) -> None:
         """`given` is where the charge would go if it were new, or why its account is unusable."""
-        account = str(charge.gl) if isinstance(given, str) else given.account
+        account = as_written(str(charge.gl)) if isinstance(given, str) else given.account
         if account != booked.account:
             self._count += 1
             self._first = self._first or f"names {quoted(account)} and was booked to {booked.account}"

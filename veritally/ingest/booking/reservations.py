@@ -5,12 +5,14 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
-from ledger.models import Position
+from ledger.models import UNALLOCATED, Position
 from veritally.core.batches import batched
+from veritally.core.codings import account_of
 from veritally.core.errors import Note
 from veritally.decisions.services import Recording
 from veritally.formats.charges import Charge, Skipped
 from veritally.formats.generic import RESERVATION
+from veritally.formats.own_values import folded, unfolded
 from veritally.formats.providers import UNKNOWN
 from veritally.gate.models import Answer
 from veritally.gate.reservations import Booked, number_named, open_reservations, settle_named, settle_unnamed
@@ -62,8 +64,17 @@ def _completed(charge: Charge, answer: Answer) -> Charge:
         model=charge.model or answer.model,
         principal=charge.principal or answer.principal,
         provider=answer.provider if charge.provider == UNKNOWN and answer.provider else charge.provider,
-        gl=charge.gl or (answer.gl and answer.account),
+        gl=_gl(charge.gl or "", answer),
     )
+
+
+def _gl(own: str, answer: Answer) -> str | None:
+    """The answer's account stands even if it is renamed, unless it was only where the call would have waited."""
+    typed, values = unfolded(own)
+    if typed or not answer.gl:
+        return own or None
+    is_settled = account_of(answer.gl) and account_of(answer.account) != UNALLOCATED
+    return folded(answer.account if is_settled else answer.gl, tuple(values))
 
 
 def _booked(tenant: Tenant, calls: QuerySet[Usage]) -> Iterator[list[Booked]]:

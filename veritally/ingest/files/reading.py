@@ -11,12 +11,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from ledger.accounts import Chart
 from veritally.core.errors import InvalidInput
 from veritally.core.money import nanos_text
 from veritally.core.text import storable
 from veritally.formats import generic
 from veritally.formats.charges import Charge, Findings
-from veritally.formats.columns import Cells
+from veritally.formats.columns import Cells, SegmentNames
 from veritally.formats.format import Format
 from veritally.formats.readers.opening import open_source
 from veritally.formats.readers.source import Source
@@ -107,6 +108,10 @@ class FileReader:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
+    @cached_property
+    def _segments(self) -> list[SegmentNames]:
+        return Chart(self.tenant).names_in_files()
+
     def read(
         self, given: ImportOptions, staged: Staged, on_bill_line: Callable[[Charge, Cells], None] | None
     ) -> ReadFile:
@@ -145,7 +150,7 @@ class FileReader:
         with ExitStack() as stack:
 
             def open(options: ImportOptions) -> Source:
-                conventions = options.conventions(self.tenant, self.name)
+                conventions = replace(options.conventions(self.tenant, self.name), segments=self._segments)
                 return stack.enter_context(
                     open_source(self.path, conventions, options.chosen_format(), self.on_progress)
                 )

@@ -48,6 +48,18 @@ def held_groups(tenant: Tenant, reason: HeldRow.Reason, *by: str) -> Any:
     return rows.annotate(count=Count("seq"), first=Min("day"), last=Max("day"), **totals).order_by("-count", *by)
 
 
+def unusable_codings(tenant: Tenant, limit: int) -> list[dict[str, Any]]:
+    """The groups of rows held for their coding, each with the `error` that it would meet now, if any."""
+    chart = Chart(tenant)
+    groups = list(held_groups(tenant, HeldRow.Reason.NO_ACCOUNT, "message").annotate(example=Min("gl"))[:limit])
+    for group in groups:
+        try:
+            own_pattern(chart, group["example"])
+        except InvalidInput as error:
+            group["error"] = error
+    return groups
+
+
 def enter_term_and_post(
     tenant: Tenant, actor: Actor, *, term: NewTerm, through: int | None = None
 ) -> tuple[int, ImportResult]:
@@ -74,14 +86,19 @@ def _mark_term(write: Recording, term: Term) -> None:
 
 
 def retry_held(
-    tenant: Tenant, actor: Actor, *, overlap: Choice | None = None, through: int | None = None
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    overlap: Choice | None = None,
+    through: int | None = None,
+    leave_overlaps: bool = False,
 ) -> ImportResult:
-    """Book the rows that now have their price, rate and account."""
+    """Book the rows that now have their price, rate and coding. `leave_overlaps` keeps those that overlap held."""
     actor.require(Permission.PREPARE)
     with may_wait(tenant):
         waiting, through = _fixable(tenant, through)
         review = Review(tenant, actor, RetryKind, "Try the held rows again")
-        result = _retry_feeds(review, waiting, overlap, leave_overlaps=False)
+        result = _retry_feeds(review, waiting, overlap, leave_overlaps=leave_overlaps)
         review.conclude({"overlap": overlap, "through": through})
     return result
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Q, Sum
 
 from ledger.models import UNALLOCATED, USAGE_SOURCE, Position
+from veritally.core.codings import SEPARATOR
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import Rule
 from veritally.tenants.reader import Reader
@@ -32,7 +33,8 @@ class Matches:
 
 def spend_left_to_rules(reader: Reader) -> Iterator[dict[str, Any]]:
     """The `cents` of each set of dimensions. Spend that no rule put on its account named that account itself."""
-    positions = reader.of(Position).filter(Q(policy__isnull=False) | Q(account=UNALLOCATED), source=USAGE_SOURCE)
+    unallocated = Q(account=UNALLOCATED) | Q(account__startswith=UNALLOCATED + SEPARATOR)
+    positions = reader.of(Position).filter(Q(policy__isnull=False) | unallocated, source=USAGE_SOURCE)
     callers = positions.values(*DIMENSIONS).annotate(cents=Sum("posted_cents"))
     return (dict(caller) for caller in callers.iterator())
 

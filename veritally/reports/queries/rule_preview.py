@@ -1,13 +1,15 @@
 """What new rules would do, before they are saved: their places, what they take and from whom, and what shadows them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from adjustments.planning import Reclassification, from_json, redirection
 from adjustments.requests import PENDING, RequestState
+from ledger.accounts import Chart
 from ledger.models import UNALLOCATED
+from veritally.core.codings import account_of, applied
 from veritally.core.errors import Note
 from veritally.core.money import cents_text
 from veritally.policies.coverage import covers, shadow
@@ -109,7 +111,17 @@ def preview_rules(
         shadowed_by = None if earlier is None else placed[earlier]
         return NewRule(index + 1, rule, shares(taken[index]), shares(kept[index]), shadowed_by, later)
 
-    return RulePreview(list(map(described, added)), len(rules), notes)
+    chart = Chart(reader.whole_books)
+    waits = (note for index in added for note in _why_it_waits(chart, rules[index]))
+    return RulePreview(list(map(described, added)), len(rules), [*notes, *dict.fromkeys(waits)])
+
+
+def _why_it_waits(chart: Chart, rule: Rule) -> Iterator[Note]:
+    if not account_of(rule.account):
+        yield Note("no_account", "It names no account, so its spend waits on Unallocated unless a row names one.")
+    elif names := " and ".join(segment.name for segment in chart.lacking(applied(rule.account))):
+        text = f"It gives no {names}. Unless a row or the people list does, its spend waits on Unallocated."
+        yield Note("segment_required", text)
 
 
 def preview_asked(reader: Reader, asked: Reclassification) -> RulePreview | None:

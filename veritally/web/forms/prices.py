@@ -25,7 +25,7 @@ from veritally.web.templatetags.figures import separated
 _FIGURES = {Term.Kind.PRICE: list(PRICE_KINDS), Term.Kind.DISCOUNT: ["percent"], Term.Kind.RATE: ["rate"]}
 
 
-def _outcome(page: PageContext, result: ImportResult) -> str:
+def held_outcome(page: PageContext, result: ImportResult) -> str:
     added = f"{cents_text(result.posted_cents, grouped=True)} {page.tenant.currency}"
     count = open_held_rows(page.reader.whole_books).count()
     left = f" {counted(count, 'row is', 'rows are')} still held." if count else ""
@@ -83,7 +83,7 @@ class TermForm(PageForm):
         others = {name: typed.get(name) or None for name in ("provider", "tier", "currency")}
         term = NewTerm(kind, typed["starts"], figures, model=model, **others)
         _, result = held.enter_term_and_post(self.tenant, self.actor, term=term)
-        outcome = _outcome(self.page, result) if result.rows else result.notes_text
+        outcome = held_outcome(self.page, result) if result.rows else result.notes_text
         return self.page.redirect(self.route, saying=f"The {kind.value} is entered. {outcome}".strip())
 
 
@@ -203,7 +203,7 @@ class RetryHeldForm(PageForm):
 
     def save(self) -> HttpResponse:
         result = held.retry_held(self.tenant, self.actor, **self.typed)
-        return self.page.redirect("held", saying=_outcome(self.page, result))
+        return self.page.redirect("held", saying=held_outcome(self.page, result))
 
 
 class HeldRowsForm(PageForm):
@@ -226,6 +226,6 @@ class HeldRowsForm(PageForm):
         reason, overlap = self.typed["reason"], self.typed["overlap"]
         if self.action == "accept":
             result = held.accept_conflicts(self.tenant, self.actor, seqs=seqs, reason=reason, overlap=overlap)
-            return self.page.redirect("held", saying=_outcome(self.page, result))
+            return self.page.redirect("held", saying=held_outcome(self.page, result))
         count = held.dismiss_held(self.tenant, self.actor, seqs=None if self.action == "all" else seqs, reason=reason)
         return self.page.redirect("held", saying=f"Dismissed {counted(count, 'row')}.")

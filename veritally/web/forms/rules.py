@@ -36,14 +36,16 @@ class MoveRuleForm(_RulesForm):
 class RuleForm(_RulesForm):
     actions = ("preview", "add")
     name = fields.text("Name", maxlength=200)
-    account = fields.choice("Goes to", required=True)
     where = fields.choice("Tried", {"last": "After the other rules", "first": "Before the other rules"})
     previewed = fields.hidden()
     draft: tuple[list[Rule], int] | None = None
     """The rules as they would be, and the index of the new one."""
 
     def prepare(self) -> None:
-        self.offer("account", fields.account_choices("Choose an account", accounts.Chart(self.tenant).expenses()))
+        chart = accounts.Chart(self.tenant)
+        self.fields["account"] = fields.coding(
+            "Goes to", chart, chart.expenses(), blank="Choose an account", unset="by the people list", required=True
+        )
         for name in DIMENSIONS:
             self.fields[name] = fields.optional(name.capitalize(), "Any", list=f"known-{name}", autocomplete="off")
 

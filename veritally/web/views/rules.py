@@ -4,6 +4,7 @@ from django.http import HttpResponse
 
 from ledger import accounts
 from ledger.models import UNALLOCATED
+from veritally.core.codings import filled
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import current_rules, current_version
 from veritally.reports.names import name_of
@@ -31,7 +32,13 @@ def rules_page(page: PageContext) -> HttpResponse:
         "pages/rules.html",
         "rules",
         rules=[
-            (rule, chart.label(rule.account), found, rule is draft, MoveRuleForm(page, place=place, version=version))
+            (
+                rule,
+                chart.label(filled(rule.account, UNALLOCATED)),
+                found,
+                rule is draft,
+                MoveRuleForm(page, place=place, version=version),
+            )
             for place, (rule, found) in enumerate(zip(rules, matches, strict=True), 1)
         ],
         rule_preview=preview,

@@ -159,7 +159,7 @@ def other_services(table: Table) -> Iterator[Question]:
     for title in [mapped] if mapped else table.source.titles if "service" not in options.mapping else ():
         of_services = title == mapped or bool(_SERVICE_TITLE.fullmatch(titles.spaced(title)))
         of_sellers = title == table.fields.get("provider") or bool(_SELLER_TITLE.fullmatch(titles.spaced(title)))
-        if not (of_services or of_sellers):
+        if not (of_services or of_sellers) or (title != mapped and title in table.source.findings.segment_titles):
             continue
         narrowed = options.only or options.without or options.skip_lines
         values = table.values(title, of_all_rows=not (narrowed or of_sellers))

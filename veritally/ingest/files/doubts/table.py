@@ -39,8 +39,8 @@ class Table:
 
     @property
     def unused(self) -> list[str]:
-        titles = self.source.titles
-        return [title for title in titles if title and title not in self.fields.values() and titles.count(title) == 1]
+        titles, read = self.source.titles, {*self.fields.values(), *self.source.findings.segment_titles}
+        return [title for title in titles if title and title not in read and titles.count(title) == 1]
 
     def cells(self, title: str) -> list[str]:
         """The column's cells, beside `rows`."""
