@@ -15,7 +15,7 @@ _ROWS_LISTED = 1000
 _FIXES = {
     HeldRow.Reason.NO_PRICE: "veritally price set MODEL --input X --output Y --from DAY",
     HeldRow.Reason.NO_RATE: "veritally rate set CURRENCY RATE --from DAY",
-    HeldRow.Reason.NO_ACCOUNT: "veritally account create CODE NAME (or segment add KEY CODE), then veritally held retry",
+    HeldRow.Reason.NO_ACCOUNT: "veritally account create CODE NAME or segment add KEY CODE, then veritally held retry",
     HeldRow.Reason.CONFLICT: "veritally held accept ROW, or veritally held dismiss ROW to keep what is booked",
     HeldRow.Reason.APPROVAL: "veritally held accept ROW, which a second person then approves",
     HeldRow.Reason.UNREADABLE: "import the sender's own log of that day, then veritally held dismiss ROW",

@@ -95,7 +95,8 @@ def _reader(columns: Columns) -> RowReader:
         )
         return Charge(
             line, day, None, identity, True, provider_of(model), model, key_alias(cells) or owner,
-            email(cells) or user_id(cells) or owner, gl_of(alias(cells)), code, nanos, tokens_in, tokens_out, detail=detail,
+            email(cells) or user_id(cells) or owner, gl_of(alias(cells)), code, nanos, tokens_in, tokens_out,
+            detail=detail,
         )  # fmt: skip
 
     return read

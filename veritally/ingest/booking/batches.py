@@ -41,7 +41,7 @@ from veritally.ingest.held.queue import (
     were_dismissed,
 )
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import HeldRow, Usage
+from veritally.ingest.models import HeldRow, Usage, UsageRow
 from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.grounds import Ground
@@ -56,6 +56,8 @@ _Row = tuple[Charge, str, OpenPosition]
 
 
 class Booking:
+    usage: type[UsageRow] = Usage
+
     def __init__(
         self,
         posting: Posting,
@@ -84,7 +86,7 @@ class Booking:
         for day in staged.days:
             self._posting.positions.turn_to(day[:7])
             self._nanos_by_day.clear()
-            calls = Calls(self._posting, feed, day)
+            calls = Calls(self._posting, feed, day, self.usage)
             any_waiting = (
                 HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
             )
@@ -96,11 +98,19 @@ class Booking:
                     settle_superseded(write, feed, day, in_the_books)
                 self._hold(holds)
                 on_progress(len(batch))
-            if any_waiting and staged.summing and day in staged.bucket_days and self._posting.chart.segments:
+            if any_waiting and self._posting.chart.segments and day in staged.bucket_days and staged.summing:
                 settle_other_parts(write, feed, day, (charge for batch in staged.batches(day) for charge in batch))
             for its_day, added in sorted(self._nanos_by_day.items()):  # A restatement takes its row's day.
                 providers = {position.dimensions.provider for position, nanos in added.items() if nanos}
-                note_spend(write, feed, its_day, providers, buckets=its_day in staged.bucket_days, live=self._live)
+                note_spend(
+                    write,
+                    feed,
+                    its_day,
+                    providers,
+                    buckets=its_day in staged.bucket_days,
+                    live=self._live,
+                    booked=self.usage is Usage,
+                )
                 self._posting.post_day(its_day, added)
                 self._result.days.add(its_day)
         self._result.notes += self._other_accounts.notes() + self._value_notes()
@@ -144,9 +154,11 @@ class Booking:
             return [], []
         tenant, positions, columns = self._write.tenant, self._posting.positions, ChargeColumns.of(batch)
         identities = set(columns.identity) - {None, ""}
-        known = known_rows(tenant, self._feed, identities)
+        known = known_rows(tenant, self._feed, identities, self.usage)
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
-        replaced = replaced_identities(tenant, self._feed, identities - known.keys()) if self._live else set()
+        replaced = (
+            replaced_identities(tenant, self._feed, identities - known.keys(), self.usage) if self._live else set()
+        )
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
         since = self._attribution.unchanged_since(day)
         placed = {caller: self._dimensions(since, caller) for caller in dict.fromkeys(callers)}
@@ -281,11 +293,11 @@ class Booking:
             nanos_by_position[position] += nanos
         details = map(detail_text, map(unmarked, columns.detail)) if any(columns.detail) else repeat(None)
         rows = zip(
-            count(write.next_seq(Usage)), repeat(write.decision), repeat(self._feed), columns.identity,
+            count(write.next_seq(self.usage)), repeat(write.decision), repeat(self._feed), columns.identity,
             map(int, columns.bucket), effects, repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
             map(str, columns.nanos), columns.input_tokens, columns.output_tokens, columns.item, details,
         )  # fmt: skip
-        write.append(Usage, list(rows))
+        write.append(self.usage, list(rows))
 
     def _hold(self, holds: list[Hold]) -> None:
         """Queue the rows, except those that a person has settled before."""
@@ -294,7 +306,7 @@ class Booking:
             as_another_call(hold.charge).identity if hold.lacks == ANOTHER_CALL and not is_start(hold.charge) else None
             for hold in holds
         ]  # Where the start tells calls apart, it has already been tried.
-        booked_apart = known_rows(tenant, self._feed, set(filter(None, apart)))
+        booked_apart = known_rows(tenant, self._feed, set(filter(None, apart)), self.usage)
         waiting = []
         for hold, identity, dismissed in zip(holds, apart, were_dismissed(tenant, self._feed, holds), strict=True):
             rows = hold.charge.rows

@@ -12,11 +12,12 @@ from veritally.core.hashing import fingerprint
 from veritally.core.money import nanos_text
 from veritally.core.spelling import vendor_key
 from veritally.formats.charges import NO_CHARGE, UNDATED, Charge, Skipped
+from veritally.formats.vendors.focus import prepaid_in
 from veritally.formats.vendors.litellm_calls import CALL, JOB
 from veritally.ingest.booking.times import MINUTE_MS, is_start, same_start, within
 from veritally.ingest.held.queue import ANOTHER_CALL, SMALLER, Hold, detail_text
 from veritally.ingest.history import imports_not_undone
-from veritally.ingest.models import HeldRow, Usage
+from veritally.ingest.models import HeldRow, Usage, UsageRow
 from veritally.pricing.valuing import PRICE, NoPrice, NoRate, Valuer
 from veritally.tenants.models import Tenant
 
@@ -58,10 +59,10 @@ class Known:
         return more
 
 
-def known_rows(tenant: Tenant, feed: str, identities: Iterable[str]) -> dict[str, Known]:
+def known_rows(tenant: Tenant, feed: str, identities: Iterable[str], usage: type[UsageRow] = Usage) -> dict[str, Known]:
     """Those of the identities that the feed holds. One whose rows were all reversed is unknown again."""
     live: dict[int, engine.Row] = {}
-    for row in sorted(engine.rows_by_key(Usage, tenant, _COLUMNS, "identity", sorted(identities))):
+    for row in sorted(engine.rows_by_key(usage, tenant, _COLUMNS, "identity", sorted(identities))):
         seq, its_feed, effect, original = row[:4]
         if its_feed == feed and effect == Usage.Effect.REVERSAL:
             live.pop(original, None)
@@ -78,9 +79,11 @@ def known_rows(tenant: Tenant, feed: str, identities: Iterable[str]) -> dict[str
     return known
 
 
-def replaced_identities(tenant: Tenant, feed: str, identities: Iterable[str]) -> set[str]:
+def replaced_identities(
+    tenant: Tenant, feed: str, identities: Iterable[str], usage: type[UsageRow] = Usage
+) -> set[str]:
     """Those whose rows another record of the same days has replaced."""
-    rows = engine.rows_by_key(Usage, tenant, ("feed", "effect", "identity", "decision"), "identity", sorted(identities))
+    rows = engine.rows_by_key(usage, tenant, ("feed", "effect", "identity", "decision"), "identity", sorted(identities))
     reversed_by = {(identity, decision) for *kind, identity, decision in rows if kind == [feed, Usage.Effect.REVERSAL]}
     if not reversed_by:
         return set()
@@ -115,9 +118,23 @@ class Matcher:
             return conflict(charge, ANOTHER_CALL, f"Its id is already booked on {earlier.day}.")
         if not (charge.bucket or is_job) and (name := _differing(charge, booked)):
             return conflict(charge, ANOTHER_CALL, f"Its id is already booked with another {name}.")
+        if not charge.nanos and (paid := prepaid_in(charge.detail)):
+            return self._purchase(charge, earlier, sum(paid.values()))
         if charge.nanos == earlier.nanos and charge.currency == self.currency:
             return Repeat.DUPLICATE
         return self._by_amount(charge, earlier)
+
+    def _purchase(self, charge: Charge, earlier: Known, nanos: int) -> Charge | Hold | Repeat:
+        """A commitment's purchase is no spend, so its amount is in its detail."""
+        held = sum(prepaid_in(json.loads(earlier.detail or "{}")).values())
+        if not earlier.nanos and 2 * abs(nanos - held) <= self.step:
+            return Repeat.DUPLICATE
+        if self.accept_smaller or (not earlier.nanos and nanos > held):
+            return self._valued(charge, None)
+        if earlier.nanos:
+            booked = f"It buys a commitment, and is booked as spend of {nanos_text(earlier.nanos)}."
+            return conflict(charge, SMALLER, f"{booked} Accept it to hold the purchase as prepaid instead.")
+        return conflict(charge, SMALLER, f"It is already held at {nanos_text(held)}. This may be an older export.")
 
     def _by_amount(self, charge: Charge, earlier: Known) -> Charge | Hold | Repeat:
         terms = json.loads(earlier.detail or "{}")

@@ -54,7 +54,7 @@ class ValuesForm(PageForm):
     pasted = fields.lines(
         "Add values",
         3,
-        hint="One a line: code, name, and its name in the ERP if that differs. You can paste columns from a spreadsheet.",
+        hint="One a line: code, name, and its name in the ERP if that differs. Or paste a spreadsheet’s columns.",
         placeholder="ENG, Engineering\nSALES, Sales",
         required=True,
     )
