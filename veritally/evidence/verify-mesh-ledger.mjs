@@ -144,6 +144,19 @@ const COLUMNS = new Map(
     erp_setups: "seq decision document",
     batches: "seq decision content made_by made_at",
     withdrawals: "seq decision batch reason",
+    people: "seq decision kind name key segment value starts",
+    measured: `seq decision feed identity bucket effect original position day at nanos input_tokens output_tokens item
+    detail`,
+    measured_positions: "seq decision feed month day provider account agent principal model own",
+    recodings: "seq decision position account",
+    measuring_feeds: "seq decision feed",
+    drivers: "seq decision name month weights made_by",
+    allocations: "seq decision kind number terms place made_by",
+    contracts: `seq decision contract request from_month name provider amount_cents start end target driver in_arrears
+    seats`,
+    prepaid_accounts: "seq decision code",
+    foreign_amounts: "seq decision invoice currency total_cents tax_cents credit_cents prepaid_cents rate account",
+    recurring_accruals: "seq decision provider account amount_cents first_month last_month ends made_by made_at",
   }).map(([book, names]) => [book, words(names)]),
 );
 

@@ -36,7 +36,7 @@ def chargeback(page: PageContext) -> HttpResponseBase:
     filters, chart = page.filters.of_balances, Chart(page.tenant)
     if filters.account and chart.accounts[filters.account] not in chart.expenses():
         filters = replace(filters, account=None)
-    title, bar = statement_title(chart, filters), filter_bar(page, filters) | {"expenses_only": True}
+    title, bar = statement_title(chart, filters), filter_bar(page, filters) | {"accounts": chart.expenses()}
     if page.request.GET.get("download") == "statements":
         key = segment_for_statements(chart, page.request.GET.get("by")).key
         return download_export(page, filters, f"statements by {key}", "statements", key)
