@@ -76,12 +76,12 @@ def _table(
     """What parts/statement_rows.html shows. A row is its label, its link and its figures."""
     titles = figure_titles(filters)
 
-    def cells(figures: Figures) -> list[tuple[str, int, None]]:
-        return [(heading, getattr(figures, name), None) for name, heading in titles.items()]
+    def cells(figures: Figures, url: str | None = None) -> list[tuple[str, int, str | None]]:
+        return [(heading, getattr(figures, name), url if name == "total" else None) for name, heading in titles.items()]
 
     return {
         "title": title,
-        "rows": [(label, url, cells(figures)) for label, url, figures in rows],
+        "rows": [(label, url, cells(figures, url)) for label, url, figures in rows],
         "total": cells(total),
     }
 
