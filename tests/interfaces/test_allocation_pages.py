@@ -30,6 +30,7 @@ def test_a_driver_and_allocations_are_set_up_on_the_page(books):
 
     typed = {"action": "add", "name": "Sold", "source": "6000", "source_department": "SALES", "split": "percent"}
     typed |= {"to": ["5100", ""], "to_department": ["", "SUPPORT"]}
+    assert post(**typed | {"action": "more"}, share=["80", ""]).count('name="share"') == 3
     refused = post(**typed, share=["80", "30%"])
     assert "add up to 110%" in refused
     assert all(kept in refused for kept in ('value="SALES" selected', 'value="SUPPORT" selected', 'value="30%"'))

@@ -165,7 +165,7 @@ def _new(spend: Spend, events: Sequence[_Event], source: str, own: str, later: C
                 add(0, coding, -new_cents, -seen_cents)
         else:
             there_new, there_seen = new.get(from_account, 0), seen.get(from_account, 0)
-            if step == own:
+            if step == own or (step in later and not there_new and selects(source, from_account)):
                 old = cents
             elif not step and cents == there_new + there_seen:
                 old = there_seen

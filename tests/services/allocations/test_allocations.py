@@ -71,7 +71,7 @@ def test_the_bill_is_split_as_the_gateway_measured_and_then_capitalised(books):
     assert books.codings() == {"6900": "9800.00", "6000/ENG": "5.00"}
     month_end(books)
     assert books.codings() == {"5100/SUPPORT": "5880.00", "6000/ENG": "789.00", "1710/ENG": "3136.00"}
-    assert books.verify()["problems"] == []
+    assert books.verify()["valid"]
 
 
 def test_what_cannot_be_split_stays_and_the_note_says_why(books):

@@ -38,7 +38,7 @@ def test_a_file_replaces_its_months_and_a_month_without_figures_uses_the_latest_
     assert run_json("driver", "show", "headcount", "--month", "2026-12")["weights"] == [
         {"month": "2026-08", "segments": {"department": "ENG", "location": None}, "weight": "2.5"}
     ]
-    assert books.verify()["problems"] == []
+    assert books.verify()["valid"]
 
 
 def test_a_bad_driver_is_refused_with_its_line_and_nothing_is_stored(books):
