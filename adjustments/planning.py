@@ -142,6 +142,8 @@ def cleaned(chart: Chart, asked: Reclassification) -> Reclassification:
         raise InvalidInput("Name each target account once.")
     if asked.rule_name and len(codes) > 1:
         raise InvalidInput("A rule sends spend to one account, so a split cannot become a rule.")
+    if asked.rule_name and (account := chart.accounts.get(account_of(codes[0]))) and account not in chart.expenses():
+        raise InvalidInput("A rule sends spend to an expense account. To capitalise it each month, add an allocation.")
     selection = replace(
         asked.selection,
         account=source,

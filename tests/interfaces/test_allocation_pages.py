@@ -53,5 +53,7 @@ def test_spend_is_reclassified_by_segment_and_to_an_asset(books):
     preview = browser.post(books.base + "reclassify", typed).text
     carried = dict(re.findall(r'name="(key|previewed)" value="(\w+)"', preview))
     browser.post(books.base + "reclassify", typed | carried | {"step": "submit"})
+    ruled = run("reclassify", "--from", "6000", "--to", "1710", "--rule", "Built", "--reason", "Built")
+    assert "A rule sends spend to an expense account" in ruled.output
     run("reclassify", "--from", "6000", "--segment", "department=sales", "--to", "5100/-", "--reason", "Sold")
     assert books.codings() == {"1710/ENG": "80.00", "6000/SUPPORT": "20.00", "5100": "7.00"}

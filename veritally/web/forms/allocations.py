@@ -61,7 +61,7 @@ class AllocationForm(_AllocationsForm):
     driver = fields.choice("Driver")
     feed = fields.text("Feed", required=False, list="measuring-feeds", autocomplete="off")
     whole_feed = forms.BooleanField(label="Use all that it measured, whatever the provider", required=False)
-    first_month = fields.optional("First month", "Any")
+    first_month = fields.optional("First month", "Any, or such as 2026-09")
     last_month = fields.optional("Last month", "Any")
 
     def prepare(self) -> None:
