@@ -9,6 +9,7 @@ from ledger.accounts import Chart
 from tests.books import call, run, run_json
 from tests.segments import open_departments
 from veritally.core.errors import Waiting
+from veritally.membership.members import actor_in
 from veritally.tenants.roles import COMMAND_LINE
 
 
@@ -16,7 +17,7 @@ def test_the_pages_set_up_a_segment_and_book_rows_held_for_a_value(books):
     browser = books.browser()
 
     def post(page, **data):
-        return browser.post(f"{books.base}/{page}", data, follow=True).content.decode()
+        return browser.post(f"{books.base}{page}", data, follow=True).content.decode()
 
     post("segments", action="create", name="Cost centre", required="yes")
     refused = post("segments", action="add", segment="cost_centre", pasted="ENG, Engineering\nR&D, Research")
@@ -28,7 +29,7 @@ def test_the_pages_set_up_a_segment_and_book_rows_held_for_a_value(books):
     assert "waits on Unallocated" in post("rules", action="preview", name="All", account="6000")
     post("rules", action="add", name="Sales", agent="seller", account="5100", account_cost_centre="SALES")
     books.send(call("1", agent="seller"), call("2", principal="<b>ann"), call("4", cost_centre="Legal & IP"))
-    assert 'value="LEGAL-IP"' in browser.get(f"{books.base}/held").content.decode()
+    assert 'value="LEGAL-IP"' in browser.get(f"{books.base}held").content.decode()
     post("held", action="value", segment="cost_centre", written="Legal & IP", code="LEGAL", name="Legal & IP")
     assert books.codings() == {"5100/SALES": "1.00", "6900/ENG": "2.00", "6900/LEGAL": "4.00"}
     assert books.verify()["valid"]
@@ -54,7 +55,8 @@ def test_the_commands_create_change_and_list(books):
 def test_under_strict_renaming_what_has_postings_waits_for_a_second_person(books):
     open_departments(books)
     books.send(call("1", gl="6000/ENG"))
-    admin, approver, tenant = books.member("admin"), books.member("approver"), books.tenant
+    tenant = books.tenant
+    admin, approver = (actor_in(tenant, books.member(role).user) for role in ("admin", "approver"))
     change_settings(tenant, COMMAND_LINE, single_person=False, strict=True)
     change_value(tenant, admin, segment="department", code="SALES", name="Selling")
     for change in (

@@ -117,7 +117,7 @@ def test_vendors_tags_teams_and_attributes_give_values(books):
 def test_a_bucket_booked_before_its_segment_existed_is_not_booked_again(books):
     books.load(cursor("1,ENG", "2,SALES"))
     open_departments(books)
-    assert counts(books.load(cursor("2,SALES", "1,ENG"))) == {"duplicates": 2}
+    assert counts(books.load(cursor("2,SALES", "1,ENG"), dry_run=True)) == {"duplicates": 2}
     books.load(cursor("2,SALES", "1,ENG", "0,ENG"), replaces=1)
     assert books.codings() == {"6900/ENG": "1.00", "6900/SALES": "2.00"}
     open_segment(books, "region", US="United States", EU="Europe")
