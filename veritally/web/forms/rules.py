@@ -44,7 +44,7 @@ class RuleForm(_RulesForm):
     def prepare(self) -> None:
         chart = accounts.Chart(self.tenant)
         self.fields["account"] = fields.coding(
-            "Goes to", chart, chart.expenses(), blank="Choose an account", unset="by the people list", required=True
+            "Goes to", chart, chart.expenses(), blank="Choose an account", unset="by person", required=True
         )
         for name in DIMENSIONS:
             self.fields[name] = fields.optional(name.capitalize(), "Any", list=f"known-{name}", autocomplete="off")
