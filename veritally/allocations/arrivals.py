@@ -74,10 +74,11 @@ class History:
         self.month = month
         positions = Position.of(tenant).filter(month=month).exclude(last_posted=None).order_by("seq")
         columns = ("seq", "provider", "agent", "principal", "model", "account", "posted_cents", "last_posted")
-        self._spend = {
-            row[0]: Spend(*row[:7], row[7].isoformat(), row[8] * (row[9:] == (INVOICE_SOURCE, TRUE_UP)))
-            for row in positions.values_list(*columns, "decision", "source", "policy")
-        }
+        self._spend: dict[int, Spend] = {}
+        rows = positions.values_list(*columns, "decision", "source", "policy")
+        for seq, provider, agent, principal, model, account, cents, day, decision, source, policy in rows:
+            made = decision if (source, policy) == (INVOICE_SOURCE, TRUE_UP) else 0
+            self._spend[seq] = Spend(seq, provider, agent, principal, model, account, cents, day.isoformat(), made)
         self._shared = [] if closed_at is None else [_Event(closed_at, 0, _RUN)]
         self._runs: dict[str, dict[str, set[_Event]]] = defaultdict(lambda: defaultdict(set))
         self._turn = 0

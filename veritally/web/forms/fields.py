@@ -90,13 +90,14 @@ class CodingWidget(forms.MultiWidget):
             choices = [("", f"{segment.name}: {unset or 'none'}"), *values, *none]
             lists[segment.key] = forms.Select({"aria-label": segment.name}, choices)
         super().__init__(lists)
+        self._suffixes = [key and f"_{key}" for key in lists]
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         return format_html('<span class="coding">{}</span>', super().render(name, value, attrs, renderer))
 
     def each_from(self, data: QueryDict, name: str) -> list[str]:
         """The codings of a page that has the same lists on several rows."""
-        columns = (map(storable, data.getlist(name + suffix)) for suffix in self.widgets_names)
+        columns = (map(storable, data.getlist(name + suffix)) for suffix in self._suffixes)
         return [joined(*parts) for parts in zip_longest(*columns)]
 
     def decompress(self, value: Any) -> list[str]:
