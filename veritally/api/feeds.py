@@ -51,7 +51,7 @@ class ImportsView(TenantView):
         query = inputs.ImportQuery.read(request.query_params)
         name, dry_run, expect = query.pop("name"), query.pop("dry_run"), query.pop("expect", None) or None
         lists = [(option, query.pop(option, "").split("|")) for option in REPEATABLE]
-        options = ImportOptions().given([*query.items(), *lists])
+        options = ImportOptions(measure=query.pop("measure", None)).given([*query.items(), *lists])
         with _saved(request, name) as file:
             results = import_files(
                 self.tenant, self.actor, files=[file], options=options, dry_run=dry_run, expect=expect
@@ -87,9 +87,9 @@ class LiteLlmView(TenantView):
     )
     def post(self, request: Request) -> Response:
         """LiteLLM's generic API callback: an array of events, JSON Lines, or one. An unreadable event is held."""
-        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        query = inputs.FeedQuery.read(request.query_params)
         with body_of(request, MAX_CALLBACK_BYTES) as body:
-            return Response(record_litellm_events(self.tenant, self.actor, body=body, feed=feed).as_json())
+            return Response(record_litellm_events(self.tenant, self.actor, body=body, **query).as_json())
 
 
 class TracesView(TenantView):
@@ -106,9 +106,9 @@ class TracesView(TenantView):
     )
     def post(self, request: Request) -> HttpResponse:
         """OTLP over HTTP. The answer is OTLP's, in the request's encoding."""
-        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        query = inputs.FeedQuery.read(request.query_params)
         with body_of(request, MAX_TRACES_BYTES) as body:
-            result = record_spans(self.tenant, self.actor, body=body, protobuf=self.protobuf, feed=feed)
+            result = record_spans(self.tenant, self.actor, body=body, protobuf=self.protobuf, **query)
         warnings = [note.text for note in result.notes if note.code in _FOR_THE_SENDER]
         rejected, message = result.held_reasons[HeldRow.Reason.UNREADABLE], " ".join(warnings)
         if self.protobuf:

@@ -35,10 +35,10 @@ class UsageView(TenantView):
     )
     def post(self, request: Request) -> Response:
         """Book one call or an array of them, all or none. The answer comes after they are committed."""
-        feed = inputs.FeedQuery.read(request.query_params).get("feed")
+        query = inputs.FeedQuery.read(request.query_params)
         with body_of(request, MAX_BODY_BYTES) as body:
             items = load_json(body.read())
-        return Response(record_usage(self.tenant, self.actor, body=items, feed=feed).as_json())
+        return Response(record_usage(self.tenant, self.actor, body=items, **query).as_json())
 
     @extend_schema(parameters=[inputs.UsagePageQuery], responses=shapes.answers(shapes.page_of(shapes.UsageRow)))
     def get(self, request: Request) -> Response:

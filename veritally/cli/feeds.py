@@ -11,6 +11,7 @@ from veritally.core.errors import Refused
 from veritally.core.money import cents_text, nanos_text, rounded_text
 from veritally.core.text import printable
 from veritally.ingest.feeds import flagged_overlaps
+from veritally.ingest.measuring.recoding import recode
 from veritally.ingest.overlap.choices import Choice, all_remembered
 from veritally.ingest.overlap.services import change_remembered, flagged_nanos, settle_overlap
 from veritally.pulls import services
@@ -36,6 +37,7 @@ def list_feeds(context: Context) -> None:
             "feed": feed.name, "ways": sorted(feed.ways), "first_day": feed.first_day and str(feed.first_day),
             "last_day": feed.last_day and str(feed.last_day), "received_at": feed.received_at or None,
             "missing": [[str(first), str(last)] for first, last in feed.gaps], "held": feed.held,
+            **({"measures": True} if feed.measures else {}),
             "pull": pull and {"provider": pull.provider, "state": pull.state, "message": pull.message},
         }
         for feed, pull in found
@@ -46,6 +48,7 @@ def list_feeds(context: Context) -> None:
     ]
     rows = [(f.name, ", ".join(sorted(f.ways)), f.first_day, f.last_day, f.missing_days, f.held) for f, _ in found]
     lines = [f"{feed.name} lacks {', '.join(map(_run_text, feed.gaps[-10:]))}" for feed, _ in found if feed.gaps]
+    lines += [f"{feed.name} only measures, and books nothing." for feed, _ in found if feed.measures]
     lines += [f"The pull of {pull.feed}: {pull.state}. {pull.message}" for _, pull in found if pull]
     lines += [
         f"On {span_text(flag.days)}, the same spend may be booked twice: "
@@ -108,6 +111,16 @@ def forget(context: Context, one: str, other: str) -> None:
     """Forget the choice between two feeds, so that their next overlap is asked about."""
     result = change_remembered(context.tenant, context.actor, feed=one, other=other, choice=None)
     context.answer(result.as_json(), f"Forgotten, as import {result.source['import']}. What is booked stays.")
+
+
+@feeds.command("recode")
+@click.argument("feed")
+@click.argument("month", metavar="YYYY-MM")
+@command(writes=True)
+def recode_feed(context: Context, feed: str, month: str) -> None:
+    """Code a month of a measuring feed again, by today's rules and people list. Nothing that is posted moves."""
+    changed = recode(context.tenant, context.actor, feed=feed, month=month)
+    context.answer({"changed": changed}, "Coded again." if changed else "Today's rules give the same codings.")
 
 
 @click.group()

@@ -10,8 +10,8 @@ import click
 
 from veritally.cli.context import Context, answer_lines, command, table, worded
 from veritally.core.errors import InvalidInput
-from veritally.core.money import cents_text, nanos_text, round_to_cents
-from veritally.core.text import counted, printable
+from veritally.core.money import cents_text, nanos_text, round_to_cents, rounded_text
+from veritally.core.text import counted, printable, quoted
 from veritally.formats.dates import ORDERS
 from veritally.formats.detect import FORMATS
 from veritally.ingest.files.options import CHOICES, ImportOptions
@@ -53,17 +53,22 @@ def described(result: ImportResult, currency: str, in_detail: bool = False) -> I
         f"  {counted(result.rows, 'row')}: {result.accepted:,} accepted, {counted(result.duplicates, 'duplicate')}, "
         f"{result.restated:,} restated, {result.held:,} held, {result.skipped:,} skipped"
     )
-    yield (
-        f"  Posted {cents_text(result.posted_cents, grouped=True)} {currency} in "
-        f"{counted(result.entries, 'entry', 'entries')} (exactly {nanos_text(result.exact_nanos)})"
-    )
+    if result.measured:
+        feed = f" in the feed {quoted(result.source['feed'])}" if "feed" in result.source else ""
+        yield f"  Measured {rounded_text(result.measured_nanos)} {currency}{feed}. That is not booked"
+    if result.entries or result.exact_nanos or not result.measured:
+        yield (
+            f"  Posted {cents_text(result.posted_cents, grouped=True)} {currency} in "
+            f"{counted(result.entries, 'entry', 'entries')} (exactly {nanos_text(result.exact_nanos)})"
+        )
     if result.posted_cents != round_to_cents(result.exact_nanos):
         yield "  The cents differ because each provider's month is rounded as a whole, as its bill is"
     if result.estimated:
         priced = counted(result.estimated, "row")
         yield f"  {nanos_text(result.estimated_nanos)} of it is an estimate, from the tokens of {priced}"
     if result.known_nanos:
-        yield f"  Its duplicates and restated rows had {nanos_text(result.known_nanos)} in the books already"
+        where = "measured" if result.measured else "in the books"
+        yield f"  Its duplicates and restated rows had {nanos_text(result.known_nanos)} {where} already"
     yield from (printable(f"  Skipped {count:,}: {reason}") for reason, count in result.skipped_reasons.items())
     yield from (
         f"  Held {count:,}: {reason}. See `veritally held list`" for reason, count in result.held_reasons.items()
@@ -100,6 +105,7 @@ def _previewed(source: dict[str, Any]) -> Iterator[str]:
 @click.option("--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="[default: detected]")
 @click.option("--feed", metavar="NAME", help="The source within which rows are matched. [default: the format's]")
 @overlap_option
+@click.option("--measure", is_flag=True, help="Book nothing: it says whose a bill was. Remembered for the feed.")
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles an amount such as 1,234.")
 @click.option("--date-order", type=click.Choice(ORDERS), help="Settles a date such as 01/02/2026.")
 @click.option("--encoding", help="For a file that is not UTF-8, such as cp1252 or utf-16.")
@@ -164,7 +170,9 @@ def imports() -> None:
 
 
 def _fate(record: dict[str, Any]) -> str:
-    return f"replaced by {record['replaced_by']}" if record["replaced_by"] else "undone" if record["undone"] else ""
+    if record["undone"]:
+        return f"replaced by {record['replaced_by']}" if record["replaced_by"] else "undone"
+    return f"measured {record['measured_total']}" if record.get("measured") else ""
 
 
 @imports.command("list")

@@ -15,6 +15,7 @@ from veritally.ingest.history import active_imports, open_held_rows
 from veritally.ingest.models import FeedDay, HeldRow, Import
 from veritally.ingest.overlap.choices import Choice, remembered_choices
 from veritally.ingest.overlap.periods import period_totals
+from veritally.ingest.tables import measuring_feeds
 from veritally.tenants.models import Tenant
 
 
@@ -33,6 +34,7 @@ class Feed:
     last_spend: date | None = None
     received_at: str = ""
     held: int = 0
+    measures: bool = False
 
     def cover(self, first: date, last: date) -> None:
         self.covered.update(first + timedelta(days) for days in range((last - first).days + 1))
@@ -81,6 +83,8 @@ def feeds_of(tenant: Tenant) -> dict[str, Feed]:
         if reason != HeldRow.Reason.UNREADABLE:  # Its day is only when it arrived.
             named(name).covered.add(day)
         named(name).held += rows
+    for name in measuring_feeds(tenant):
+        named(name).measures = True
     return dict(sorted(feeds.items()))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from adjustments.kinds.guarded import GuardedKind
-from ledger.posting import posting_in
+from ledger.accounts import Chart
 from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
@@ -17,16 +17,19 @@ from veritally.formats.readers import otlp
 from veritally.formats.readers.json_records import JsonRecords
 from veritally.formats.readers.json_source import read_records
 from veritally.formats.vendors import litellm_logs, otel
-from veritally.ingest.booking.batches import Booking
 from veritally.ingest.booking.reservations import completed_from_gate, settle_reservations
 from veritally.ingest.feeds import feed_name, flagged_overlaps
 from veritally.ingest.held.queue import Hold, hold_rows
+from veritally.ingest.measuring.booking import booking_for
+from veritally.ingest.measuring.choosing import mark_live, tables_for
+from veritally.ingest.measuring.posting import posting_for
 from veritally.ingest.models import HeldRow
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.reviews import Review
 from veritally.ingest.review.screen import Screen
 from veritally.ingest.spellings import Spellings
 from veritally.ingest.staging import Staged
+from veritally.ingest.tables import BOOKED, MEASURED
 from veritally.pricing import list_prices
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
@@ -41,7 +44,9 @@ class LiveKind(GuardedKind):
     name = "live-usage"
 
 
-def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = None) -> ImportResult:
+def record_usage(
+    tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = None, measure: bool | None = None
+) -> ImportResult:
     """Book one JSON object of the generic table's fields, or an array of them, all or none."""
     actor.require(Permission.SEND_USAGE)
     items, findings = body if isinstance(body, list) else [body], Findings()
@@ -52,24 +57,32 @@ def record_usage(tenant: Tenant, actor: Actor, *, body: Any, feed: str | None = 
         raise error.refusal(number, "Item", "field") from None
 
     rows = read_records(generic.FORMAT, enumerate(items, 1), _conventions(tenant), findings, refuse)
-    return _book(tenant, actor, feed or generic.FORMAT.feed, completed_from_gate(tenant, rows), findings, [])
+    return _book(tenant, actor, feed or generic.FORMAT.feed, completed_from_gate(tenant, rows), findings, [], measure)
 
 
-def record_litellm_events(tenant: Tenant, actor: Actor, *, body: IO[bytes], feed: str | None = None) -> ImportResult:
+def record_litellm_events(
+    tenant: Tenant, actor: Actor, *, body: IO[bytes], feed: str | None = None, measure: bool | None = None
+) -> ImportResult:
     """Book a callback's array, JSON Lines or single event. LiteLLM does not retry, so a bad event is held."""
     actor.require(Permission.SEND_USAGE)
     findings, bad = Findings(), list[Unreadable]()
     records = JsonRecords(body, findings, lambda line, error: _keep(bad, Unreadable(line, error.message), MAX_ITEMS))
-    return _book_events(tenant, actor, feed, litellm_logs.FORMAT, records, MAX_ITEMS, bad)
+    return _book_events(tenant, actor, feed, litellm_logs.FORMAT, records, MAX_ITEMS, bad, measure)
 
 
 def record_spans(
-    tenant: Tenant, actor: Actor, *, body: IO[bytes], protobuf: bool, feed: str | None = None
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    body: IO[bytes],
+    protobuf: bool,
+    feed: str | None = None,
+    measure: bool | None = None,
 ) -> ImportResult:
     """Book an OTLP export. A bad span is held."""
     actor.require(Permission.SEND_USAGE)
     records = otlp.records(body.read(), MAX_SPANS) if protobuf else _resource_spans(JsonRecords(body, Findings()))
-    return _book_events(tenant, actor, feed, otel.FORMAT, records, MAX_SPANS, [])
+    return _book_events(tenant, actor, feed, otel.FORMAT, records, MAX_SPANS, [], measure)
 
 
 def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
@@ -85,7 +98,7 @@ def _resource_spans(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, A
 
 
 def _conventions(tenant: Tenant) -> Conventions:
-    return Conventions(tenant.currency, tenant.zone)
+    return Conventions(tenant.currency, tenant.zone, segments=Chart(tenant).names_in_files())
 
 
 def _keep(bad: list[Unreadable], event: Unreadable, limit: int) -> None:
@@ -102,6 +115,7 @@ def _book_events(
     records: Iterable[tuple[int, Any]],
     limit: int,
     bad: list[Unreadable],
+    measure: bool | None,
 ) -> ImportResult:
     def set_aside(number: int, error: CellError) -> None:
         _keep(bad, Unreadable(number, error.refusal(number, "Item", "field").message), limit)
@@ -113,11 +127,17 @@ def _book_events(
             yield row
 
     findings = Findings()
-    return _book(tenant, actor, feed or format.feed, rows(), findings, bad)
+    return _book(tenant, actor, feed or format.feed, rows(), findings, bad, measure)
 
 
 def _book(
-    tenant: Tenant, actor: Actor, feed: str, rows: Iterable[Charge | Skipped], findings: Findings, bad: list[Unreadable]
+    tenant: Tenant,
+    actor: Actor,
+    feed: str,
+    rows: Iterable[Charge | Skipped],
+    findings: Findings,
+    bad: list[Unreadable],
+    measure: bool | None,
 ) -> ImportResult:
     """`bad` fills as the rows are read."""
     feed = feed_name(feed)
@@ -129,9 +149,13 @@ def _book(
         if staged.has_unpriced:
             list_prices.load()
         with recording(tenant, actor, "usage", only_if_written=True) as write:
-            screen = Screen(write) if tenant.strict else None
-            with posting_in(write) as posting:
-                Booking(posting, feed, result, live=True, screen=screen).book(staged)
+            tables = tables_for(tenant, feed, measure)
+            if tables is MEASURED:
+                mark_live(write, feed)
+            screen = Screen(write) if tenant.strict and tables is BOOKED else None
+            posting = posting_for(write, feed, tables)
+            booking_for(tables)(posting, feed, result, live=True, screen=screen).book(staged)
+            posting.save()
             if bad:
                 hold_rows(write, feed, [_held(tenant, event) for event in bad])
                 result.held_reasons[HeldRow.Reason.UNREADABLE.value] = len(bad)
@@ -140,7 +164,7 @@ def _book(
             if screen is None:
                 Review(tenant, actor, LiveKind, f"Book usage sent to the feed {quoted(feed)}").note(write, result)
             result.notes += settle_reservations(write)
-            if result.accepted:
+            if result.accepted and tables is BOOKED:
                 result.notes += [
                     Note(
                         "may_overlap",

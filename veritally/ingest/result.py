@@ -8,6 +8,7 @@ from typing import Any
 from ledger.posting import Posting
 from veritally.core.errors import Note
 from veritally.core.money import cents_text, nanos_text
+from veritally.ingest.measuring.posting import Measuring
 from veritally.ingest.review.grounds import Ground
 
 _SUMMED = (
@@ -21,6 +22,7 @@ _SUMMED = (
     "known_nanos",
     "estimated",
     "estimated_nanos",
+    "measured_nanos",
 )
 
 
@@ -52,6 +54,9 @@ class ImportResult:
     """The file's name, format, feed and period, and the import's number."""
     grounds: set[Ground] = field(default_factory=set)
     offsets_true_up: bool = False
+    measured: bool = False
+    """Whether its feed only measures. What it added is then in `measured_nanos`, and the other totals are zero."""
+    measured_nanos: int = 0
 
     @property
     def held(self) -> int:
@@ -69,6 +74,11 @@ class ImportResult:
         self.notes.append(Note(code, text, option, command))
 
     def add_totals(self, posting: Posting) -> None:
+        if isinstance(posting, Measuring):
+            self.measured = True
+            self.measured_nanos += posting.exact_nanos
+            self.grounds.clear()  # It moves no money. It only steers a run, which has its own approval.
+            return
         self.entries += posting.entries
         self.exact_nanos += posting.exact_nanos
         self.posted_cents += posting.posted_cents
@@ -103,7 +113,7 @@ class ImportResult:
             "held_reasons": dict(self.held_reasons),
             "skipped_reasons": dict(self.skipped_reasons),
             "notes": [note.text for note in self.notes],
-        }
+        } | ({"measured": True, "measured_total": nanos_text(self.measured_nanos)} if self.measured else {})
 
     def as_json(self) -> dict[str, Any]:
         details = [{"code": note.code, "option": note.option} for note in self.notes]
@@ -119,6 +129,7 @@ def combined(results: Sequence[ImportResult]) -> ImportResult:
     if len(results) == 1:
         return results[0]
     return ImportResult(
+        measured=any(result.measured for result in results),
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
         skipped_reasons=sum((result.skipped_reasons for result in results), Counter()),
         held_reasons=sum((result.held_reasons for result in results), Counter()),

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from django.db.models import Q
+
 from veritally.core.spelling import vendor_key
 from veritally.formats.charges import Charge, Skipped
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import FeedDay, HeldRow
+from veritally.ingest.models import FeedDay, HeldRow, MeasuringFeed
 from veritally.tenants.models import Tenant
 
 _LOOKED_UP_SINGLY = 10
@@ -17,7 +19,7 @@ class Spellings:
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
-        self._booked = FeedDay.of(tenant).filter(standing=True)
+        self._booked = FeedDay.of(tenant).filter(Q(standing=True) | Q(feed__in=MeasuringFeed.of(tenant).values("feed")))
         self._chosen: dict[str, str] = {}
 
     def of(self, name: str) -> str:

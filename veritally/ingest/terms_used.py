@@ -11,7 +11,8 @@ import orjson
 from veritally.core.errors import Note
 from veritally.core.spelling import vendor_key
 from veritally.core.text import quoted
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.models import Import
+from veritally.ingest.tables import tables_written
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.pricing.terms import active_terms
@@ -57,7 +58,11 @@ def still_standing(tenant: Tenant, undone: Import) -> list[Note]:
     """For an undo's result: what the import used, and would use again."""
     used = TermsUsed()
     for day in undone.covered_days:
-        rows = Usage.of(tenant).filter(day=day, decision=undone.decision, original=None, detail__isnull=False)
+        rows = (
+            tables_written(undone)
+            .usage.of(tenant)
+            .filter(day=day, decision=undone.decision, original=None, detail__isnull=False)
+        )
         for detail in rows.values_list("detail", flat=True).iterator():
             used.add(day, orjson.loads(detail or "{}"))
     return [

@@ -2,17 +2,18 @@
 
 from adjustments.guarding import may_wait
 from adjustments.kinds.base import Terms, register
-from ledger.posting import posting_in
 from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
 from veritally.decisions.services import Recording, recording
 from veritally.ingest.booking.imports import record_import
 from veritally.ingest.booking.reversal import negate_day
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.measuring.posting import posting_for
+from veritally.ingest.models import Import
 from veritally.ingest.overlap.feed_days import note_reversals
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.grounds import Ground
 from veritally.ingest.review.reviews import MeasuredKind, Review
+from veritally.ingest.tables import tables_written
 from veritally.ingest.terms_used import still_standing
 from veritally.ingest.undoable import undoable
 from veritally.tenants.models import Tenant
@@ -47,10 +48,12 @@ def undo_import(tenant: Tenant, actor: Actor, *, seq: int, reason: str) -> Impor
 
 def _undo(write: Recording, undone: Import) -> ImportResult:
     tenant, days, result = write.tenant, undone.covered_days, ImportResult(grounds={Ground.UNDOES})
-    with posting_in(write) as posting:
-        for day in days:
-            negate_day(posting, day, Usage.of(tenant).filter(day=day, decision=undone.decision), leaving=set())
-        posting.sweep(posting.provider_months)
+    tables = tables_written(undone)
+    posting = posting_for(write, undone.feed, tables)
+    for day in days:
+        negate_day(posting, day, tables.usage.of(tenant).filter(day=day, decision=undone.decision), leaving=set())
+    posting.sweep(posting.provider_months)
+    posting.save()
     note_reversals(tenant, days)
     result.add_totals(posting)
     result.notes += still_standing(tenant, undone)

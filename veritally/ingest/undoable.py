@@ -5,8 +5,9 @@ import json
 from veritally.core.errors import NotFound, Refused
 from veritally.core.text import quoted
 from veritally.ingest.history import imports_not_undone, voided_by, with_its_retries
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.models import Import
 from veritally.ingest.overlap.choices import Choice
+from veritally.ingest.tables import tables_written
 from veritally.tenants.models import Tenant
 
 
@@ -38,11 +39,10 @@ def obstacle_to_undoing(tenant: Tenant, record: Import, *, with_retries: bool) -
                 code="later_import",
             )
     # Live usage cannot be undone, so it stands in the way only where it builds on this import's rows.
-    live = (
-        Usage.of(tenant).filter(decision__gt=record.decision).exclude(decision__in=Import.of(tenant).values("decision"))
-    )
+    usage = tables_written(record).usage.of(tenant)
+    live = usage.filter(decision__gt=record.decision).exclude(decision__in=Import.of(tenant).values("decision"))
     for day in record.covered_days if feeds else ():
-        own = Usage.of(tenant).filter(day=day, decision__in=going)
+        own = usage.filter(day=day, decision__in=going)
         if row := live.filter(feed__in=feeds, identity__in=own.values("identity")).first():
             return Refused(
                 f"Usage sent later over the API restates the row {quoted(row.identity or '')} of this import.",

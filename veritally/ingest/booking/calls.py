@@ -104,7 +104,7 @@ class Calls:
 
     def _seek(self, identities: set[str]) -> None:
         if wanted := identities - self._sought:
-            found = known_rows(self._write.tenant, self._feed, wanted)
+            found = known_rows(self._write.tenant, self._feed, wanted, self._usage)
             self._positions.load({row.position for row in found.values()})
             self._known.update(found)
             self._sought |= wanted

@@ -12,9 +12,10 @@ from veritally.core.money import rounded_text
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
 from veritally.formats.providers import UNKNOWN
-from veritally.ingest.booking.batches import Booking
 from veritally.ingest.booking.replacing import parts_left_standing, take_out, totals_overstepped
 from veritally.ingest.booking.reservations import settle_reservations
+from veritally.ingest.measuring.booking import booking_for
+from veritally.ingest.measuring.posting import posting_for
 from veritally.ingest.models import FeedDay, Import, ReferenceTotal
 from veritally.ingest.overlap.feed_days import note_reversals
 from veritally.ingest.overlap.finding import Choice, Overlap, OverlapDay
@@ -23,6 +24,7 @@ from veritally.ingest.overlap.revisions import stage_former_lines
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.grounds import Ground
 from veritally.ingest.staging import Staged, days_between
+from veritally.ingest.tables import BOOKED, tables_of
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 
 KEPT_FOR_RECONCILING = "kept only for reconciling"
@@ -40,30 +42,35 @@ def book_import(
     **how: Any,
 ) -> ImportResult:
     """A `posting` or `result` that the caller has begun is finished here. `how` is passed on to Booking."""
-    posting, result = posting or Posting(write), result or ImportResult()
+    tables = tables_of(write.tenant, feed)
+    posting, result = posting or posting_for(write, feed, tables), result or ImportResult()
     result.rows += staged.rows
     result.skipped_reasons += staged.skipped
     _note_choice(overlap, result)
     replaced = [] if overlap.choice == Choice.CHECK else overlap.to_replace()
     if replaced:
         before = posting.exact_nanos
-        take_out(posting, replaced)
+        take_out(posting, replaced, tables)
         result.grounds.add(Ground.REPLACES)
-        result.note("replaced", f"Replaced {rounded_text(before - posting.exact_nanos)} that was booked on those days.")
+        gone, how_kept = rounded_text(before - posting.exact_nanos), "booked" if tables is BOOKED else "measured"
+        result.note("replaced", f"Replaced {gone} that was {how_kept} on those days.")
         result.notes += totals_overstepped(replaced, staged.spoken_for)
     if overlap.choice == Choice.CHECK:
         _keep_for_reconciling(write, feed, staged, overlap, result)
     else:
         if how.get("accept_smaller"):
             stage_former_lines(staged, write.tenant.currency)
-        Booking(posting, feed, result, **how).book(staged, on_progress)
+        booking_for(tables)(posting, feed, result, **how).book(staged, on_progress)
     posting.sweep(posting.provider_months)
     posting.save()
     note_reversals(write.tenant, {each.day for each in replaced})
     result.add_totals(posting)
     if overlap.choice != Choice.CHECK:
         result.notes += settle_reservations(write)
-        _note_what_else_stands(write, feed, staged, replaced, result)
+        if tables is BOOKED:
+            _note_what_else_stands(write, feed, staged, replaced, result)
+        elif replaced:
+            result.notes += parts_left_standing(write, replaced, tables)
         if periods := sorted({period[:2] for period in staged.periods}):
             result.source[PERIODS] = list(map(list, periods))
     return result
@@ -93,7 +100,7 @@ def _note_what_else_stands(
     days, unnamed = {day for day, _ in staged.covered}, {day for day, name in staged.covered if name == UNKNOWN}
     of_replaced = {(each.feed, each.provider) for each in replaced}
     left = {day for other, day, name in rows if (other, name) in of_replaced and (day, name) not in staged.covered}
-    if parts := list(parts_left_standing(write, replaced) if replaced else ()):
+    if parts := list(parts_left_standing(write, replaced, BOOKED) if replaced else ()):
         result.notes += parts
     elif left:
         result.note(

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from django.db.models import Q
 
-from ledger.models import Position
 from ledger.posting import Posting
 from veritally.core.days import span_text
 from veritally.core.errors import Note, Refused
@@ -17,10 +16,11 @@ from veritally.formats.charges import CORRECTION
 from veritally.ingest.booking.reversal import negate_day, remaining_nanos, reversed_seqs
 from veritally.ingest.held.queue import settle_rows
 from veritally.ingest.history import active_imports, active_resolutions, open_held_rows, with_its_retries
-from veritally.ingest.models import HeldRow, HeldRowResolution, Import, Usage
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.finding import OverlapDay
 from veritally.ingest.overlap.periods import IS_TOTAL
 from veritally.ingest.staging import Staged
+from veritally.ingest.tables import BOOKED, Tables, tables_written
 from veritally.ingest.undoable import undoable
 from veritally.tenants.models import Tenant
 
@@ -37,13 +37,13 @@ def replaceable(tenant: Tenant, seq: int) -> Import:
 def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
     """Reverse all that the import booked. What it had itself taken out stays out."""
     tenant, before, unfilled = posting.write.tenant, posting.exact_nanos, Counter[str]()
-    own = with_its_retries(tenant, record)
+    own, tables = with_its_retries(tenant, record), tables_written(record)
     drafts = Import.of(tenant).filter(decision=record.undoes or 0).values("decision")
     for day in record.covered_days:
-        rows = Usage.of(tenant).filter(day=day, decision__in=own)
-        negate_day(posting, day, rows.filter(original=None), leaving=reversed_seqs(tenant, day))
+        rows = tables.usage.of(tenant).filter(day=day, decision__in=own)
+        negate_day(posting, day, rows.filter(original=None), leaving=reversed_seqs(tenant, day, tables))
         if record.overlap and day not in staged.spoken_for:
-            of_draft = Usage.of(tenant).filter(day=day, decision__in=drafts).values("seq")
+            of_draft = tables.usage.of(tenant).filter(day=day, decision__in=drafts).values("seq")
             taken = rows.exclude(original=None).exclude(original__in=of_draft)
             unfilled[day] = -sum(taken.values_list("nanos", flat=True))
     held = HeldRow.of(tenant).filter(decision__in=own).exclude(seq__in=active_resolutions(tenant).values("held"))
@@ -62,22 +62,22 @@ def withdraw(posting: Posting, record: Import, staged: Staged) -> list[Note]:
     return notes
 
 
-def take_out(posting: Posting, overlapped: list[OverlapDay]) -> None:
+def take_out(posting: Posting, overlapped: list[OverlapDay], tables: Tables = BOOKED) -> None:
     """Reverse what the overlapped feeds have on those days, and drop the rows they hold for them."""
     tenant = posting.write.tenant
     for day, on_that_day in groupby(sorted(overlapped, key=lambda each: each.day), key=lambda each: each.day):
         booked, held = Q(), Q()
         for each in on_that_day:
-            positions = Position.of(tenant).filter(month=day[:7], provider=each.provider).values("seq")
+            positions = tables.positions.of(tenant).filter(month=day[:7], provider=each.provider).values("seq")
             which = Q(feed=each.feed) & (IS_TOTAL if each.through else Q())
             booked |= which & Q(position__in=positions)
             held |= which & Q(provider=each.provider)
         originals = (
-            Usage.of(tenant)
+            tables.usage.of(tenant)
             .filter(booked, day=day, original=None)
             .exclude(bucket=True, identity__startswith=CORRECTION)
         )
-        negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day))
+        negate_day(posting, day, originals, leaving=reversed_seqs(tenant, day, tables))
         waiting = open_held_rows(tenant).filter(held, day=day).values_list("seq", flat=True)
         settle_rows(posting.write, list(waiting), HeldRowResolution.Kind.REPLACED)
 
@@ -91,11 +91,11 @@ def totals_overstepped(overlapped: list[OverlapDay], spoken_for: set[str]) -> li
     ]
 
 
-def parts_left_standing(write: Recording, replaced: list[OverlapDay]) -> Iterator[Note]:
+def parts_left_standing(write: Recording, replaced: list[OverlapDay], tables: Tables) -> Iterator[Note]:
     """For each file of which this write has replaced only a part: how much of it stays."""
     tenant, days, touched = write.tenant, {each.day for each in replaced}, set[int]()
     for day in days:
-        rows = Usage.of(tenant).filter(day=day)
+        rows = tables.usage.of(tenant).filter(day=day)
         taken = rows.filter(seq__in=rows.filter(decision=write.decision).values("original"))
         touched.update(taken.values_list("decision", flat=True).distinct())
     records = active_imports(tenant).filter(kind=Import.Kind.FILE)

@@ -15,17 +15,18 @@ from ledger.posting import Posting
 from veritally.core.batches import batched
 from veritally.core.errors import Refused
 from veritally.ingest.history import with_its_retries
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.models import Import, Usage, UsageRow
+from veritally.ingest.tables import BOOKED, Tables, tables_written
 from veritally.tenants.models import Tenant
 
 _COPIED = ("feed", "identity", "bucket", "position", "day", "at", "item", "detail")
 _NEGATED = ("nanos", "input_tokens", "output_tokens")
 
 
-def reversed_seqs(tenant: Tenant, day: date | str) -> set[Any]:
+def reversed_seqs(tenant: Tenant, day: date | str, tables: Tables = BOOKED) -> set[Any]:
     """That day's original rows that are out of the books now."""
     out: set[Any] = set()
-    changes = Usage.of(tenant).filter(day=day, original__isnull=False)
+    changes = tables.usage.of(tenant).filter(day=day, original__isnull=False)
     for original in changes.values_list("original", flat=True).iterator():
         out ^= {original}  # Reversals and reinstatements alternate.
     return out
@@ -35,23 +36,23 @@ def remaining_nanos(tenant: Tenant, record: Import) -> Counter[str]:
     """What the import's own rows come to now, on each day that still has some."""
     standing, decisions = Counter[str](), with_its_retries(tenant, record)
     for day in record.covered_days:
-        rows, own = Usage.of(tenant).filter(day=day), Q(decision__in=decisions, original=None)
+        rows, own = tables_written(record).usage.of(tenant).filter(day=day), Q(decision__in=decisions, original=None)
         changed = rows.filter(own | Q(original__in=rows.filter(own).values("seq")))
         if nanos := sum(int(total) for _, total in changed.values_list("position").annotate(Sum("nanos"))):
             standing[day] = nanos
     return standing
 
 
-def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: set[int]) -> None:
+def negate_day(posting: Posting, day: str, rows: QuerySet[UsageRow], *, leaving: set[int]) -> None:
     """Append the opposite of each of these rows of one day, except the seqs in `leaving`."""
-    write, positions = posting.write, posting.positions
+    write, positions, usage = posting.write, posting.positions, rows.model
     positions.turn_to(day[:7])
     periods = Periods(write.tenant)
     posted_on = cache(lambda decision: max(day, periods.lock(before_decision=decision).first_open_day))
     nanos_by_date = defaultdict[str, Counter[OpenPosition]](Counter)
-    for page in _pages(rows.filter(seq__lt=write.next_seq(Usage))):
+    for page in _pages(rows.filter(seq__lt=write.next_seq(usage))):
         page = [row for row in page if row.seq not in leaving]
-        touched = {row.position for row in page if row.nanos}
+        touched = {row.position for row in page if row.nanos and usage is Usage}
         if moved := active_moves(write.tenant).filter(position__in=touched).order_by("-seq").first():
             raise Refused(
                 f"Request {moved.request} reclassified spend of {day[:7]} that this would take out of the books. "
@@ -61,17 +62,17 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[Usage], *, leaving: se
         positions.load({row.position for row in page})
         for row in page:
             nanos_by_date[posted_on(row.decision)][positions.numbered(row.position)] -= row.nanos
-        write.add(Usage, [_opposite(row) for row in page])
+        write.add(usage, [_opposite(row) for row in page])
     for posted, nanos_by_position in sorted(nanos_by_date.items()):
         posting.post_day(day, nanos_by_position, not_before=posted)
 
 
-def _pages(rows: QuerySet[Usage]) -> Iterator[list[Usage]]:
+def _pages(rows: QuerySet[UsageRow]) -> Iterator[list[UsageRow]]:
     for ids in batched(list(rows.values_list("id", flat=True)), 500):
-        yield list(Usage.all_tenants.filter(id__in=ids).order_by("seq"))
+        yield list(rows.model.all_tenants.filter(id__in=ids).order_by("seq"))
 
 
-def _opposite(row: Usage) -> dict[str, object]:
+def _opposite(row: UsageRow) -> dict[str, object]:
     effect = Usage.Effect.REINSTATEMENT if row.effect == Usage.Effect.REVERSAL else Usage.Effect.REVERSAL
     return (
         {name: getattr(row, name) for name in _COPIED}

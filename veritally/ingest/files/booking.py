@@ -16,6 +16,8 @@ from veritally.ingest.booking.replacing import replaceable, withdraw
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.files.repeats import repeated
 from veritally.ingest.history import as_replaced
+from veritally.ingest.measuring.choosing import mark, tables_for
+from veritally.ingest.measuring.posting import posting_for
 from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.corrections import cited, evidently_corrected, likely_corrected
@@ -27,6 +29,7 @@ from veritally.ingest.review.changes import settled_in
 from veritally.ingest.review.grounds import Ground
 from veritally.ingest.review.reviews import Review
 from veritally.ingest.review.screen import Screen
+from veritally.ingest.tables import BOOKED, MEASURED, Tables, tables_written
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
@@ -49,12 +52,19 @@ def book_file(
 ) -> ImportResult:
     given, replaces = file.given.overlap, file.given.replaces
     same = _same_bytes(tenant, file, kind, given, replaces)
+    tables = _tables(tenant, file, kind, same)
     if same and _adds_nothing(tenant, file, same, given, replaces):
         return repeated(tenant, file, same)
     corrected = None if replaces is None else replaceable(tenant, replaces)
     if given == Choice.REPLACE and not (corrected or same):
         corrected = evidently_corrected(tenant, file)
-    done, step, rows = 0, f"Booking {file.name}", file.staged.rows
+    if corrected and tables_written(corrected) is not tables:
+        raise Refused(
+            f"Only one of this file and import {corrected.seq} is measured, so neither corrects the other. "
+            "Undo that import, and then import this file.",
+            command="imports undo",
+        )
+    done, step, rows = 0, f"{'Booking' if tables is BOOKED else 'Measuring'} {file.name}", file.staged.rows
 
     def advance(more: int) -> None:
         nonlocal done
@@ -65,11 +75,24 @@ def book_file(
         # A pull has a person behind it only when they chose that it should replace.
         unattended = kind == Import.Kind.PULL and given != Choice.REPLACE
         screen = Screen(write) if unattended and must_wait(tenant, actor) else None
-        result = _book(write, file, kind, corrected, screen, advance)
+        if tables is MEASURED:
+            mark(write, file.feed)
+        result = _book(posting_for(write, file.feed, tables), file, kind, corrected, screen, advance)
         if screen is None:
             review.note(write, result, title_of([file]))
     progress(step, rows, rows)
     return result
+
+
+def _tables(tenant: Tenant, file: ReadFile, kind: Import.Kind, same: Import | None) -> Tables:
+    measure = False if kind == Import.Kind.PULL else file.given.measure
+    if measure and same and tables_written(same) is BOOKED:
+        raise Refused(
+            f"These same bytes are booked, as import {same.seq}. To measure them instead, undo that import first.",
+            code="same_file",
+            command="imports undo",
+        )
+    return tables_for(tenant, file.feed, measure)
 
 
 def _same_bytes(
@@ -79,7 +102,7 @@ def _same_bytes(
     # A provider that goes back to an earlier answer has changed its latest one.
     booked = None if kind == Import.Kind.PULL else earlier.exclude(overlap=Choice.CHECK).first()
     # A file kept only for reconciling may be posted after all.
-    posting = given in (Choice.POST, Choice.REPLACE) or replaces is not None
+    posting = given in (Choice.POST, Choice.REPLACE) or replaces is not None or file.given.measure
     return booked or (None if posting else earlier.filter(overlap=Choice.CHECK).first())
 
 
@@ -98,14 +121,14 @@ def _adds_nothing(tenant: Tenant, file: ReadFile, same: Import, given: Choice | 
 
 
 def _book(
-    write: Recording,
+    posting: Posting,
     file: ReadFile,
     kind: Import.Kind,
     corrected: Import | None,
     screen: Screen | None,
     advance: Callable[[int], None],
 ) -> ImportResult:
-    tenant, staged, given, posting = write.tenant, file.staged, file.given.overlap, Posting(write)
+    write, tenant, staged, given = posting.write, posting.write.tenant, file.staged, file.given.overlap
     result = ImportResult(notes=list(file.findings.notes), source=file.description, services=file.services)
     if corrected:
         result.source["replaced"] = write.inputs["replaces"] = cited(tenant, corrected)
@@ -123,7 +146,7 @@ def _book(
         write, file.feed, staged, overlap, advance, posting=posting, result=result, step=rounding, current=pulled,
         screen=screen,
     )  # fmt: skip
-    if not (pulled or result.grounds) and _values_held_rows(write):
+    if not (pulled or result.measured or result.grounds) and _values_held_rows(write):
         result.grounds.add(Ground.BOOKS_HELD)
     note_reversals(tenant, corrected.covered_days if corrected else ())
     if not pulled and result.held_reasons[HeldRow.Reason.CONFLICT.value]:
@@ -131,6 +154,8 @@ def _book(
     if given == Choice.REPLACE and not (pulled or corrected or overlap.days):
         text = "It overlaps no booked day, so nothing is replaced. If it corrects an import, name that."
         result.note("nothing_replaced", text, "replaces")
+    if result.measured and not file.given.measure:
+        result.note("measure_remembered", f"The feed {quoted(file.feed)} only measures, so none of this is booked.")
     result.news = bool(write.commits())
     if staged.days and staged.days[-1] > str(tenant.today() + timedelta(days=1)):
         result.note("future_rows", f"It has rows dated in the future, up to {staged.days[-1]}.")

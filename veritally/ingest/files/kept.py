@@ -91,7 +91,8 @@ def _facts(file: ReadFile) -> dict[str, Any]:
         "header": file.description.get("columns", []),
         "notes": file.findings.notes,
         "services": [(*key, astuple(service)) for key, service in file.findings.services.items()],
-        "given": {"overlap": file.given.overlap, "replaces": file.given.replaces},
+        "given": {"overlap": file.given.overlap, "replaces": file.given.replaces}
+        | ({"measure": True} if file.given.measure else {}),
         "skipped": list(file.staged.passed_over()),
     }
 

@@ -70,6 +70,8 @@ class ImportOptions:
     """Whether bills that share some lines are the parts of one, or successive exports."""
     afresh: bool = False
     """Take nothing from how an earlier file with the same header was read."""
+    measure: bool | None = None
+    """Whether its feed only measures. With None, the feed does as it did before."""
 
     @classmethod
     def stored(cls, fields: Mapping[str, Any]) -> Self:

@@ -12,10 +12,11 @@ from veritally.ingest.booking.matching import known_rows
 from veritally.ingest.booking.reversal import reversed_seqs
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.history import active_resolutions, imports_not_undone, undone_decisions
-from veritally.ingest.models import HeldRow, HeldRowResolution, Import, Usage
+from veritally.ingest.models import HeldRow, HeldRowResolution, Import
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.corrections import cited
 from veritally.ingest.result import ImportResult
+from veritally.ingest.tables import MEASURED, tables_written
 from veritally.tenants.models import Tenant
 
 DISMISSED, REPLACED = "held and then dismissed", "replaced by a later import"
@@ -32,6 +33,9 @@ def repeated(tenant: Tenant, file: ReadFile, same: Import) -> ImportResult:
         result.source["overlap"] = Choice.CHECK.value
         result.note("same_file", f"{said} That was kept only for reconciling, and can be booked after all.", "overlap")
         return result
+    if tables_written(same) is MEASURED:
+        result.measured = True
+        said += " That was only measured. To book it instead, undo that import first."
     result.note("same_file", said)
     _count_unbooked(tenant, file, same, result)
     result.duplicates = result.rows - result.held - result.skipped
@@ -87,7 +91,9 @@ def _once_held(tenant: Tenant, file: ReadFile, same: Import) -> Iterator[tuple[C
         latest = {(row.identity or row.line, row.nanos): row for row in rows}
         settled = dict(active_resolutions(tenant).filter(held__in=rows.values("seq")).values_list("held", "kind"))
         for batch in file.staged.batches(day) if latest else ():
-            booked = known_rows(tenant, same.feed, {charge.identity for charge in batch if charge.identity})
+            booked = known_rows(
+                tenant, same.feed, {charge.identity for charge in batch if charge.identity}, tables_written(same).usage
+            )
             for charge in batch:
                 row = latest.get((charge.identity or charge.line, charge.nanos))
                 if row is None or (how := settled.get(row.seq)) == HeldRowResolution.Kind.BOOKED:
@@ -98,11 +104,15 @@ def _once_held(tenant: Tenant, file: ReadFile, same: Import) -> Iterator[tuple[C
 
 def _replaced_rows(tenant: Tenant, same: Import) -> int:
     later = imports_not_undone(tenant).filter(seq__gt=same.seq, overlap=Choice.REPLACE)
-    count = 0
+    count, tables = 0, tables_written(same)
     for day in {day for record in later for day in record.covered_days}.intersection(same.covered_days):
-        out = reversed_seqs(tenant, day)
-        own = Usage.of(tenant).filter(day=day, decision=same.decision, original=None).values_list("seq", "identity")
+        out = reversed_seqs(tenant, day, tables)
+        own = (
+            tables.usage.of(tenant)
+            .filter(day=day, decision=same.decision, original=None)
+            .values_list("seq", "identity")
+        )
         identities = [identity for seq, identity in own.iterator() if seq in out]
-        booked_again = known_rows(tenant, same.feed, filter(None, identities))
+        booked_again = known_rows(tenant, same.feed, filter(None, identities), tables.usage)
         count += sum(identity not in booked_again for identity in identities)
     return count

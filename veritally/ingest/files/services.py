@@ -28,6 +28,7 @@ from veritally.ingest.files.preview import FilePreview, totals_of
 from veritally.ingest.files.reading import FileReader, ReadFile
 from veritally.ingest.files.relevance import check_used
 from veritally.ingest.files.waiting import FileKind, ask_to_book
+from veritally.ingest.measuring.routing import route_to_measuring_feeds
 from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.result import ImportResult, combined
 from veritally.ingest.review.reviews import Review
@@ -72,12 +73,16 @@ def import_files(
     with ExitStack() as stack:
         reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, several=len(files) > 1)
         read = reading.read_all(files, options)
+        route_to_measuring_feeds(tenant, read if kind == Import.Kind.FILE else [])
         with transaction.atomic(), tenant_lock(tenant):
             if read_as != (tenant.currency, tenant.time_zone):
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             review = Review(tenant, actor, FileKind, title_of(read))
             with transaction.atomic(savepoint=must_wait(tenant, actor)):
-                results = [_book(tenant, actor, file, kind, review, progress) for file in read]
+                results = []
+                for number, file in enumerate(read):
+                    with _offering_to_measure(read[:number]):
+                        results.append(_book(tenant, actor, file, kind, review, progress))
                 if expect not in (None, preview_digest(map(ImportResult.as_json, results))):
                     raise changed_since_preview()
                 effect = review.effect() if review.waits else None
@@ -116,7 +121,7 @@ def will_wait(results: Iterable[Mapping[str, Any]]) -> bool:
 
 def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
     """It stands for the figures that a preview shows. It takes each result as JSON."""
-    shown = ([body.get(name) for name in _PREVIEWED] for body in results)
+    shown = ([*map(body.get, _PREVIEWED), *filter(None, [body.get("measured_total")])] for body in results)
     return fingerprint(*(json.dumps(figures, sort_keys=True) for figures in shown))[:16]
 
 
@@ -132,6 +137,18 @@ def _book(
     file.preview.mark_held(dict(shown.values_list("line", "message")))
     result.source |= {"part": file.preview.key, "totals": totals, "lines": file.preview.marks}
     return result
+
+
+@contextmanager
+def _offering_to_measure(earlier: Sequence[ReadFile]) -> Iterator[None]:
+    """A bill is refused for overlapping the log that came with it, and the answer is about the log."""
+    try:
+        yield
+    except Refused as refusal:
+        feeds = refusal.details.get("feeds", ())
+        if met := [{"part": file.preview.key, "file": file.name} for file in earlier if file.feed in feeds]:
+            refusal.details["sent_with"] = met
+        raise
 
 
 @contextmanager

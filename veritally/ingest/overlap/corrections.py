@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ledger.models import Position
 from veritally.core.money import cents_text, round_to_cents
 from veritally.formats.charges import Charge
 from veritally.ingest.booking.reversal import remaining_nanos
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.held.queue import as_charge
 from veritally.ingest.history import active_imports, open_held_rows, with_its_retries
-from veritally.ingest.models import Import, Usage
+from veritally.ingest.models import Import
 from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.overlap.periods import PERIODS, days_of
+from veritally.ingest.tables import Tables, tables_written
 from veritally.ingest.undoable import obstacle_to_undoing
 from veritally.pricing.valuing import NoPrice, NoRate, Valuer
 from veritally.tenants.models import Tenant
@@ -152,12 +152,12 @@ def _compared(tenant: Tenant, file: ReadFile, record: Import) -> _Comparison:
         held[str(row.day)].append(as_row(as_charge(row)))
     for day in sorted({*record.covered_days, *file.staged.days}):
         new = (as_row(charge) for batch in file.staged.batches(day) for charge in batch if charge.nanos != 0)
-        comparison.add_day([*_booked(tenant, own, day), *held[day]], list(new))
+        comparison.add_day([*_booked(tenant, own, day, tables_written(record)), *held[day]], list(new))
     return comparison
 
 
-def _booked(tenant: Tenant, decisions: list[int], day: str) -> Iterator[_Row]:
-    rows = Usage.of(tenant).filter(day=day, decision__in=decisions, original=None).exclude(nanos=0)
-    providers = dict(Position.of(tenant).filter(seq__in=rows.values("position")).values_list("seq", "provider"))
+def _booked(tenant: Tenant, decisions: list[int], day: str, tables: Tables) -> Iterator[_Row]:
+    rows = tables.usage.of(tenant).filter(day=day, decision__in=decisions, original=None).exclude(nanos=0)
+    providers = dict(tables.positions.of(tenant).filter(seq__in=rows.values("position")).values_list("seq", "provider"))
     for position, nanos, identity in rows.values_list("position", "nanos", "identity").iterator():
         yield _Row(day, providers[position], nanos, identity is not None)

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from ledger.models import Position
 from veritally.core.days import instant_text, span_text
 from veritally.core.errors import Refused
 from veritally.core.money import rounded_text
@@ -15,12 +14,13 @@ from veritally.core.text import printable, quoted
 from veritally.formats.charges import CORRECTION, THROUGH
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.history import open_held_rows
-from veritally.ingest.models import HeldRow, Import, Usage
+from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.overlap.choices import Choice as Choice
 from veritally.ingest.overlap.choices import remembered_choices
 from veritally.ingest.overlap.feed_days import DaySpend, spend_on
 from veritally.ingest.overlap.periods import PeriodTotal, period_totals
 from veritally.ingest.staging import Staged, days_between
+from veritally.ingest.tables import MEASURED, Tables, tables_of
 from veritally.tenants.models import Tenant
 
 
@@ -88,7 +88,10 @@ def resolve_overlap(
 
     `excused` are the identities of the feed's lines that the file may lack.
     """
-    found = _overlapped_days(tenant, feed, staged, excused)
+    tables = tables_of(tenant, feed)
+    found = _overlapped_days(tenant, feed, staged, excused, tables)
+    if tables is MEASURED:  # Only its own rows can be counted twice.
+        found = (each for each in found if each.feed == feed)
     by_place = {(*each[:3], each.through): each for each in found if not (other_feeds_only and each.feed == feed)}
     overlapped = sorted(by_place.values(), key=lambda each: (each.day, each))
     remembered = remembered_choices(tenant, feed) if overlapped and not given else {}
@@ -100,34 +103,38 @@ def resolve_overlap(
         return bool(choice) and not (choice == Choice.REPLACE and each.partly(spoken_for))
 
     if undecided := [each for each in overlapped if not (given or is_decided(each))]:
-        raise _refusal(tenant, undecided, staged)
+        raise _refusal(tenant, undecided, staged, tables)
+    if overlapped and tables is MEASURED and given == Choice.CHECK:
+        raise _refusal(tenant, overlapped, staged, tables)
     return Overlap(overlapped, {each.feed: given or remembered[each.feed] for each in overlapped}, not given)
 
 
-def _overlapped_days(tenant: Tenant, feed: str, staged: Staged, excused: Set[str]) -> Iterator[OverlapDay]:
+def _overlapped_days(
+    tenant: Tenant, feed: str, staged: Staged, excused: Set[str], tables: Tables
+) -> Iterator[OverlapDay]:
     providers = defaultdict(set)
     for day, provider in staged.covered:
         providers[day].add(provider)
-    totals = {each[:3]: each for each in _overlapped_totals(tenant, feed, staged, providers)}
+    totals = {each[:3]: each for each in _overlapped_totals(tenant, feed, staged, providers, tables)}
     yield from totals.values()
     held_on = {str(day) for day in open_held_rows(tenant).filter(feed=feed).values_list("day", flat=True).distinct()}
     for day, in_file in sorted(providers.items()):
         if day in held_on:
             yield from _held_days(tenant, feed, day, in_file, staged, excused)
-        for spend in spend_on(tenant, day):
+        for spend in spend_on(tenant, day, tables):
             total = totals.get((spend.feed, day, spend.provider))
             if total and total.nanos == spend.nanos:  # The day has nothing but those totals.
                 continue
-            if cause := _cause(tenant, feed, day, in_file, staged, spend, excused):
+            if cause := _cause(tenant, feed, day, in_file, staged, spend, excused, tables):
                 yield OverlapDay(spend.feed, day, spend.provider, cause, spend.nanos - (total.nanos if total else 0))
 
 
 def _overlapped_totals(
-    tenant: Tenant, feed: str, staged: Staged, providers: dict[str, set[str]]
+    tenant: Tenant, feed: str, staged: Staged, providers: dict[str, set[str]], tables: Tables
 ) -> Iterator[OverlapDay]:
     """The totals for several days that the file reaches into, other than those that it states again."""
     places = defaultdict[tuple[str, str, str], list[PeriodTotal]](list)
-    for total in period_totals(tenant, min(providers), max(providers)) if providers else ():
+    for total in period_totals(tenant, min(providers), max(providers), tables) if providers else ():
         places[total.feed, total.first, total.provider].append(total)
     for (other, first, provider), totals in places.items():
         last = max(total.last for total in totals)
@@ -146,7 +153,14 @@ def _overlapped_totals(
 
 
 def _cause(
-    tenant: Tenant, feed: str, day: str, in_file: set[str], staged: Staged, spend: DaySpend, excused: Set[str]
+    tenant: Tenant,
+    feed: str,
+    day: str,
+    in_file: set[str],
+    staged: Staged,
+    spend: DaySpend,
+    excused: Set[str],
+    tables: Tables,
 ) -> Cause | None:
     if spend.feed != feed:
         return Cause.OTHER_FEED if spend.provider in in_file else None
@@ -158,8 +172,8 @@ def _cause(
         return Cause.ITEMISED
     if not spend.has_buckets:
         return None
-    positions = Position.of(tenant).filter(month=day[:7], provider=spend.provider).values("seq")
-    rows = Usage.of(tenant).filter(feed=feed, day=day, bucket=True, position__in=positions)
+    positions = tables.positions.of(tenant).filter(month=day[:7], provider=spend.provider).values("seq")
+    rows = tables.usage.of(tenant).filter(feed=feed, day=day, bucket=True, position__in=positions)
     booked = defaultdict[tuple[str | None, str | None], int](int)
     for identity, at, nanos in rows.values_list("identity", "at", "nanos").iterator():
         booked[identity, at] += nanos
@@ -201,7 +215,7 @@ def _lacks_any(buckets: list[tuple[str | None, str | None]], day: str, staged: S
     return any(not identity.startswith(CORRECTION) for identity in expected)
 
 
-def _refusal(tenant: Tenant, overlapped: list[OverlapDay], staged: Staged) -> Refused:
+def _refusal(tenant: Tenant, overlapped: list[OverlapDay], staged: Staged, tables: Tables) -> Refused:
     by_cause = defaultdict(list)
     for each in overlapped:
         by_cause[each.feed, each.cause].append(each)
@@ -217,12 +231,17 @@ def _refusal(tenant: Tenant, overlapped: list[OverlapDay], staged: Staged) -> Re
     if staged.stated and not staged.has_unpriced:
         totals = " and ".join(f"{rounded_text(nanos)} {currency}" for currency, nanos in sorted(staged.stated.items()))
         found.append(f"The rows to import come to {totals} in all, with any that are booked already.")
+    feeds, choices = sorted({each.feed for each in overlapped}), list(Choice)
+    advice = "post it as well, keep it only for reconciling, or replace those days."
+    if tables is MEASURED:
+        advice, choices = "count it as well (post), or replace those days.", [Choice.POST, Choice.REPLACE]
+    elif any(each.cause == Cause.OTHER_FEED for each in overlapped):
+        advice += " A gateway's log can instead be measured, to say whose the bill was."
     return Refused(
-        f"This may count spend twice. {' '.join(found)} Choose what to do: post it as well, "
-        "keep it only for reconciling, or replace those days.",
+        f"This may count spend twice. {' '.join(found)} Choose what to do: {advice}",
         option="overlap",
         code="overlap",
         found=found,
-        feeds=sorted({each.feed for each in overlapped}),
-        choices=[choice.value for choice in Choice],
+        feeds=feeds,
+        choices=[choice.value for choice in choices],
     )

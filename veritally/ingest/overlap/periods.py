@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from ledger.models import Position
 from veritally.formats.charges import THROUGH
 from veritally.ingest.history import active_imports, open_held_rows
-from veritally.ingest.models import HeldRow, Usage
+from veritally.ingest.models import HeldRow, Usage, UsageRow
 from veritally.ingest.staging import days_between
+from veritally.ingest.tables import BOOKED, Tables, tables_written
 from veritally.tenants.models import Tenant
 
 PERIODS = "periods"
@@ -37,30 +37,30 @@ def days_of(periods: Iterable[Iterable[str]]) -> set[str]:
     return {day for period in periods for day in days_between(*period)}
 
 
-def period_totals(tenant: Tenant, first: str, last: str) -> list[PeriodTotal]:
+def period_totals(tenant: Tenant, first: str, last: str, tables: Tables = BOOKED) -> list[PeriodTotal]:
     """Those, booked or waiting to be, that reach into these days."""
     # The imports say where to look, which spares a search of the usage.
     starts = {
         (record.feed, start)
         for record in active_imports(tenant).filter(result__contains=f'"{PERIODS}": [')
         for start, end in record.counts.get(PERIODS, ())
-        if start <= last and end >= first
+        if start <= last and end >= first and tables_written(record) is tables
     }
-    found = (total for place in sorted(starts) for each in (_booked, _held) for total in each(tenant, *place))
+    found = (total for place in sorted(starts) for total in (*_booked(tenant, *place, tables), *_held(tenant, *place)))
     return [total for total in found if total.last >= first]
 
 
-def _booked(tenant: Tenant, feed: str, day: str) -> Iterator[PeriodTotal]:
-    rows = Usage.of(tenant).filter(IS_TOTAL, feed=feed, day=day)
-    positions = Position.of(tenant).filter(seq__in=rows.values("position"))
+def _booked(tenant: Tenant, feed: str, day: str, tables: Tables) -> Iterator[PeriodTotal]:
+    rows = tables.usage.of(tenant).filter(IS_TOTAL, feed=feed, day=day)
+    positions = tables.positions.of(tenant).filter(seq__in=rows.values("position"))
     providers = dict(positions.values_list("seq", "provider"))
-    live: dict[int, Usage] = {}
+    live: dict[int, UsageRow] = {}
     for row in rows.order_by("seq").iterator():
         if row.effect == Usage.Effect.REVERSAL:
             live.pop(row.original or row.seq, None)
         else:
             live[row.original or row.seq] = row
-    nanos, latest = Counter[str | int](), dict[str | int, Usage]()
+    nanos, latest = Counter[str | int](), dict[str | int, UsageRow]()
     for seq, row in sorted(live.items()):  # A restatement may run to a later day than the row that it restates.
         nanos[row.identity or seq] += row.nanos
         latest[row.identity or seq] = row

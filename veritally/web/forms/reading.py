@@ -18,7 +18,7 @@ from veritally.ingest.overlap.finding import Choice
 from veritally.web.forms.base import PageForm
 from veritally.web.forms.importing import start_work
 
-CORRECTS = "corrects"
+CORRECTS, MEASURE = "corrects", "measure"
 
 _COLUMNS = {
     "date": "Date", "cost": "Cost", "currency": "Currency", "provider": "Provider", "model": "Model", "agent": "Agent",
@@ -99,7 +99,8 @@ class ReadingForm(PageForm):
             ),
             "skip_line": _text("Other lines to leave out", self._lines_not_shown(), 20_000, placeholder="120, 134-136"),
             "replaces": forms.BooleanField(initial=bool(given.replaces), required=False),
-            "overlap": _choice("", "", dict.fromkeys([*Choice, CORRECTS], ""), None),
+            "overlap": _choice("", "", dict.fromkeys([*Choice, CORRECTS, MEASURE, *self._sent_with], ""), None),
+            "measure": forms.BooleanField(initial=self._is_measured, required=False),
             "answer": forms.IntegerField(required=False, min_value=0, max_value=len(found.get("answers", ())) - 1),
         }  # fmt: skip
         for place, (wanted, title, pattern) in enumerate([*self._filters, ("only", "", "")]):
@@ -111,6 +112,15 @@ class ReadingForm(PageForm):
                 label="Match", choices=kinds, initial=wanted, required=False
             )
             self.fields[f"filter-{place}-value"] = _text("Value (* is any text)", pattern)
+
+    @property
+    def _is_measured(self) -> bool:
+        return bool(self.given.measure or self.found.get("measured"))
+
+    @property
+    def _sent_with(self) -> dict[str, str]:
+        """The other files of the upload that it overlaps, by the answer that has one of them measured."""
+        return {f"{MEASURE} {each['part']}": each["part"] for each in self.found.get("sent_with", ())}
 
     @property
     def _sheet_shown(self) -> str | None:
@@ -144,6 +154,8 @@ class ReadingForm(PageForm):
         afresh = ImportOptions(sheet=self.given.sheet, replaces=self.given.replaces, afresh=True)
         upload, options = self.about["upload"], afresh if self.action == "afresh" else self.options()
         part = self.preview.key if options.sheet == self.given.sheet else self.preview.file_key
+        if self.action == "preview" and (other := self._sent_with.get(self.cleaned_data["overlap"])):
+            part, options = other, replace(uploads.options_of(upload, other), measure=True, overlap=None)
         uploads.preview_again(upload, self.actor, user=self.page.user, part=part, options=options)
         return start_work(self.page, upload)
 
@@ -156,12 +168,16 @@ class ReadingForm(PageForm):
         sheet = posted.get("sheet") or dict(answer).get("sheet")
         if sheet and sheet != self._sheet_shown:  # The rest was about another sheet.
             offered = (each["options"] for each in self.found.get("answers", ()) if ["sheet", sheet] in each["options"])
-            kept = {name: getattr(options, name) for name in (*_READING, "feed", "replaces")}
+            kept = {name: getattr(options, name) for name in (*_READING, "feed", "replaces", "measure")}
             return ImportOptions(sheet=sheet, **kept).given(next(offered, ()))
         if "part" in self.data:
             corrects = posted.get("overlap") == CORRECTS or self.cleaned_data["replaces"]
             replaces = options.replaces or self.found.get("corrects", {}).get("import")
             options = replace(options, replaces=replaces if corrects else None)
+            if self.cleaned_data["measure"] != self._is_measured:
+                options = replace(options, measure=self.cleaned_data["measure"])
+        if posted.get("overlap") == MEASURE:
+            options = replace(options, measure=True)
         if "overlap" in posted:
             options = replace(options, overlap=next((each for each in Choice if each == posted["overlap"]), None))
         if "rows" in self.data:

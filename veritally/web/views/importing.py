@@ -21,6 +21,7 @@ from veritally.ingest.files.preview import MAX_COLUMNS, FilePreview
 from veritally.ingest.files.services import preview_digest, will_wait
 from veritally.ingest.history import open_held_rows, undone_decisions, voided_by
 from veritally.ingest.models import Import, Upload
+from veritally.ingest.overlap.choices import Choice
 from veritally.reports.filters import Filters
 from veritally.tenants.roles import Permission
 from veritally.web.forms.base import submit
@@ -45,6 +46,8 @@ def _shown(counts: dict[str, Any]) -> dict[str, Any]:
         "totals": [row | {"posted_cents": cents_from_text(row["posted_total"])} for row in totals],
         "by_currency": [(code, nanos_text(nanos)) for code, nanos in sorted(by_currency.items())],
     }
+    if counts.get("measured"):
+        counts["measured_cents"] = round_to_cents(int(Decimal(counts["measured_total"]).scaleb(9)))
     return counts | {"title": format and format.title, "posted_cents": cents, "rounded_apart": rounded_apart}
 
 
@@ -88,6 +91,8 @@ def upload_page(page: PageContext, id: UUID) -> HttpResponse:
         results=results,
         total=sum(result["posted_cents"] for result in results),
         only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
+        any_measured=any(result.get("measured") for result in results),
+        only_measured=results and all(result.get("measured") for result in results),
         will_wait=will_wait(upload.results),
         waiting_request=results and results[0].get("request"),
         any_held=any(result["held"] for result in results),
@@ -169,6 +174,11 @@ class _File:
     @property
     def overlaps(self) -> bool:
         return "overlap" in self.asks or self.overlap is not None
+
+    @property
+    def overlaps_measured(self) -> bool:
+        """Whether what it overlaps is its own measuring feed's."""
+        return bool(self.found.get("measured")) or Choice.CHECK not in self.found.get("choices", Choice)
 
     @property
     def corrects(self) -> dict[str, Any] | None:
