@@ -12,6 +12,7 @@ from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text, round_to_cents
 from veritally.core.text import counted
 from veritally.ingest.feeds import Flag, feed_name, flagged_overlaps
+from veritally.ingest.measuring.recoding import recode
 from veritally.ingest.models import FeedDay
 from veritally.ingest.overlap.choices import Choice, all_remembered
 from veritally.ingest.overlap.services import change_remembered, flagged_nanos, settle_overlap
@@ -131,3 +132,13 @@ class AddPullForm(PageForm):
     def save(self) -> HttpResponse:
         typed: dict[str, Any] = self.typed | {"feed": self.typed["feed"].strip() or None}
         return _start(self.page, services.set_pull(self.tenant, self.actor, **typed))
+
+
+class RecodeForm(PageForm):
+    actions = ("recode",)
+    feed, month = fields.hidden(), fields.hidden()
+
+    def save(self) -> HttpResponse:
+        changed = recode(self.tenant, self.actor, **self.typed)
+        said = "The calls are coded again." if changed else "Today’s rules and people give the same codings."
+        return self.page.redirect("measured", saying=said, **self.typed)
