@@ -38,7 +38,14 @@ def measured(context: Context, feed: str | None, by: By, **typed: str | None) ->
     lines += [("Total", "", "", "", "", *(cents_text(cents, grouped=True) for cents in totals), "")]  # type: ignore[list-item]
     headers = ["Month", "Provider", by.capitalize(), "Tokens in", "Tokens out", "Measured", "Share of the bill", ""]
     context.answer(
-        {"feed": feed, "by": by, "rows": rows, "measured_total": cents_text(totals[0]), "total": cents_text(totals[1]), "held": held},
+        {
+            "feed": feed,
+            "by": by,
+            "rows": rows,
+            "measured_total": cents_text(totals[0]),
+            "total": cents_text(totals[1]),
+            "held": held,
+        },
         table(headers, lines, numbers=headers[3:7]),
         *[f"{counted(held, 'held row is', 'held rows are')} not counted yet. See `veritally held list`."] * bool(held),
     )

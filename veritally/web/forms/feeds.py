@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.text import capfirst
 
 from veritally.background import run_soon
@@ -141,4 +142,5 @@ class RecodeForm(PageForm):
     def save(self) -> HttpResponse:
         changed = recode(self.tenant, self.actor, **self.typed)
         said = "The calls are coded again." if changed else "Today’s rules and people give the same codings."
-        return self.page.redirect("measured", saying=said, **self.typed)
+        messages.success(self.request, said)
+        return HttpResponseRedirect(self.page.url("measured", **self.typed))
