@@ -30,7 +30,7 @@ def spend_on(tenant: Tenant, day: str, tables: Tables = BOOKED) -> list[DaySpend
     with connection.cursor() as cursor:
         # Units and fractions are summed apart, to stay within 64 bits.
         cursor.execute(
-            f"""SELECT feed, provider, SUM(buckets) > 0, SUM(live) > SUM(buckets), SUM(unidentified) > 0,
+            f"""SELECT u.feed, provider, SUM(buckets) > 0, SUM(live) > SUM(buckets), SUM(unidentified) > 0,
                        SUM(nanos / {NANOS_PER_UNIT}), SUM(nanos %% {NANOS_PER_UNIT}) FROM (
                   SELECT feed, position, SUM({live}) AS live, SUM(CASE WHEN bucket THEN {live} ELSE 0 END) AS buckets,
                          SUM(CASE WHEN identity IS NULL AND {from_file} THEN {live} ELSE 0 END) AS unidentified,
@@ -38,7 +38,7 @@ def spend_on(tenant: Tenant, day: str, tables: Tables = BOOKED) -> list[DaySpend
                   FROM {tables.usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
                   GROUP BY feed, position
                 ) u JOIN {tables.positions._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
-                GROUP BY feed, provider HAVING SUM(live) > 0 ORDER BY feed, provider""",
+                GROUP BY u.feed, provider HAVING SUM(live) > 0 ORDER BY u.feed, provider""",
             {"tenant": tenant.pk, "day": day},
         )
         return [DaySpend._make([*row[:5], int(row[5]) * NANOS_PER_UNIT + int(row[6])]) for row in cursor.fetchall()]
