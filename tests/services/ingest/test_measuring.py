@@ -12,11 +12,13 @@ from tests.pages import act, csv_rows, press, settled, table_rows
 from tests.rewriting import unguarded
 from tests.segments import open_departments
 from tests.strictness import be_strict, marks
+from veritally.allocations.standing import Allocation, add_allocation
 from veritally.core.errors import Refused
 from veritally.core.money import nanos_text
 from veritally.ingest.feeds import flagged_overlaps
 from veritally.ingest.measuring.recoding import recode
 from veritally.ingest.measuring.totals import measured_by_coding, measuring_feeds
+from veritally.ingest.overlap.choices import Choice
 from veritally.ingest.undo import undo_import
 from veritally.policies.rules import Rule
 from veritally.reports.filters import Filters
@@ -64,11 +66,11 @@ def test_each_call_is_measured_once_and_nothing_is_booked(books):
 def test_rows_without_ids_and_buckets_are_not_measured_twice(books):
     books.load(BILL, feed="gateway", measure=True)
     again = BILL.replace("47", "48")
-    for overlap in (None, "check"):
+    for overlap in (None, Choice.CHECK):
         with pytest.raises(Refused) as refusal:
             books.load(again, feed="gateway", overlap=overlap)
         assert refusal.value.details["choices"] == ["post", "replace"]
-    books.load("date,provider,cost\n2026-06-02,openai,7\n", feed="gateway", overlap="replace")
+    books.load("date,provider,cost\n2026-06-02,openai,7\n", feed="gateway", overlap=Choice.REPLACE)
     assert seen(books) == {"6900": "57.00"}
     books.load(SAMPLES / "openai_cost.csv", measure=True)
     later = books.load(SAMPLES / "openai_cost_later_export.csv")
@@ -92,7 +94,7 @@ def test_a_feed_changes_its_use_only_once_it_is_empty(books):
 def test_what_has_no_price_waits_and_later_rules_can_be_applied(books):
     open_departments(books)
     unpriced = call(None, id="u", model="own", input_tokens=1_000_000, output_tokens=0)
-    books.api().post("/v1/usage?feed=gateway&measure=true", [unpriced, call("5", department="ENG")], "application/json")
+    books.api().post("/v1/usage?feed=gateway&measure=true", [unpriced, call("5", gl="/ENG")], "application/json")
     assert (seen(books), len(books.held())) == ({"6900/ENG": "5.00"}, 1)
     books.term("price", "2026-01-01", provider="openai", model="own", input="2", output="2")
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "5100/SUPPORT", {"agent": "bot"}))
@@ -129,6 +131,20 @@ def test_shares_add_up_to_each_bill(books):
         spread[row.provider] += row.cents
     assert spread == bills
     assert [(row.provider, row.cents) for row in found if row.note == NOT_SPREAD] == [("vendor0", bills["vendor0"])]
+
+
+def test_an_allocations_selection_is_the_bill_before_and_after_the_run(books):
+    books.load(BILL + "2026-06-02,openai,another key,500\n")
+    add_rule(books.tenant, COMMAND_LINE, rule=Rule("Coders", "6000", {"agent": "coder"}))
+    books.load(LOG, feed="gateway", measure=True)
+    add_allocation(
+        books.tenant, COMMAND_LINE, allocation=Allocation("Log", "6900", {"agent": "gateway"}, feed="gateway")
+    )
+    before = list(shares(books.reader, Filters(), "gateway", "principal"))
+    run("month-end", "2026-06", "--tenant", books.tenant.slug)
+    assert books.balances()["6000"] == "38.80"
+    assert list(shares(books.reader, Filters(), "gateway", "principal")) == before
+    assert [row.cents for row in before] == [5820, 3880]
 
 
 def test_the_command_measures_next_months_log_unasked_and_books_other_tables(books):
