@@ -35,7 +35,7 @@ def measured(context: Context, feed: str | None, by: By, **typed: str | None) ->
     ]  # fmt: skip
     totals = sum(row.measured_cents for row in found), sum(row.cents for row in found)
     lines = [(*row[:5], *(cents_text(cents, grouped=True) for cents in row[5:7]), row.note) for row in found]
-    lines += [("Total", "", "", "", "", *(cents_text(cents, grouped=True) for cents in totals), "")]  # type: ignore[list-item]
+    lines += [("Total", "", "", "", "", *(cents_text(cents, grouped=True) for cents in totals), "")]
     headers = ["Month", "Provider", by.capitalize(), "Tokens in", "Tokens out", "Measured", "Share of the bill", ""]
     context.answer(
         {

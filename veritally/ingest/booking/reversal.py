@@ -68,8 +68,8 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[UsageRow], *, leaving:
 
 
 def _pages(rows: QuerySet[UsageRow]) -> Iterator[list[UsageRow]]:
-    for ids in batched(list(rows.values_list("id", flat=True)), 500):
-        yield list(rows.model.all_tenants.filter(id__in=ids).order_by("seq"))
+    for ids in batched(list(rows.values_list("pk", flat=True)), 500):
+        yield list(rows.model.all_tenants.filter(pk__in=ids).order_by("seq"))
 
 
 def _opposite(row: UsageRow) -> dict[str, object]:
