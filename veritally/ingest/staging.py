@@ -2,7 +2,7 @@
 
 import marshal
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import date, timedelta
 from itertools import compress
 from math import gcd
@@ -15,6 +15,7 @@ from django.conf import settings
 
 from veritally.core.batches import batched
 from veritally.core.money import NANOS_PER_CENT
+from veritally.formats.bucket_parts import in_parts
 from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Skipped
 
 _CHARGES_IN_MEMORY = 40_000
@@ -34,6 +35,8 @@ class Staged:
         """The first day, last day and provider of each total for several days. It covers them all."""
         self.withheld: set[str | None] = set()
         """The identities of buckets to leave out of the batches."""
+        self.booked: Callable[[set[str]], Container[str]] = lambda identities: ()
+        """Which of these identities the feed holds."""
         self.unidentified_days: set[str] = set()
         """The days with spend that has no identity."""
         self.bucket_days: set[str] = set()
@@ -46,7 +49,7 @@ class Staged:
         self.step = NANOS_PER_CENT
         """The power of ten, a cent at most, that all those amounts are multiples of."""
         self.has_unpriced = self.has_spans = False
-        self._summing, self._idle_days = summing, set[str]()
+        self.summing, self._idle_days = summing, set[str]()
         self._file = SpooledTemporaryFile(max_size=1 << 22, dir=str(settings.DATA_FOLDER))  # noqa: SIM115
         self._extents: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
 
@@ -93,11 +96,10 @@ class Staged:
         for offset, size in self._extents.get(day, ()):
             self._file.seek(offset)
             columns = ChargeColumns(*marshal.loads(self._file.read(size)))
-            if self._summing and any(columns.bucket):
+            if self.summing and any(columns.bucket):
                 for charge in columns.charges():
-                    key = (charge.identity, charge.currency, charge.nanos is None)
                     if charge.bucket:
-                        buckets[key] = _summed(buckets[key], charge) if key in buckets else charge
+                        _add(buckets, charge, charge.gl)
                     else:
                         batch.append(charge)
             else:
@@ -105,6 +107,10 @@ class Staged:
             if len(batch) >= _CHARGES_PER_BATCH:
                 yield batch
                 batch = []
+        if any(charge.gl for charge in buckets.values()):
+            parts, buckets = in_parts(buckets.values(), self.booked), {}
+            for charge in parts:
+                _add(buckets, charge, None)
         batch += (charge for charge in buckets.values() if charge.identity not in self.withheld)
         yield from batched(batch, _CHARGES_PER_BATCH)
 
@@ -173,6 +179,11 @@ def days_between(first: str, last: str) -> list[str]:
     """Both included."""
     start = date.fromisoformat(first)
     return [str(start + timedelta(days)) for days in range((date.fromisoformat(last) - start).days + 1)]
+
+
+def _add(buckets: dict[tuple[object, ...], Charge], charge: Charge, gl: str | None) -> None:
+    key = (charge.identity, charge.currency, charge.nanos is None, gl)
+    buckets[key] = _summed(buckets[key], charge) if key in buckets else charge
 
 
 def _summed(one: Charge, other: Charge) -> Charge:

@@ -12,6 +12,7 @@ from veritally.core.text import quoted
 from veritally.decisions.services import Recording, recording
 from veritally.formats import generic
 from veritally.ingest.booking.imports import book_import, record_import
+from veritally.ingest.booking.matching import known_rows
 from veritally.ingest.booking.replacing import replaceable, withdraw
 from veritally.ingest.files.reading import ReadFile
 from veritally.ingest.files.repeats import repeated
@@ -53,6 +54,7 @@ def book_file(
     given, replaces = file.given.overlap, file.given.replaces
     same = _same_bytes(tenant, file, kind, given, replaces)
     tables = _tables(tenant, file, kind, same)
+    file.staged.booked = lambda identities: known_rows(tenant, file.feed, identities, tables.usage)
     if same and _adds_nothing(tenant, file, same, given, replaces):
         return repeated(tenant, file, same)
     corrected = None if replaces is None else replaceable(tenant, replaces)
