@@ -18,6 +18,7 @@ from veritally.closing.accruals import released_since
 from veritally.closing.invoices import parse_provider
 from veritally.closing.reconciliation import reconciliation
 from veritally.closing.waiting import refuse_if_waiting
+from veritally.contracts.steps import due_in_clearing
 from veritally.core.codings import account_of
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
@@ -47,6 +48,14 @@ def request_entry(
             raise TypeError(f"not a kind of entry: {entry.kind}")
         terms = kind.terms(tenant, actor, entry)
         return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key)
+
+
+def contracts_unposted(tenant: Tenant, provider: str, month: str) -> Refused | None:
+    """Until the run has posted them they look like a difference, which would then be booked twice."""
+    if not (cents := due_in_clearing(tenant, month)[provider]):
+        return None
+    message = f"{cents_text(abs(cents), grouped=True)} of contracts and commitments is not posted yet."
+    return Refused(f"{message} Run the month end first.", code="run_first", command="month-end")
 
 
 class BillKind(RequestKind):
@@ -124,6 +133,8 @@ class DrawdownKind(BillKind, EntryKind):
 
     def moves(self, tenant: Tenant, terms: Terms) -> Plan:
         provider, month = terms["provider"], terms["month"]
+        if refusal := contracts_unposted(tenant, provider, month):
+            raise refusal
         found, balance = reconciliation(tenant, provider, month), prepaid_balances(tenant)[provider]
         if found.invoices and not (found.prepaid or found.drawn):
             raise Refused(

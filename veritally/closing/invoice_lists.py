@@ -22,6 +22,7 @@ from veritally.closing.invoices import (
 )
 from veritally.closing.models import Invoice, RecurringAccrual
 from veritally.closing.reconciliation import foreign_amounts, invoices_json
+from veritally.contracts.models import ContractVersion
 from veritally.core.days import add_months, month_of, parse_month
 from veritally.core.errors import InvalidInput, Note, VeritallyError
 from veritally.core.money import cents_text, nanos_text
@@ -259,6 +260,7 @@ class _Providers:
             Move.of(tenant).filter(position=None),
             Invoice.of(tenant),
             RecurringAccrual.of(tenant),
+            ContractVersion.of(tenant),
         )
         known = {name for rows in books for name in rows.values_list("provider", flat=True).distinct()} - {UNKNOWN}
         self._named = named

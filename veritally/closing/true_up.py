@@ -16,7 +16,7 @@ from ledger.models import CLEARING, INVOICE_SOURCE, ROUNDING, USAGE_SOURCE, Posi
 from ledger.periods import Periods
 from ledger.true_ups import Line, post_true_up, posted_since, take_back_true_up
 from veritally.closing.accruals import bearers, plan_release, released_since, to_adjustments, to_ledger
-from veritally.closing.entries import BillKind
+from veritally.closing.entries import BillKind, contracts_unposted
 from veritally.closing.invoices import parse_provider
 from veritally.closing.models import ForeignAmount
 from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
@@ -118,6 +118,8 @@ class TrueUpKind(BillKind, PostsTrueUps):
     preview_differs = "The reconciliation has changed. Check it again."
 
     def moves(self, tenant: Tenant, terms: Terms) -> Plan:
+        if refusal := contracts_unposted(tenant, *_bill(terms)):
+            raise refusal
         found = reconciliation(tenant, *_bill(terms))
         moves = plan_true_up(tenant, found, terms["to"])
         if found.billed_usage != cents_from_text(terms["billed_usage"]):

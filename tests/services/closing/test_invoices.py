@@ -18,6 +18,7 @@ from veritally.closing.exchange import converted
 from veritally.closing.invoice_lists import import_invoices
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import reconciliations
+from veritally.contracts.steps import plan_steps as contract_steps
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.ingest.undo import undo_import
 from veritally.tenants.roles import COMMAND_LINE
@@ -79,6 +80,16 @@ def test_the_next_run_books_an_invoice_that_came_after_its_accrual_was_closed(bo
     books.close()
     books.invoice("250", provider="github")
     assert planned(books, month="2026-07") == {"true-up github 2026-06": ([("6000", 25000)], None)}
+
+
+def test_a_contract_in_arrears_is_not_trued_up_by_hand_before_the_run_posts_it(books):
+    terms = ("--provider", "github", "--amount", "1200", "--start", "2026-06-01", "--end", "2027-05-31", "--to", "6000")
+    assert run("contract", "add", "Seats", *terms, "--in-arrears", "--tenant", books.tenant.slug).exit_code == 0
+    imported(books, 'Vendor,Number,Period,Total\n"GitHub, Inc.",G,2026-06,100\n')
+    with pytest.raises(VeritallyError, match=r"100\.00 of contracts"):
+        books.true_up("6000", provider="github")
+    so_far = [move for step in contract_steps(books.tenant, "2026-06", []) for move in step.moves]
+    assert [bill.state for bill in reconciliations(books.tenant, "2026-06", so_far)] == ["reconciled"]
 
 
 def test_entries_by_hand_take_codings_and_need_required_segments(books):

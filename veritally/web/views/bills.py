@@ -15,6 +15,7 @@ from ledger.accounts import Chart
 from veritally.closing import invoices
 from veritally.closing.checklist import open_earlier_bills
 from veritally.closing.differences import comparisons
+from veritally.closing.entries import contracts_unposted
 from veritally.closing.models import Invoice
 from veritally.closing.reconciliation import NO_INVOICE, figure_titles, reconciliation, reconciliations
 from veritally.closing.tables import reconciliation_table
@@ -84,6 +85,8 @@ def bill_page(page: PageContext) -> HttpResponse:
     )
     due, to_settle = (found.due, found.to_settle) if found.invoices else ({}, 0)
     spread, usual = spread_true_up(page.reader.whole_books, found), min(found.to_draw, credits)
+    if run_first := contracts_unposted(page.reader.whole_books, provider, month):
+        due, usual = {}, 0
     requests = page.reader.of(Request).exclude(kind=ReclassificationKind.name).filter(asked__contains=month)
     spend = Filters(scope={"provider": provider}, usage_month=month)
     return page.render(
@@ -93,6 +96,7 @@ def bill_page(page: PageContext) -> HttpResponse:
         first_step=found.state == NO_INVOICE and not credits,
         waiting=waiting_on_bills(page.reader.whole_books, month).get(provider),
         due=due,
+        run_first=run_first,
         spread=planned_journal(Chart(tenant), as_adjustments(spread)),
         credits=credits,
         invoices=[
