@@ -166,7 +166,7 @@ def test_a_kept_document_is_its_senders_alone_and_is_deleted_after_a_day(books):
     clear_old_uploads()
     late = page.press("invoice", refused, total="1200")
     assert ("Attach it again" in refusal(late), kept_files(), Invoice.of(books.tenant).count()) == (True, [], 0)
-    assert "kept_token" not in form_data(late, "@enctype")
+    assert "kept_token" not in form_data(late, ".//*[@name='document']")
 
 
 def test_a_conflict_is_not_accepted_against_an_amount_that_was_not_shown(books):

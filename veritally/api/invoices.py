@@ -1,4 +1,4 @@
-"""/v1/invoices and /v1/reconciliation"""
+"""/v1/invoices and a month's reconciliation"""
 
 from django.urls import path
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
@@ -22,12 +22,9 @@ class InvoiceQuery(inputs.PageQuery):
     provider = Text()
 
 
-class MonthQuery(inputs.Input):
-    month = Text(required=True, help_text="The service month, as YYYY-MM.")
-
-
 @shapes.example(provider="openai", month="2026-06", number="INV-9", total="30.00")
-class InvoiceInput(MonthQuery):
+class InvoiceInput(inputs.Input):
+    month = Text(required=True, help_text="The service month, as YYYY-MM.")
     provider, number = Text(required=True), Text(required=True)
     total = Text(required=True, help_text="What there is to pay. A credit note's is negative.")
     tax, credits, prepaid = (Text() for _ in range(3))
@@ -75,13 +72,13 @@ class InvoicesView(TenantView):
     @extend_schema(parameters=[InvoiceQuery], responses=shapes.answers(shapes.page_of(Invoice)))
     def get(self, request: Request) -> Response:
         """The invoices that stand, oldest first."""
-        query, books = InvoiceQuery.read(request.query_params), self.reader.whole_books
-        rows = active_invoices(books)
+        query = InvoiceQuery.read(request.query_params)
+        rows = active_invoices(self.reader.whole_books)
         if "month" in query:
             rows = rows.filter(month=parse_month(query["month"]))
         if "provider" in query:
-            rows = rows.filter(provider=invoices.parse_provider(books, query["provider"]))
-        return page(request, query, rows, lambda shown: invoices_json(books, shown))
+            rows = rows.filter(provider=invoices.parse_provider(self.reader.whole_books, query["provider"]))
+        return page(request, query, rows, lambda shown: invoices_json(self.reader.whole_books, shown))
 
     @extend_schema(request=_ONE_OR_MANY, responses=shapes.answers(Invoices, 201) | _OR_WAITING)
     def post(self, request: Request) -> Response:
@@ -119,10 +116,10 @@ class VoidView(TenantView):
 
 
 class ReconciliationView(TenantView):
-    @extend_schema(parameters=[MonthQuery], responses=shapes.answers(Reconciliation))
-    def get(self, request: Request) -> Response:
+    @extend_schema(responses=shapes.answers(Reconciliation))
+    def get(self, request: Request, month: str) -> Response:
         """Each provider's service month against its invoices."""
-        month = parse_month(MonthQuery.read(request.query_params)["month"])
+        month = parse_month(month)
         bills = [bill.as_json() for bill in reconciliations(self.reader.whole_books, month)]
         return Response({"month": month, "currency": self.tenant.currency, "providers": bills})
 
@@ -130,5 +127,5 @@ class ReconciliationView(TenantView):
 ROUTES = [
     path("v1/invoices", InvoicesView.as_view()),
     path("v1/invoices/<int:seq>/void", VoidView.as_view()),
-    path("v1/reconciliation", ReconciliationView.as_view()),
+    path("v1/months/<str:month>/reconciliation", ReconciliationView.as_view()),
 ]

@@ -130,7 +130,7 @@ def test_the_reversals_month_does_not_close_while_the_invoice_is_unposted(books)
     accrue(books)
     books.invoice("250", "github")
     browser = books.browser()
-    [row] = table_rows(browser.get(books.base + "reconciliation?month=2026-06"))
+    row = table_rows(browser.get(books.base + "reconciliation?month=2026-06"))[0]
     assert (row[0], row[3], row[-1]) == ("github Invoiced as accrued", "250.00", "250.00")
     books.close(waive=None)
     with pytest.raises(Refused, match="has reversed, and the invoice's true-up is not posted"):

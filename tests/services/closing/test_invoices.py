@@ -232,4 +232,4 @@ def test_the_api_enters_lists_voids_and_reconciles(books):
     )
     assert post("invoices/1/void", {"reason": "Wrong"}).json()["number"] == "A"
     assert [each["number"] for each in api.get("/v1/invoices?month=2026-06&provider=OpenAI").json()["results"]] == ["B"]
-    assert api.get("/v1/reconciliation?month=2026-06").json()["providers"][0]["unexplained"] == "4.00"
+    assert api.get("/v1/months/2026-06/reconciliation").json()["providers"][0]["unexplained"] == "4.00"

@@ -133,7 +133,9 @@ class InvoiceGridForm(PageForm):
             whose = providers[key] if key in known else f"other provider {key[3:]}"
             row = {
                 "provider": fields.optional("", "Another provider", list="providers", size=16, **{"aria-label": whose}),
-                "number": fields.text("", required=False, maxlength=100, size=14, **{"aria-label": f"Invoice number, {whose}"}),
+                "number": fields.text(
+                    "", required=False, maxlength=100, size=14, **{"aria-label": f"Invoice number, {whose}"}
+                ),
                 "total": fields.amount("", required=False, size=12, **{"aria-label": f"Total to pay, {whose}"}),
             }
             if key in known:
