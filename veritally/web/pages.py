@@ -46,6 +46,7 @@ NAVIGATION = (
             ("ledger", "Account ledger", Permission.READ),
             ("journal", "Journal", Permission.READ),
             ("chargeback", "Chargeback", Permission.READ),
+            ("measured", "Cost per customer", Permission.READ),
         ],
     ),
     (
@@ -61,9 +62,10 @@ NAVIGATION = (
     (
         "Month end",
         [
+            ("close", "Close", Permission.READ),
+            ("contracts", "Contracts", Permission.READ),
             ("reconciliation", "Reconciliation", Permission.READ),
             ("clearing", "Clearing and prepaid", Permission.READ),
-            ("close", "Close", Permission.READ),
             ("late", "Out of period", Permission.READ),
             ("erp", "ERP batches", Permission.READ),
         ],
@@ -74,6 +76,9 @@ NAVIGATION = (
         [
             ("accounts", "Accounts", Permission.READ),
             ("rules", "Rules", Permission.READ),
+            ("segments", "Segments", Permission.READ),
+            ("allocations", "Allocations", Permission.READ),
+            ("recurring", "Recurring accruals", Permission.READ),
             ("prices", "Prices and rates", Permission.READ),
             ("members", "Members", Permission.MANAGE),
             ("keys", "API keys", Permission.MANAGE),

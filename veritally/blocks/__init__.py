@@ -1,0 +1,1 @@
+"""Where a large import stores its usage before it takes the tenant lock."""
