@@ -13,6 +13,7 @@ from adjustments.requests import PENDING, RequestState, find_request, pending, r
 from ledger.accounts import Chart
 from veritally.cli.context import Command, Context, command, dimension_options, table
 from veritally.cli.rule_preview import NOTHING_STORED, preview_lines
+from veritally.cli.steps import step_lines
 from veritally.core.money import cents_text
 from veritally.core.text import printable
 from veritally.reports.filters import parse_filters
@@ -76,7 +77,11 @@ def show_request(context: Context, state: RequestState, preview: RulePreview | N
         ),
         printable(f"Reason: {request.reason}"),
         *(preview_lines(preview, context.tenant.currency) if preview else rules),
-        *_journal(context, state.adjustments, of_agents=state.subject.reclassifies),
+        *(
+            step_lines(context, state.steps)
+            if state.steps
+            else _journal(context, state.adjustments, of_agents=state.subject.reclassifies)
+        ),
         *_movements(state),
     )
 

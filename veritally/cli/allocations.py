@@ -105,8 +105,8 @@ def import_driver(context: Context, name: str, file: IO[bytes]) -> None:
 @command()
 def list_drivers(context: Context) -> None:
     """List the drivers, with the months that have figures."""
-    books = context.reader.whole_books
-    months = {name: list(drivers.figures(books, name)) for name in drivers.driver_names(books)}
+    names = drivers.driver_names(context.reader.whole_books)
+    months = {name: list(drivers.figures(context.reader.whole_books, name)) for name in names}
     context.answer(
         {"drivers": [{"driver": name, "months": its} for name, its in months.items()]},
         table(
@@ -121,12 +121,12 @@ def list_drivers(context: Context) -> None:
 @command()
 def show(context: Context, name: str, month: str | None) -> None:
     """Show a driver's figures."""
-    books = context.reader.whole_books
-    by_month = drivers.figures(books, name := drivers.find_driver(books, name))
+    name = drivers.find_driver(context.reader.whole_books, name)
+    by_month = drivers.figures(context.reader.whole_books, name)
     if month:
         last = parse_month(month)
         by_month = dict([pair for pair in by_month.items() if pair[0] <= last][-1:])
-    chart = Chart(books)
+    chart = Chart(context.tenant)
     records = [
         {"month": each, "segments": chart.values_of(pattern), "weight": drivers.weight_text(nanos)}
         for each, weights in by_month.items()

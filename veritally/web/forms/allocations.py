@@ -66,14 +66,14 @@ class AllocationForm(_AllocationsForm):
 
     def prepare(self) -> None:
         self.chart = chart = Chart(self.tenant)
-        accounts, books = chart.bearers(), self.reader.whole_books
+        accounts = chart.bearers()
         self.fields["source"] = fields.coding(
             "From", chart, accounts, blank="Choose an account", unset="any", required=True
         )
         self.fields["driven_to"] = fields.choice("To the account", fields.account_choices("The same", accounts))
         for name in DIMENSIONS:
             self.fields[name] = fields.optional(name.capitalize(), "Any", list=f"known-{name}", autocomplete="off")
-        names, self.feeds = drivers.driver_names(books), measuring_feeds(books)
+        names, self.feeds = drivers.driver_names(self.reader.whole_books), measuring_feeds(self.reader.whole_books)
         self.offer("driver", [(name, name) for name in names] or [("", "Upload one below first")])
         self.initial.update(source=UNALLOCATED, split="percent", feed=next(iter(self.feeds), ""))
 

@@ -27,13 +27,15 @@ from veritally.web.pages import PageContext, tenant_page
 
 @tenant_page(post=Permission.PREPARE)
 def allocations_page(page: PageContext) -> HttpResponse:
-    books, month = page.reader.whole_books, month_in_view(page)
+    month = month_in_view(page)
     if done := submit(page, MoveAllocationForm, DriverForm, AllocationForm, month=month):
         return done
     chart, context = Chart(page.tenant), month_context(page, month)
     with engine.snapshot():
-        listed = allocations(books)
-        steps = {} if context["closed"] else {step.name: step for step in plan_steps(books, month, [])}
+        listed = allocations(page.reader.whole_books)
+        steps = (
+            {} if context["closed"] else {step.name: step for step in plan_steps(page.reader.whole_books, month, [])}
+        )
     rows = [
         _row(page, chart, month, each, steps.get(each.step))
         | {"form": MoveAllocationForm(page, listed=listed, name=each.name, place=place)}
@@ -47,7 +49,7 @@ def allocations_page(page: PageContext) -> HttpResponse:
         form=AllocationForm(page),
         known={name: list(filter(None, values_in_use(page.reader, name))) for name in DIMENSIONS},
         segments=chart.segments,
-        drivers=[_driver(page, name, month) for name in drivers.driver_names(books)],
+        drivers=[_driver(page, name, month) for name in drivers.driver_names(page.reader.whole_books)],
         driver_form=DriverForm(page),
         **context,
     )
