@@ -105,8 +105,8 @@ def _rows(tenant: Tenant) -> Iterator[tuple[str, str, dict[str, object]]]:
     feeds = set(Import.of(tenant).filter(format=focus.FORMAT.name).values_list("feed", flat=True))
     for feed in sorted(feeds):
         rows = Usage.of(tenant).filter(feed=feed, detail__contains=f'"{PREPAID_KEY}')
-        for identities in batched(sorted(set(rows.values_list("identity", flat=True))), 2000):
-            known = known_rows(tenant, feed, filter(None, identities)).values()
+        for identities in batched(set(filter(None, rows.values_list("identity", flat=True))), 2000):
+            known = known_rows(tenant, feed, identities).values()
             positions = Position.of(tenant).filter(seq__in={row.position for row in known})
             providers = dict(positions.values_list("seq", "provider"))
             yield from ((providers[row.position], row.day, json.loads(row.detail or "{}")) for row in known)
