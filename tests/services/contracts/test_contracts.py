@@ -58,7 +58,7 @@ def test_a_part_month_counts_by_its_days_and_the_last_takes_the_rounding():
     assert list(spread(10000, date(2026, 1, 1), date(2026, 3, 31), 100).values()) == [3300, 3300, 3400]
 
 
-def test_the_worked_september_by_command_and_on_the_pages():
+def test_the_worked_september_by_command_and_on_the_pages(books):
     books = Books("default")
     open_departments(books, required=True)
     run("driver", "import", "headcount", books.file(HEADCOUNT))
