@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from adjustments.kinds.base import Terms, kind_named
+from adjustments.kinds.base import Terms
 from adjustments.models import Move
 from adjustments.requests import RequestState
 from adjustments.services import submit
@@ -208,7 +208,7 @@ def _change(
 def _submit(tenant: Tenant, actor: Actor, kind: str, terms: Terms, reason: str, key: str | None) -> RequestState:
     if not terms.get("in_arrears"):
         open_prepaid_account(tenant, actor)
-    reason = reason.strip() or f"{kind_named(kind).label}: {terms.get('name') or terms['commitment']}"
+    reason = reason.strip() or terms.get("name") or terms["commitment"]
     return submit(tenant, actor, kind=kind, terms=terms, reason=reason, key=key)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from adjustments.services import approve
 from ledger.accounts import create_account
-from tests.books import Books, call, run, run_json
+from tests.books import call, run, run_json
 from tests.pages import press, refusal, sheet_rows, table_rows
 from tests.segments import open_departments
 from veritally.contracts.contracts import scheduled, standing_contracts
@@ -59,7 +59,6 @@ def test_a_part_month_counts_by_its_days_and_the_last_takes_the_rounding():
 
 
 def test_the_worked_september_by_command_and_on_the_pages(books):
-    books = Books("default")
     open_departments(books, required=True)
     run("driver", "import", "headcount", books.file(HEADCOUNT))
     terms = "--provider openai --amount 144000 --start 2026-09-01 --end 2027-08-31 --to 6000 --driver headcount"
@@ -110,7 +109,9 @@ def test_a_late_contract_catches_up_and_changes_only_in_open_months(books):
 
 def test_a_month_in_arrears_reconciles_beside_usage_and_an_early_end_drops_the_rest(books):
     books.send(call("7"))
-    add(books, in_arrears=True)
+    browser, address = books.browser(), books.base + "contracts"
+    typed = {"name": "Seats", "provider": "OpenAI", "amount": "1,200", "start": "2026-06-01", "end": "2027-05-31"}
+    press(browser, address, browser.get(address), "add-contract", **typed, to="6000", billed="arrears")
     end_contract(books.tenant, COMMAND_LINE, contract=1, day="2026-09-15", reason="")
     books.invoice("107")
     month_end(books, "2026-06")

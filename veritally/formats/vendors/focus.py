@@ -118,10 +118,10 @@ def _reader(columns: Columns) -> RowReader:
             raise columns.empty("BilledCost")
         name, item = read_service(cells) or bills.NO_SERVICE, description(cells)
         generative = is_generative(name, category(cells) or "", subcategory(cells) or "", item or "")
-        chosen_as, detail = name, None
+        chosen_as, spend, detail = name, nanos, None
         if commitment := commitments.id(cells):
             chosen_as, generative = commitments.service(commitment, _Service(name, generative))
-            nanos, detail = commitments.amortised(cells, commitment, code, nanos)
+            spend, detail = commitments.amortised(cells, commitment, code, nanos)
         if reason := services.why_skipped(chosen_as, code, nanos, by_default=generative):
             return Skipped(reason, day)
         if detail:
@@ -142,7 +142,7 @@ def _reader(columns: Columns) -> RowReader:
         model = bills.bedrock_model(name) or (resource(cells) if by_litellm else None) or name
         gl = folded(None, tagged(columns.conventions.segments, tags))
         return Charge(
-            line, day, at, identity, True, billed_by, model, agent, owner, gl, code, nanos, item=item, detail=detail
+            line, day, at, identity, True, billed_by, model, agent, owner, gl, code, spend, item=item, detail=detail
         )
 
     return read
