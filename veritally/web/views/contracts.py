@@ -60,7 +60,9 @@ def contracts_page(page: PageContext) -> HttpResponseBase:
         )
     posted = postings(tenant)
     commitments = standing_commitments(tenant, posted)
-    waiting = (pending(tenant) & requests_about(tenant, (*_KINDS, *BALANCE_KINDS))).order_by("seq")
+    waiting = (
+        pending(page.reader.whole_books) & requests_about(page.reader.whole_books, (*_KINDS, *BALANCE_KINDS))
+    ).order_by("seq")
     return page.render(
         "pages/contracts.html",
         "contracts",
