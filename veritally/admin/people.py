@@ -49,11 +49,21 @@ class UserAdmin(ReadOnlyAdmin):
 
 @admin.register(Membership)
 class MembershipAdmin(ReadOnlyAdmin):
-    list_display = fields = ("user", "tenant", "role")
+    list_display = fields = ("user", "tenant", "role", "segments")
     list_select_related = ["user", "tenant"]
 
 
 @admin.register(ApiKey)
 class ApiKeyAdmin(ReadOnlyAdmin):
-    list_display = fields = ("name", "prefix", "tenant", "role", "owner", "created_at", "revoked_at")
+    list_display = fields = (
+        "name",
+        "prefix",
+        "tenant",
+        "role",
+        "segments",
+        "owner",
+        "created_at",
+        "expires_on",
+        "revoked_at",
+    )
     list_select_related = ["owner", "tenant"]

@@ -23,9 +23,11 @@ NO_KEY = "Send an API key as `Authorization: Bearer KEY`."
 def key_in(authorization: str) -> ApiKey:
     """The key that an Authorization header names."""
     scheme, _, secret = authorization.partition(" ")
-    key = find_key(secret.strip()) if scheme.lower() == "bearer" else None
+    key = find_key(secret.strip(), even_expired=True) if scheme.lower() == "bearer" else None
     if key is None:
         raise AuthenticationFailed(f"That key is unknown or revoked. {NO_KEY}")
+    if key.expired:
+        raise AuthenticationFailed(f"That key expired at the end of {key.expires_on}. An admin can make a new one.")
     return key
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from veritally.audit.records import MALFORMED
 from veritally.audit.report import Problem
+from veritally.core.limits import role_text
 from veritally.core.text import printable
 from veritally.decisions.models import Decision
 from veritally.decisions.services import ADOPTION, OWN_PREFIX
@@ -53,11 +54,12 @@ class _Recorded:
 
     def _follow(self, action: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
         if action == "member.set":
-            self.roles[inputs["email"]] = inputs["role"]
+            self.roles[inputs["email"]] = role_text(inputs["role"], inputs.get("segments", {}))
         elif action == "member.remove":
             self.roles.pop(inputs["email"], None)
         elif action == "key.create":
             self.keys[inputs["prefix"]] = {"seal": self._seals.get(inputs["prefix"]), "revoked": False} | inputs
+            self.keys[inputs["prefix"]]["role"] = role_text(inputs["role"], inputs.get("segments", {}))
         for name, facts in (("operator", self.operators), ("active", self.active)):
             if name in inputs:
                 facts[inputs["email"]] = inputs[name]
@@ -70,8 +72,17 @@ def _differs(who: str, stored: str, recorded: str) -> Iterator[str]:
         yield f"{who} is {stored} in the database, but {recorded} in the decision chain."
 
 
+def _stored_role(role: str, segments: Any) -> str:
+    """Text where a list belongs would read the same, and select other values."""
+    is_limit = isinstance(segments, dict) and all(
+        isinstance(codes, list) and all(isinstance(code, str) for code in codes) for codes in segments.values()
+    )
+    return role_text(role, segments) if is_limit else f"{role}, with a damaged limit"
+
+
 def _members(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
-    stored = dict(Membership.of(tenant).values_list("user__email", "role"))
+    members = Membership.of(tenant).values_list("user__email", "role", "segments")
+    stored = {email: _stored_role(role, segments) for email, role, segments in members}
     for email in sorted(stored | recorded.roles, key=str):
         yield from _differs(email, *(roles.get(email, "not a member") for roles in (stored, recorded.roles)))
 
@@ -98,7 +109,9 @@ def _keys(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
         yield from _differs(who, *("revoked" if side else "in use" for side in (revoked, facts["revoked"])))
         if revoked or facts["revoked"]:
             continue
-        yield from _differs(who, key.role, facts["role"])
+        yield from _differs(who, _stored_role(key.role, key.segments), facts["role"])
+        last_days = key.expires_on, facts.get("expires_on")
+        yield from _differs(who, *(f"valid through {day}" if day else "valid for ever" for day in last_days))
         yield from _differs(who, f"named {key.name}", f"named {facts['name']}")
         yield from _differs(who, *(f"owned by {owner or 'nobody'}" for owner in (key.actor.person, facts["owner"])))
         if key_seal(key.digest) != facts["seal"]:

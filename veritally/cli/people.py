@@ -9,8 +9,11 @@ import click
 from adjustments.settings import change_settings
 from adjustments.splits import parse_cents
 from ledger import tenancy
+from ledger.limits import parse_limit
 from veritally.cli.context import Context, command, table
+from veritally.core.days import parse_day
 from veritally.core.errors import Refused
+from veritally.core.limits import limit_text, role_text
 from veritally.core.money import cents_text
 from veritally.membership import keys, logins, members
 from veritally.membership.roster import roster
@@ -20,6 +23,9 @@ from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Role
 _MEMBER_ROLE = click.Choice([role.value for role in MEMBER_ROLES], case_sensitive=False)
 password_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input instead of generating one."
+)
+segment_option = click.option(
+    "--segment", "segments", multiple=True, metavar="KEY=CODE", help="A viewer sees only these values. Repeat for more."
 )
 
 
@@ -97,19 +103,36 @@ def _password(from_stdin: bool) -> tuple[str, dict[str, str]]:
 @click.argument("email")
 @click.option("--role", type=_MEMBER_ROLE, required=True)
 @click.option("--operator", is_flag=True, help="Also an admin of every other tenant.")
+@segment_option
+@click.option("--no-limit", is_flag=True, help="Lift a viewer's limit, which otherwise stays.")
 @password_option
 @command()
-def create_user(context: Context, email: str, role: str, operator: bool, password_stdin: bool) -> None:
+def create_user(
+    context: Context,
+    email: str,
+    role: str,
+    operator: bool,
+    segments: tuple[str, ...],
+    no_limit: bool,
+    password_stdin: bool,
+) -> None:
     """Give someone a role in the tenant. If they have no password that opens it, they get one, shown once."""
+    if segments and no_limit:
+        raise click.UsageError("Give --segment or --no-limit, not both.")
     books, person, email = context.tenant, members.find_user(email), members.clean_email(email)
     if person and (operator or (password_stdin and not members.needs_password(books, person))):
         raise Refused(f"There is already a user {email}, so give only the role.")
     password, shown = _password(password_stdin)
-    took_password = members.admit(books, context.actor, email=email, role=role, password=password, operator=operator)
+    limit = parse_limit(books, *segments) if segments or no_limit else None
+    took_password = members.admit(
+        books, context.actor, email=email, role=role, password=password, operator=operator, segments=limit
+    )
+    limit = members.find_member(books, email).segments
     shown = shown if took_password else {}
     context.answer(
-        {"email": email, "role": role, **shown},
+        {"email": email, "role": role, **({"segments": limit} if limit else {}), **shown},
         f"{email}{' (an existing login)' * bool(person)} has the {role} role in {books.slug}.",
+        *[f"They see only {limit_text(limit)}."] * bool(limit),
         *["As an operator, they are an admin of every tenant."] * operator,
         *[f"Their other passwords do not open {books.slug}, so it has its own."] * bool(person and took_password),
         *(f"Password: {password}" for password in shown.values()),
@@ -151,8 +174,9 @@ def reset_password(context: Context, email: str, password_stdin: bool) -> None:
 def list_users(context: Context) -> None:
     """List everyone who can get into the tenant, operators included."""
     people = roster(context.reader.whole_books)
-    rows = [(person.email, person.role, ", ".join(person.marks)) for person in people]
-    context.answer({"members": list(map(asdict, people))}, table(("Email", "Role", "Login"), rows))
+    rows = [(person.email, role_text(person.role, person.segments), ", ".join(person.marks)) for person in people]
+    records = [{name: value for name, value in asdict(person).items() if value not in ({}, [])} for person in people]
+    context.answer({"members": records}, table(("Email", "Role", "Login"), rows))
 
 
 @user.command("remove")
@@ -173,11 +197,21 @@ def key() -> None:
 @click.option("--role", type=click.Choice(Role.values, case_sensitive=False), required=True)
 @click.option("--name", default="", help="What it is for.")
 @click.option("--owner", metavar="EMAIL", help="The member who answers for it. Two-person approval needs one.")
+@segment_option
+@click.option("--expires", metavar="DAY", help="The last day on which it works.")
 @command(writes=True)
-def create_key(context: Context, role: str, name: str, owner: str | None) -> None:
+def create_key(
+    context: Context, role: str, name: str, owner: str | None, segments: tuple[str, ...], expires: str | None
+) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
     secret = keys.create_key(
-        context.tenant, context.actor, role=role, name=name, owner=context.member(owner) if owner else None
+        context.tenant,
+        context.actor,
+        role=role,
+        name=name,
+        owner=context.member(owner) if owner else None,
+        segments=parse_limit(context.tenant, *segments),
+        expires_on=None if expires is None else parse_day(expires),
     )
     context.answer({"key": secret}, secret)
 
@@ -186,10 +220,23 @@ def create_key(context: Context, role: str, name: str, owner: str | None) -> Non
 @command()
 def list_keys(context: Context) -> None:
     """List the active keys."""
-    active = context.reader.of(ApiKey).filter(revoked_at=None).select_related("owner").order_by("pk")
-    _listing(
-        context, "keys", [{"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person} for k in active]
-    )
+    active = context.reader.of(ApiKey).filter(revoked_at=None).select_related("owner", "tenant").order_by("pk")
+    records = [
+        {"prefix": k.prefix, "name": k.name, "role": k.role, "owner": k.actor.person, "segments": k.segments}
+        | {"expires_on": k.expires_on and k.expires_on.isoformat(), "expired": k.expired}
+        for k in active
+    ]
+    rows = [
+        (
+            k.prefix,
+            k.name,
+            role_text(k.role, k.segments),
+            k.actor.person,
+            f"{k.expires_on or ''}{' (expired)' * k.expired}",
+        )
+        for k in active
+    ]
+    context.answer({"keys": records}, table(("Prefix", "Name", "Role", "Owner", "Last day"), rows))
 
 
 @key.command("revoke")

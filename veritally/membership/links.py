@@ -7,19 +7,20 @@ from django.utils import timezone
 
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import Forbidden, NotFound, Refused
+from veritally.core.limits import Limit
 from veritally.decisions.services import recording
 from veritally.membership import members
 from veritally.membership.keys import secret_digest
 from veritally.membership.logins import every_tenant_locked
 from veritally.membership.passwords import set_member_password
 from veritally.tenants.models import Link, Membership, Tenant, User, proof_of
-from veritally.tenants.roles import Actor, Channel, Permission, Role
+from veritally.tenants.roles import Actor, Channel, Permission, Role, check_limit
 
 INVITATION_LIFE = timedelta(days=7)
 RESET_LIFE = timedelta(hours=24)
 
 
-def invite(tenant: Tenant, actor: Actor, *, email: str, role: str) -> str:
+def invite(tenant: Tenant, actor: Actor, *, email: str, role: str, segments: Limit | None = None) -> str:
     """Return the secret of a link that makes its holder a member."""
     actor.require(Permission.MANAGE)
     email = members.clean_email(email)
@@ -27,7 +28,8 @@ def invite(tenant: Tenant, actor: Actor, *, email: str, role: str) -> str:
         raise Refused(f"{email} is already a member.")
     if members.clean_role(role) != Role.ADMIN:
         members.refuse_operator(members.find_user(email))
-    return _issue(tenant, actor, email, members.clean_role(role))
+    check_limit(role, segments or {})
+    return _issue(tenant, actor, email, members.clean_role(role), segments or {})
 
 
 def offer_reset(tenant: Tenant, actor: Actor, *, email: str) -> str:
@@ -35,7 +37,7 @@ def offer_reset(tenant: Tenant, actor: Actor, *, email: str) -> str:
     actor.require(Permission.MANAGE)
     member = members.find_member(tenant, email)
     _check_may_reset(User.objects.get(email=actor.person), member)
-    return _issue(tenant, actor, member.user.email, None)
+    return _issue(tenant, actor, member.user.email, None, {})
 
 
 def withdraw_links(tenant: Tenant, actor: Actor, *, email: str) -> None:
@@ -91,7 +93,9 @@ def _join(link: Link, role: str, signed_in: User | None, password: str) -> None:
     if has_own and not is_invitee(link, signed_in):
         raise Forbidden(f"Sign in as {link.email} to accept this invitation.")
     through = Actor(f"{user.email}, invited by {link.issuer.email}", Role.ADMIN, Channel.PAGE)
-    members.set_role(link.tenant, through, user=user, role=role, password=None if has_own else password)
+    members.set_role(
+        link.tenant, through, user=user, role=role, password=None if has_own else password, segments=link.segments
+    )
 
 
 def is_invitee(link: Link, signed_in: User | None) -> bool:
@@ -109,7 +113,7 @@ def _reset(link: Link, password: str) -> None:
         write.inputs = {"email": link.email, "link_from": link.issuer.email}
 
 
-def _issue(tenant: Tenant, actor: Actor, email: str, role: str | None) -> str:
+def _issue(tenant: Tenant, actor: Actor, email: str, role: str | None, segments: Limit) -> str:
     secret = secrets.token_urlsafe(32)
     with recording(tenant, actor, "link.invite" if role else "link.reset") as write:
         _check_switched_on(members.find_user(email))
@@ -118,11 +122,12 @@ def _issue(tenant: Tenant, actor: Actor, email: str, role: str | None) -> str:
             tenant=tenant,
             email=email,
             role=role,
+            segments=segments,
             digest=secret_digest(secret),
             issuer=User.objects.get(email=actor.person),
             expires_at=timezone.now() + (INVITATION_LIFE if role else RESET_LIFE),
         ).save()
-        write.inputs = {"email": email, "role": role}
+        write.inputs = {"email": email, "role": role} | ({"segments": segments} if segments else {})
     return secret
 
 

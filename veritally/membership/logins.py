@@ -55,7 +55,7 @@ def actor_in(tenant: Tenant, user: User) -> Actor | None:
     if user.operates:
         return Actor.on_page(user.email, Role.ADMIN)
     member = Membership.of(tenant).filter(user=user).first()
-    return Actor.on_page(user.email, member.role) if member and user.opens(member) else None
+    return Actor.on_page(user.email, member.role, member.segments) if member and user.opens(member) else None
 
 
 def change_login(actor: Actor, user: User, *, operator: bool | None = None, active: bool | None = None) -> None:
@@ -89,5 +89,5 @@ def end_lost_access(tenant: Tenant, user: User, before: Actor | None) -> dict[st
     if not (before and now):
         lost |= Q(email=user.email)
     Link.of(tenant).filter(lost).delete()
-    held = (actor.role if actor else None for actor in (before, now))
-    return {"keys_revoked": [prefix for role in held for prefix in revoke_owned_keys(tenant, user, beyond=role)]}
+    revoked = [prefix for held in (before, now) for prefix in revoke_owned_keys(tenant, user, beyond=held)]
+    return {"keys_revoked": revoked}

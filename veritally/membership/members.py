@@ -8,6 +8,7 @@ from django.db import transaction
 
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import InvalidInput, NotFound, Refused
+from veritally.core.limits import Limit, limit_text
 from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
 from veritally.membership.logins import actor_in as actor_in
@@ -17,7 +18,7 @@ from veritally.membership.passwords import hashed, set_member_password
 from veritally.membership.passwords import new_password as new_password
 from veritally.membership.passwords import set_password as set_password
 from veritally.tenants.models import Link, Membership, Tenant, User
-from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Actor, Permission, Role
+from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Actor, Permission, Role, check_limit
 
 
 def clean_email(email: str) -> str:
@@ -73,23 +74,36 @@ def needs_password(tenant: Tenant, user: User | None) -> bool:
     return not (user.has_usable_password() or Membership.of(tenant).filter(user=user, password__isnull=False).exists())
 
 
-def admit(tenant: Tenant, actor: Actor, *, email: str, role: str, password: str, operator: bool = False) -> bool:
+def admit(
+    tenant: Tenant,
+    actor: Actor,
+    *,
+    email: str,
+    role: str,
+    password: str,
+    operator: bool = False,
+    segments: Limit | None = None,
+) -> bool:
     """Give a role to a login, which is made if need be. Returns whether it took the password, having none here."""
+    if operator and segments:
+        raise InvalidInput("An operator sees every tenant whole, and so takes no limit.")
     with every_tenant_locked() if operator else tenant_lock(tenant):
         user = None if operator else find_user(email)
         takes_password = needs_password(tenant, user)
         user = user or create_user(email=email, password=password)
         for_this_tenant = password if needs_password(tenant, user) else None
-        set_role(tenant, actor, user=user, role=role, password=for_this_tenant)
+        set_role(tenant, actor, user=user, role=role, password=for_this_tenant, segments=segments)
         if operator:
             change_login(actor, user, operator=True)
     return takes_password
 
 
-def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str, password: str | None = None) -> Membership:
+def set_role(
+    tenant: Tenant, actor: Actor, *, user: User, role: str, password: str | None = None, segments: Limit | None = None
+) -> Membership:
     """Make a user a member, or change their role. Keys and links of theirs that could do more are ended.
 
-    A `password` opens this tenant alone.
+    A `password` opens this tenant alone. A limit stays as it is unless `segments` is given, which may be empty.
     """
     actor.require(Permission.MANAGE)
     role = clean_role(role)
@@ -98,10 +112,14 @@ def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str, password: s
         if role != Role.ADMIN:
             refuse_operator(user)
             _keep_an_admin(tenant, user)
+        if segments is None:
+            segments = _kept_limit(tenant, user, role)
+        check_limit(role, segments)
         before = actor_in(tenant, user)
         Link.of(tenant).filter(email=user.email, role__isnull=False).delete()
-        member, joined = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults={"role": role})
-        write.inputs = {"email": user.email, "role": role}
+        given = {"role": role, "segments": segments}
+        member, joined = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults=given)
+        write.inputs = {"email": user.email, "role": role} | ({"segments": segments} if segments else {})
         if joined:  # The tenant was not told of changes to a login that it did not have.
             write.inputs["active"] = user.is_active
         if password is not None:
@@ -111,12 +129,20 @@ def set_role(tenant: Tenant, actor: Actor, *, user: User, role: str, password: s
     return member
 
 
-def change_role(tenant: Tenant, actor: Actor, *, email: str, role: str) -> None:
+def _kept_limit(tenant: Tenant, user: User, role: str) -> Limit:
+    limit: Limit = Membership.of(tenant).filter(user=user).values_list("segments", flat=True).first() or {}
+    if limit and role != Role.VIEWER:
+        message = f"{user.email} is limited to {limit_text(limit)}, and the {role} role sees everything."
+        raise Refused(f"{message} If that is meant, lift the limit as well.", option="no_limit")
+    return limit
+
+
+def change_role(tenant: Tenant, actor: Actor, *, email: str, role: str, segments: Limit | None = None) -> None:
     """Unlike `set_role`, this lets nobody in."""
     with tenant_lock(tenant):
         if role != Role.ADMIN:
             refuse_operator(find_user(email))
-        set_role(tenant, actor, user=find_member(tenant, email).user, role=role)
+        set_role(tenant, actor, user=find_member(tenant, email).user, role=role, segments=segments)
 
 
 def remove_member(tenant: Tenant, actor: Actor, *, email: str) -> None:

@@ -1,9 +1,10 @@
 """Everyone who can get into a tenant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db.models import Q
 
+from veritally.core.limits import Limit
 from veritally.tenants.models import Membership, Tenant, User
 from veritally.tenants.roles import Role
 
@@ -15,6 +16,7 @@ class Person:
     """What they can do, which for an operator is everything, whatever role they were given."""
     operator: bool
     active: bool
+    segments: Limit = field(default_factory=dict)
 
     @property
     def marks(self) -> list[str]:
@@ -22,9 +24,12 @@ class Person:
 
 
 def roster(tenant: Tenant) -> list[Person]:
-    members = Membership.of(tenant)
-    roles = dict(members.values_list("user", "role"))
-    return [
-        Person(user.email, Role.ADMIN.value if user.is_operator else roles[user.pk], user.is_operator, user.is_active)
-        for user in User.objects.filter(Q(is_operator=True) | Q(pk__in=roles))
-    ]
+    members = {member.user_id: member for member in Membership.of(tenant)}
+    users = User.objects.filter(Q(is_operator=True) | Q(pk__in=members))
+    return [_person(user, None if user.is_operator else members[user.pk]) for user in users]
+
+
+def _person(user: User, member: Membership | None) -> Person:
+    if member is None:
+        return Person(user.email, Role.ADMIN.value, True, user.is_active)
+    return Person(user.email, member.role, False, user.is_active, member.segments)

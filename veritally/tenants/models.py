@@ -153,6 +153,8 @@ class Membership(TenantOwned):
     role = models.CharField(max_length=16, choices=[(role.value, role.label) for role in MEMBER_ROLES])
     password = models.CharField(max_length=128, null=True, editable=False)
     """The hash of a password for this tenant alone. Where there is one, it takes the place of the login's own."""
+    segments = models.JSONField(default=dict, db_default={}, editable=False)
+    """A viewer's `Limit`."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_role_per_member")]
@@ -162,7 +164,7 @@ class Membership(TenantOwned):
 
     @property
     def actor(self) -> Actor:
-        return Actor.on_page(self.user.email, self.role)
+        return Actor.on_page(self.user.email, self.role, self.segments)
 
 
 class ApiKey(TenantOwned):
@@ -175,6 +177,10 @@ class ApiKey(TenantOwned):
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
+    segments = models.JSONField(default=dict, editable=False)
+    """A viewer's `Limit`, which is never wider than its owner's."""
+    expires_on = models.DateField(null=True)
+    """The last day on which it works, in the tenant's time zone."""
 
     class Meta:
         verbose_name = "API key"
@@ -184,7 +190,11 @@ class ApiKey(TenantOwned):
 
     @property
     def actor(self) -> Actor:
-        return Actor.with_key(str(self), self.role, self.owner.email if self.owner else None)
+        return Actor.with_key(str(self), self.role, self.owner.email if self.owner else None, self.segments)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_on is not None and self.expires_on < self.tenant.today()
 
 
 class Link(TenantOwned):
@@ -195,3 +205,4 @@ class Link(TenantOwned):
     digest = models.CharField(max_length=64, unique=True)
     issuer = models.ForeignKey(User, models.PROTECT, related_name="+")
     expires_at = models.DateTimeField()
+    segments = models.JSONField(default=dict, editable=False)

@@ -1,12 +1,13 @@
 """Roles, what each may do, and who is acting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Self
 
 from django.db import models
 
-from veritally.core.errors import Forbidden
+from veritally.core.errors import Forbidden, InvalidInput
+from veritally.core.limits import Limit
 
 
 class Role(models.TextChoices):
@@ -39,6 +40,11 @@ PERMISSIONS: dict[str, frozenset[Permission]] = {
 }
 
 
+def check_limit(role: str, segments: Limit) -> None:
+    if segments and role != Role.VIEWER:
+        raise InvalidInput(f"Only a viewer can be limited to segment values. The {role} role takes no limit.")
+
+
 class Channel(Enum):
     PAGE = "page"
     KEY = "key"
@@ -57,14 +63,16 @@ class Actor:
     """The email of whoever answers for the action: the user, or a key's owner."""
     approval: int | None = None
     """The approved request that this action carries out."""
+    segments: Limit = field(default_factory=dict, hash=False)
+    """The segment values that a viewer is limited to. Empty means no limit."""
 
     @classmethod
-    def on_page(cls, email: str, role: str) -> Self:
-        return cls(email, role, Channel.PAGE, email)
+    def on_page(cls, email: str, role: str, segments: Limit | None = None) -> Self:
+        return cls(email, role, Channel.PAGE, email, segments=segments or {})
 
     @classmethod
-    def with_key(cls, name: str, role: str, owner: str | None) -> Self:
-        return cls(f"key {name}", role, Channel.KEY, owner)
+    def with_key(cls, name: str, role: str, owner: str | None, segments: Limit | None = None) -> Self:
+        return cls(f"key {name}", role, Channel.KEY, owner, segments=segments or {})
 
     def at_command_line(self) -> Self:
         return replace(self, label=f"{self.label} (command line)", channel=Channel.COMMAND)

@@ -3,7 +3,10 @@
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from ledger.limits import parse_limit
+from veritally.core.days import parse_day
 from veritally.core.hashing import fingerprint
+from veritally.core.limits import Limit, role_text
 from veritally.membership import keys, links, members
 from veritally.membership.roster import Person, roster
 from veritally.tenants.roles import MEMBER_ROLES, Role
@@ -13,6 +16,15 @@ from veritally.web.forms.base import PageForm
 _ROLES = {role.value: role.label for role in MEMBER_ROLES}
 _SESSION_KEY = "sent_forms"
 _REMEMBERED = 100
+
+
+class RoleForm(PageForm):
+    """Gives a role, and with it a viewer's limit."""
+
+    limit = fields.optional("A viewer sees only", "Everything", list="segment-values")
+
+    def typed_limit(self) -> Limit:
+        return parse_limit(self.tenant, self.typed["limit"]) if self.typed["limit"].strip() else {}
 
 
 class SecretForm(PageForm):
@@ -41,13 +53,15 @@ class SecretForm(PageForm):
         return None
 
 
-class InviteForm(SecretForm):
+class InviteForm(SecretForm, RoleForm):
     actions = ("invite",)
     email = fields.text("Email", type="email")
     role = fields.choice("Role", _ROLES)
 
     def make_secret(self) -> str:
-        return links.invite(self.tenant, self.actor, email=self.typed["email"], role=self.typed["role"])
+        return links.invite(
+            self.tenant, self.actor, email=self.typed["email"], role=self.typed["role"], segments=self.typed_limit()
+        )
 
 
 class ResetLinkForm(SecretForm):
@@ -58,7 +72,7 @@ class ResetLinkForm(SecretForm):
         return links.offer_reset(self.tenant, self.actor, email=self.typed["email"])
 
 
-class MemberForm(PageForm):
+class MemberForm(RoleForm):
     """`person` is their row of the roster, which spares the page a look-up for each."""
 
     actions = ("role", "remove")
@@ -68,18 +82,24 @@ class MemberForm(PageForm):
 
     def prepare(self) -> None:
         self.style("role", {"aria-label": f"Role of {self.about.get('email')}"})
+        self.style("limit", {"aria-label": f"What {self.about.get('email')} sees, as a viewer"})
 
     def shows(self) -> dict[str, str]:
         people: list[Person] = roster(self.tenant) if self.is_bound else [self.about["person"]]
         email = self.typed["email"] if self.is_bound else self.about["email"]
-        return {each.email: ", ".join([each.role, *each.marks]).lower() for each in people if each.email == email}
+        return {
+            each.email: ", ".join([role_text(each.role, each.segments), *map(str.lower, each.marks)])
+            for each in people
+            if each.email == email
+        }
 
     def save(self) -> HttpResponse:
         tenant, actor, email = self.tenant, self.actor, self.typed["email"]
         if self.action == "remove":
             members.remove_member(tenant, actor, email=email)
         else:
-            members.change_role(tenant, actor, email=email, role=self.typed["role"])
+            limit = self.typed_limit() if "limit" in self.data else None
+            members.change_role(tenant, actor, email=email, role=self.typed["role"], segments=limit)
         # An admin who changed their own role may no longer open this page.
         return redirect("home") if email == self.page.user.email else self.page.redirect("members", saying="Saved.")
 
@@ -95,14 +115,23 @@ class WithdrawLinkForm(PageForm):
         return self.page.redirect("members", saying="Saved.")
 
 
-class KeyForm(SecretForm):
+class KeyForm(SecretForm, RoleForm):
     actions, route = ("",), "keys"
     made_already = "That key was made already, and is shown only once. If it is lost, revoke it and make another."
     name = fields.text("What it is for", maxlength=200)
     role = fields.choice("Role", {Role.INGEST.value: Role.INGEST.label} | _ROLES)
+    expires = fields.day("Last day, if any", required=False)
 
     def make_secret(self) -> str:
-        return keys.create_key(self.tenant, self.actor, role=self.typed["role"], name=self.typed["name"])
+        expires_on = parse_day(self.typed["expires"]) if self.typed["expires"].strip() else None
+        return keys.create_key(
+            self.tenant,
+            self.actor,
+            role=self.typed["role"],
+            name=self.typed["name"],
+            segments=self.typed_limit(),
+            expires_on=expires_on,
+        )
 
 
 class RevokeKeyForm(PageForm):

@@ -3,6 +3,8 @@
 from django.http import HttpResponse
 from django.urls import reverse
 
+from ledger.models import SegmentValue
+from veritally.core.limits import limit_text, role_text
 from veritally.membership import links
 from veritally.membership.roster import roster
 from veritally.tenants.models import ApiKey, Membership
@@ -27,6 +29,10 @@ def _secret_made(page: PageContext) -> str | None:
     return page.sent.secret if isinstance(page.sent, SecretForm) else None
 
 
+def _segment_values(page: PageContext) -> list[SegmentValue]:
+    return list(page.reader.of(SegmentValue).order_by("segment", "code"))
+
+
 @manage
 def members_page(page: PageContext) -> HttpResponse:
     if done := submit(page, InviteForm, ResetLinkForm, WithdrawLinkForm, MemberForm):
@@ -39,14 +45,18 @@ def members_page(page: PageContext) -> HttpResponse:
         members=[
             (
                 each,
-                MemberForm(page, email=each.email, role=each.role, person=each),
+                MemberForm(page, email=each.email, role=each.role, limit=limit_text(each.segments), person=each),
                 ResetLinkForm(page, email=each.email),
             )
             for each in people
         ],
         joined=set(page.reader.of(Membership).values_list("user__email", flat=True)),
         has_operator=any(each.operator for each in people),
-        open_links=[(link, WithdrawLinkForm(page, email=link.email)) for link in links.open_links(page.tenant)],
+        open_links=[
+            (link, role_text(link.role or "", link.segments), WithdrawLinkForm(page, email=link.email))
+            for link in links.open_links(page.tenant)
+        ],
+        segment_values=_segment_values(page),
         invite_form=InviteForm(page),
     )
 
@@ -55,9 +65,16 @@ def members_page(page: PageContext) -> HttpResponse:
 def keys_page(page: PageContext) -> HttpResponse:
     if done := submit(page, RevokeKeyForm, KeyForm):
         return done
-    keys = page.reader.of(ApiKey).filter(revoked_at=None).select_related("owner").order_by("pk")
-    rows = [(key, RevokeKeyForm(page, prefix=key.prefix)) for key in keys]
-    return page.render("pages/keys.html", "keys", secret=_secret_made(page), keys=rows, key_form=KeyForm(page))
+    keys = page.reader.of(ApiKey).filter(revoked_at=None).select_related("owner", "tenant").order_by("pk")
+    rows = [(key, role_text(key.role, key.segments), RevokeKeyForm(page, prefix=key.prefix)) for key in keys]
+    return page.render(
+        "pages/keys.html",
+        "keys",
+        secret=_secret_made(page),
+        keys=rows,
+        key_form=KeyForm(page),
+        segment_values=_segment_values(page),
+    )
 
 
 @manage
