@@ -1,0 +1,5 @@
+"""Routes."""
+
+from django.urls import URLPattern
+
+ROUTES: list[URLPattern] = []
