@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from adjustments.models import Move, Step
-from adjustments.planning import PlannedMove, amount_of
+from adjustments.planning import REVERSING, PlannedMove
 from veritally.core.money import cents_text
 from veritally.tenants.models import Tenant
 
@@ -26,7 +26,9 @@ class PlannedStep(NamedTuple):
 
     @property
     def amount_cents(self) -> int:
-        return sum(amount_of(self.moves))
+        """Its journal's total, without an accrual's reversal."""
+        journals = net_journals(move for move in self.moves if move.part != REVERSING)
+        return sum(cents for lines in journals.values() for _, cents in lines if cents > 0)
 
     def as_json(self) -> dict[str, Any]:
         facts = {"step": self.name, "title": self.title, "amount": cents_text(self.amount_cents), "note": self.note}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from adjustments.models import Request
 from adjustments.planning import PlannedMove, amount_of, plan_digest
 from adjustments.posting import post_moves
+from adjustments.steps import steps_in
 from ledger.accounts import Chart
 from veritally.core.errors import Refused
 from veritally.core.money import cents_text
@@ -61,7 +62,8 @@ class RequestKind:
         return []
 
     def amount(self, terms: Terms, plan: Plan) -> int:
-        return sum(amount_of(plan))
+        steps = steps_in(plan, terms)
+        return sum(step.amount_cents for step in steps) if steps else sum(amount_of(plan))
 
     def as_previewed(self, plan: Plan) -> str:
         """Stands for what a preview shows of the plan."""

@@ -138,10 +138,14 @@ def test_real_answers_fit_the_openapi_schema(books, tmp_path):
         ("post", "/v1/requests/{seq}/approve", {}),
         ("post", "/v1/batches", {"erp": "netsuite"}),
         *(("get", path, None) for path, methods in schema["paths"].items() if "get" in methods),
+        ("post", "/v1/months/{month}/run", {}),
+        ("post", "/v1/months/{month}/close", {"waive": "Known"}),
         ("post", "/v1/batches/{seq}/withdraw", {"reason": "z"}),
     ]
     for method, path, body in calls:
-        response = api.generic(method, path.format(seq=1), json.dumps(body) if body else "", "application/json")
+        response = api.generic(
+            method, path.format(seq=1, month="2026-06"), json.dumps(body) if body else "", "application/json"
+        )
         assert (response.status_code < 300) == ("approve" not in path), response.content
         described = schema["paths"][path][method]["responses"]
         media_type = response["Content-Type"].partition(";")[0]

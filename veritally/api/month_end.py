@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,7 +12,6 @@ from adjustments.requests import PENDING
 from ledger.periods import Periods
 from veritally.api import shapes
 from veritally.api.access import TenantView
-from veritally.api.adjustments import _KEY
 from veritally.api.inputs import Input, Text
 from veritally.audit.status import chain_status
 from veritally.closing.checklist import checklist
@@ -22,6 +21,10 @@ from veritally.closing.run import Run, post_run, preview_run
 from veritally.core.days import parse_month
 from veritally.core.text import storable
 from veritally.tenants.roles import Permission
+
+_KEY = OpenApiParameter(
+    "Idempotency-Key", location=OpenApiParameter.HEADER, description="Repeating it gives the first run, and no other."
+)
 
 
 class RunInput(Input):
@@ -71,6 +74,7 @@ class MonthClose(s.Serializer):
     ready = s.BooleanField(help_text="Whether it can be closed now, with no waiver.")
     not_yet = s.CharField(allow_null=True, help_text="Why it cannot be closed, whatever is waived.")
     trial_balance, heads = shapes.AccountBalance(many=True, required=False), s.DictField(required=False)
+    codings = shapes.AccountBalance(many=True, required=False, help_text="The same by segment, if there are any.")
     closed_by, closed_at = (s.CharField(required=False) for _ in range(2))
     decision = s.IntegerField(required=False)
 
@@ -106,12 +110,15 @@ class CloseView(TenantView):
     @extend_schema(responses=shapes.answers(MonthClose))
     def get(self, request: Request, month: str) -> Response:
         """The month's checklist or, once it is closed, the record of its close."""
-        books, month = self.reader.whole_books, parse_month(month)
+        month = parse_month(month)
         answer: dict[str, Any] = {"month": month, "checklist": []}
-        if Periods(books).lock().covers(month):
-            record = record_of(books, month)
+        if Periods(self.reader.whole_books).lock().covers(month):
+            record = record_of(self.reader.whole_books, month)
             return Response(answer | _CLOSED | (record.as_json() if record else {}))
-        items, refusal = checklist(books, month, chains_item(chain_status(self.tenant))), out_of_turn(books, month)
+        items, refusal = (
+            checklist(self.reader.whole_books, month, chains_item(chain_status(self.tenant))),
+            out_of_turn(self.reader.whole_books, month),
+        )
         ready = not refusal and all(item.state != "open" for item in items)
         answer |= {"closed": False, "ready": ready, "not_yet": refusal and refusal.message}
         return Response(answer | {"checklist": [item.as_json() for item in items]})

@@ -41,7 +41,7 @@ def _run(tenant: Tenant, run: Run) -> list[Item]:
     if run.failed:
         finding = Finding.of("run", f"The run cannot be worked out. {run.failed}", {})
     elif run.plan:
-        cents = sum(map(abs, amount_of(run.plan)))
+        cents = run.amount_cents
         detail = f"The month-end run has {cents_text(cents, grouped=True)} left to post."
         finding = Finding.of("run", detail, {"Left for the month-end run": cents})
     else:
@@ -83,12 +83,17 @@ def _approvals(tenant: Tenant, month: str) -> Item:
     states = request_states(tenant, pending(tenant).order_by("seq"))
     if not (waiting := [state for state in states if _first_month(state) <= month]):
         return Item("approvals", True, "No request for this month is waiting.")
-    cents = sum(sum(map(abs, amount_of(state.plan))) or abs(state.request.amount_cents) for state in waiting)
+    cents = sum(map(_size, waiting))
     seqs = [str(state.request.seq) for state in waiting]
     some = ", ".join(seqs[:10]) + (f" and {len(seqs) - 10:,} more" if seqs[10:] else "")
     worth = f", for {cents_text(cents, grouped=True)}" if cents else ""
     detail = f"Requests {some} are waiting{worth}." if seqs[1:] else f"Request {some} is waiting{worth}."
     return Item.of("approvals", [Finding.of("approvals", detail, {"Waiting for approval": cents})])
+
+
+def _size(state: RequestState) -> int:
+    gross = 0 if state.steps else sum(map(abs, amount_of(state.plan)))
+    return gross or abs(state.request.amount_cents)
 
 
 def _first_month(state: RequestState) -> str:

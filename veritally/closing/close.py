@@ -118,6 +118,8 @@ def close_month(
                     b: {"seq": head_seq(write.books, b), "hash": head_hash(write.books, b)} for b in SPEND_CHAINS
                 },
             }
+            if parts := balances_by_coding(Reader.unrestricted(tenant), month):
+                write.result["codings"] = [part.as_json() for part in parts]
             change = {
                 "kind": PeriodChange.Kind.CLOSE.value,
                 "month": month,
@@ -127,6 +129,13 @@ def close_month(
             }
             seq = write.add(PeriodChange, [change | {"made_by": actor.label, "made_at": write.now}])
     return Closed(PeriodChange.of(tenant).get(seq=seq))
+
+
+def balances_by_coding(reader: Reader, month: str) -> list[Balance]:
+    """Those with any figure. A tenant without segments has none."""
+    segments = Chart(reader.tenant).segments
+    parts = trial_balance(reader, Filters(first_day(month), last_day(month)), segments) if segments else []
+    return [part for part in parts if part.opening or part.debit or part.credit]
 
 
 def next_to_close(tenant: Tenant) -> str | None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from adjustments.models import Request
-from adjustments.planning import PlannedMove, amount_of, in_open_period, plan_digest
+from adjustments.planning import PlannedMove, in_open_period, plan_digest
 from adjustments.requests import RequestState, active_requests, pending, requests_about
 from adjustments.services import submit
 from adjustments.steps import PlannedStep, lines_json, steps_terms
@@ -41,9 +41,9 @@ class Run:
     def plan(self) -> list[PlannedMove]:
         return [move for step in self.steps for move in step.moves]
 
-    @property
+    @cached_property
     def amount_cents(self) -> int:
-        return sum(amount_of(self.plan))
+        return sum(step.amount_cents for step in self.steps)
 
     @cached_property
     def digest(self) -> str:

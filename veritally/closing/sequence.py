@@ -75,7 +75,11 @@ class MonthEnd:
         ]
         start = max((place for place, stage in enumerate(stages) if stage.begun), default=0)
         due = next((stage for stage in stages[start:] if not stage.done), None)
-        return {each.name: replace(each, number=n, next=each is due) for n, each in enumerate(stages, 1)}
+        reached = stages.index(due) if due else len(stages)  # What follows may yet find something to do.
+        return {
+            each.name: replace(each, number=place + 1, next=each is due, done=each.done and place < reached)
+            for place, each in enumerate(stages)
+        }
 
     def _open(self, name: str) -> Item | None:
         return next((item for item in self.items if item.name == name and not item.done), None)
@@ -101,7 +105,7 @@ class MonthEnd:
 
     def _run(self) -> list[Stage]:
         run, begun = self.run, bool(self.runs or self.waiting)
-        if not (run.standing or run.steps or begun):
+        if not (run.standing or run.plan or begun):
             return []
         if self.waiting:
             summary = "Sent for approval."
@@ -127,6 +131,8 @@ class MonthEnd:
     def _left(self) -> Stage:
         count = sum(len(item.findings) or 1 for item in self.items if item.state == "open")
         summary = f"{counted(count, 'item is', 'items are')} open." if count else "Nothing stops the close."
+        if review := sum(len(item.findings) for item in self.items if item.state == "review"):
+            summary += f" {counted(review, 'item is', 'items are')} marked for review."
         return Stage("left", "Checklist", summary, not count)
 
     def _erp(self, unsent: bool) -> Stage:

@@ -14,11 +14,9 @@ MAX_OPEN_LINES = 30
 
 
 def run_journal(chart: Chart, steps: Sequence[PlannedStep]) -> dict[str, Any]:
-    return {
-        "amount": sum(step.amount_cents for step in steps),
-        "totals": _journals(chart, (move for step in steps for move in step.moves)),
-        "steps": [(step, _journals(chart, step.moves)) for step in steps],
-    }
+    shown = [(step, step.amount_cents, _journals(chart, step.moves)) for step in steps]
+    totals, amount = _journals(chart, (move for step in steps for move in step.moves)), sum(each[1] for each in shown)
+    return {"amount": amount, "totals": totals, "steps": shown, "is_netted": totals and totals[0]["total"] < amount}
 
 
 def _journals(chart: Chart, moves: Iterable[PlannedMove]) -> list[dict[str, Any]]:

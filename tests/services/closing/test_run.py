@@ -73,6 +73,9 @@ def test_a_run_posts_every_step_as_one_and_is_reversed_as_one(books):
     closed = books.close(waive=None)
     assert {"run": True, "contracts": True}.items() <= {item.name: item.done for item in closed.items}.items()
 
+    recorded = {(each["code"], each["segments"]["department"]): each["closing"] for each in closed.record["codings"]}
+    assert recorded["6000", "SALES"] == "400.20"
+
     june = books.balances(month="2026-06")
     books.reverse(second.request.seq)
     assert {move.ts for move in post(books).plan} == {"2026-07-01"}

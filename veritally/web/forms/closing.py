@@ -9,9 +9,10 @@ from adjustments.requests import PENDING, RequestState
 from ledger.periods import Periods
 from veritally.audit.status import Status
 from veritally.closing.checklist import checklist
-from veritally.closing.close import chains_item, close_month, request_reopening, walk_for_close
+from veritally.closing.close import balances_by_coding, chains_item, close_month, request_reopening, walk_for_close
 from veritally.closing.findings import Finding, Item
 from veritally.closing.run import MONTH_END, Run, post_run
+from veritally.core.hashing import fingerprint
 from veritally.core.money import cents_from_text, cents_text
 from veritally.core.text import storable
 from veritally.reports.queries.balances import trial_balance
@@ -108,6 +109,9 @@ class CloseForm(PageForm):
                     shown[label + about] = cents_text(cents_from_text(amount), grouped=True)
             if item.name in ("approvals", "held"):  # A request or a held row may have no amount.
                 shown[item.title] = f"“{item.detail}”"
+        if parts := balances_by_coding(self.reader, self.about["month"]):
+            split = fingerprint(*((each.code, *each.segments.values(), each.closing) for each in parts if each.closing))
+            shown["The split by segment"] = f"version {split[:8]}"
         balances = (each for each in trial_balance(self.reader, whole(self.about["month"])) if each.closing)
         return shown | {each.label: cents_text(each.closing, grouped=True) for each in balances}
 

@@ -72,13 +72,16 @@ def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
 
 @tenant_page(post=Permission.PREPARE)
 def close_page(page: PageContext) -> HttpResponse:
-    books, month = page.reader.whole_books, month_in_view(page)
+    month = month_in_view(page)
     offered = (CloseGridForm, CloseListForm, RunForm, RunDecisionForm, MonthBatchForm, ReopenForm, CloseForm)
     if done := submit(page, *offered, month=month):
         return done
-    periods, changes = Periods(books), list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq"))
-    closing, record = periods.close_of(month), record_of(books, month)
-    run = Run(month, [], standing=False) if closing else run_due(books, month)
+    periods, changes = (
+        Periods(page.reader.whole_books),
+        list(page.reader.of(PeriodChange).filter(month=month).order_by("-seq")),
+    )
+    closing, record = periods.close_of(month), record_of(page.reader.whole_books, month)
+    run = Run(month, [], standing=False) if closing else run_due(page.reader.whole_books, month)
     form = CloseForm(page, run=run)
     items = record.items if record else [] if closing else form.items
     balances = record.balances if record else trial_balance(page.reader, whole(month))
@@ -89,8 +92,8 @@ def close_page(page: PageContext) -> HttpResponse:
         closing=closing,
         record=record,
         is_latest=record and closing == periods.latest,
-        reopening=pending(books).filter(kind=ReopeningKind.name).first(),
-        not_yet=not closing and out_of_turn(books, month),
+        reopening=pending(page.reader.whole_books).filter(kind=ReopeningKind.name).first(),
+        not_yet=not closing and out_of_turn(page.reader.whole_books, month),
         items=[
             (item, [(each, _fix(page, month, item.name, each), form.waiver_of(item, each)) for each in item.findings])
             for item in items
@@ -106,7 +109,7 @@ def close_page(page: PageContext) -> HttpResponse:
         close_form=form,
         reopen_form=ReopenForm(page),
         review=review_context(page, month),
-        **_sequence(page, MonthEnd(books, month, items, run)),
+        **_sequence(page, MonthEnd(page.reader.whole_books, month, items, run)),
         **month_context(page, month),
     )
 
