@@ -16,6 +16,7 @@ from veritally.gate.calls import parse_call
 from veritally.gate.policy import set_budget
 from veritally.gate.services import ask
 from veritally.ingest.held.services import retry_held
+from veritally.ingest.overlap.choices import Choice
 from veritally.policies.rules import Rule, current_rules
 from veritally.tenants.roles import COMMAND_LINE
 
@@ -125,10 +126,12 @@ def test_a_bucket_booked_before_its_segment_existed_is_not_booked_again(books):
     assert counts(books.load(again)) == {"duplicates": 3}
 
 
-def test_a_held_part_of_a_bucket_goes_when_the_file_is_corrected(books):
+def test_a_held_part_of_a_bucket_goes_when_a_corrected_file_replaces_it(books):
     open_departments(books)
     assert counts(books.load(cursor("1,ENG", "2,SALSE"))) == {"accepted": 1, "held": 1}
-    books.load(cursor("1,ENG", "2,SALES"))
+    with pytest.raises(Refused, match="may count spend twice"):
+        books.load(cursor("1,ENG", "2,SALES"))
+    books.load(cursor("1,ENG", "2,SALES"), overlap=Choice.REPLACE)
     assert (books.held(), books.codings()) == ([], {"6900/ENG": "1.00", "6900/SALES": "2.00"})
 
 

@@ -35,7 +35,6 @@ from veritally.ingest.held.queue import (
     Hold,
     detail_text,
     hold_rows,
-    settle_other_parts,
     settle_smaller,
     settle_superseded,
     were_dismissed,
@@ -98,8 +97,6 @@ class Booking:
                     settle_superseded(write, feed, day, in_the_books)
                 self._hold(holds)
                 on_progress(len(batch))
-            if any_waiting and self._posting.chart.segments and day in staged.bucket_days and staged.summing:
-                settle_other_parts(write, feed, day, (charge for batch in staged.batches(day) for charge in batch))
             for its_day, added in sorted(self._nanos_by_day.items()):  # A restatement takes its row's day.
                 providers = {position.dimensions.provider for position, nanos in added.items() if nanos}
                 note_spend(

@@ -1,7 +1,7 @@
 """Putting rows into the held queue, and taking them out."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from veritally.core.batches import batched
 from veritally.core.hashing import fingerprint
 from veritally.core.spelling import vendor_key
 from veritally.decisions.services import Recording
-from veritally.formats.bucket_parts import whole_of
 from veritally.formats.charges import UNDATED, Charge
 from veritally.formats.vendors.litellm_calls import unmarked
 from veritally.ingest.booking.times import is_start, same_start
@@ -116,21 +115,6 @@ def settle_superseded(write: Recording, feed: str, day: str, booked: Sequence[Ch
             if any(_covers(charge, row) for charge in by_identity[row.identity])
         ]
         settle_rows(write, seqs, HeldRowResolution.Kind.REPLACED)
-
-
-def settle_other_parts(write: Recording, feed: str, day: str, charges: Iterable[Charge]) -> None:
-    """A held bucket, or part of one, leaves the queue when a file has the same bucket split in another way."""
-    buckets = [charge for charge in charges if charge.bucket]
-    names, totals = {charge.identity for charge in buckets}, Counter[str]()
-    for charge in buckets:
-        totals[whole_of(charge.identity)] += abs(charge.nanos or 0)
-    waiting = open_held_rows(write.tenant).filter(reason__in=HeldRow.FIXABLE, feed=feed, day=day, bucket=True)
-    seqs = [
-        seq
-        for seq, name, nanos in waiting.order_by("seq").values_list("seq", "identity", "nanos")
-        if name not in names and totals.get(whole_of(name), -1) >= abs(nanos or 0)
-    ]
-    settle_rows(write, seqs, HeldRowResolution.Kind.REPLACED)
 
 
 def _covers(charge: Charge, row: HeldRow) -> bool:
