@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from ledger.models import Account
 from tests.books import PASSWORD, Books, call, sql
+from tests.segments import open_segment
 from veritally.chains import guards
 from veritally.chains.models import AppendOnly
 from veritally.membership.members import create_user
@@ -16,6 +17,7 @@ def operator(books):
     books.load("date,agent,cost,currency\n2026-06-01,confidential,1234.50,\n2026-06-01,confidential,1,EUR\n")
     books.reclassify("6000", amount="34.50", rule_name="confidential")
     books.term("rate", "2026-01-01", currency="GBP", rate="1.25")
+    open_segment(books, "team", A="confidential")
     books.key(owner=books.member("admin").actor)
     client = Client()
     client.force_login(create_user(email="operator@example.com", password=PASSWORD, operator=True))

@@ -2,7 +2,7 @@
 
 from django.contrib import admin
 
-from adjustments.models import Adjustment, Request, Step
+from adjustments.models import Adjustment, Request
 from ledger.models import Entry, Segment, SegmentValue
 from veritally.admin.base import ReadOnlyAdmin
 from veritally.core.money import cents_text, nanos_text
@@ -24,7 +24,6 @@ for model, columns in (
     (Entry, ["ts", "gl", amount, "provider", "model", "agent", "principal"]),
     (Adjustment, ["ts", "debit_gl", "credit_gl", amount, "agent", "request"]),
     (Request, ["kind", amount, "reason", "requested_by", "requested_at"]),
-    (Step, ["name", "adjustment"]),
     (Decision, ["action", "agent", "created_at"]),
     (Usage, ["day", "feed", "effect", cost, "identity"]),
     (Import, ["name", "feed", "made_by", "made_at"]),

@@ -31,7 +31,7 @@ class Balance:
     opening: int
     debit: int
     credit: int
-    segments: Mapping[str, str | None] = field(default_factory=dict)
+    segments: Mapping[str, str | None] = field(default_factory=dict, kw_only=True)
     """Where the account is split, this part's values."""
 
     @property
@@ -74,8 +74,7 @@ def trial_balance(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) 
         account, parts = chart.accounts.get(code), sums.get(code, unused)
         name, type = (account.name, account.type) if account else ("Unknown account", "")
         for values in sorted(parts, key=lambda values: [(value is None, value) for value in values]):
-            opening, debit, credit = parts[values]
-            balances.append(Balance(code, name, type, opening, debit, credit, dict(zip(keys, values, strict=True))))
+            balances.append(Balance(code, name, type, *parts[values], segments=dict(zip(keys, values, strict=True))))
     return balances
 
 
