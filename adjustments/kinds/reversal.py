@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from django.db.models import OuterRef, Subquery
-
 from adjustments.kinds.base import Plan, RequestKind, Terms, kind_named, register
 from adjustments.models import Move, Request
 from adjustments.planning import PlannedMove, in_open_period
@@ -54,13 +52,16 @@ def plan_reversal(tenant: Tenant, state: RequestState) -> list[PlannedMove]:
 
 def moved_on(tenant: Tenant, requests: Collection[int]) -> dict[int, Refused]:
     """Those of these posted requests that cannot be reversed, because a later one took their spend further."""
-    onward = active_moves(tenant).filter(
-        position=OuterRef("position"), from_account=OuterRef("to_account"), decision__gt=OuterRef("decision")
-    )
-    moves = Move.of(tenant).filter(request__in=list(requests))
-    followed = moves.annotate(later=Subquery(onward.order_by("-seq").values("request")[:1]))
-    pairs = followed.filter(later__isnull=False).values_list("request", "later").distinct()
-    return {
-        request: Refused(f"Request {later} has since moved this spend on. Reverse that one first.", code="moved_on")
-        for request, later in sorted(pairs)
-    }
+    found = {}
+    for request in requests:
+        # Compared here, since SQLite answers the correlated query by reading every move once for each move.
+        moves = Move.of(tenant).filter(request=request, position__isnull=False)
+        if (posted := moves.values_list("decision", flat=True).order_by("seq").first()) is None:
+            continue
+        places = set(moves.values_list("position", "to_account"))
+        since = active_moves(tenant).filter(decision__gt=posted, position__isnull=False)
+        onward = since.values_list("position", "from_account", "request").iterator()
+        if later := max((seq for position, source, seq in onward if (position, source) in places), default=None):
+            message = f"Request {later} has since moved this spend on. Reverse that one first."
+            found[request] = Refused(message, code="moved_on")
+    return found

@@ -51,8 +51,9 @@ class Closed:
     def balances(self) -> list[Balance]:
         sides = ("opening", "debit", "credit")
         return [
-            Balance(row["code"], row["name"], row["type"], *(cents_from_text(row[side]) for side in sides))
+            Balance(row["code"], row["name"], row["type"], opening, debit, credit)
             for row in self.record["trial_balance"]
+            for opening, debit, credit in [[cents_from_text(row[side]) for side in sides]]
         ]
 
     def as_json(self) -> dict[str, Any]:

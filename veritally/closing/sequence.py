@@ -56,7 +56,7 @@ class MonthEnd:
     @cached_property
     def waiting(self) -> RequestState | None:
         request = waiting_run(self.tenant, self.month)
-        return request and find_request(self.tenant, request.seq)
+        return find_request(self.tenant, request.seq) if request else None
 
     @property
     def steps(self) -> list[PlannedStep]:
