@@ -31,8 +31,10 @@ from veritally.web.views import (
     reports,
     requests,
     rules,
+    second_factor,
     segments,
     signing_in,
+    single_sign_on,
     spend,
 )
 
@@ -85,5 +87,7 @@ urlpatterns = [
     path("password", signing_in.password, name="password"),
     path("setup/<token>", signing_in.setup, name="setup"),
     path("link/<secret>", signing_in.link, name="link"),
+    *single_sign_on.ROUTES,
+    *second_factor.ROUTES,
     path("t/<slug:slug>/", include(_tenant_pages)),
 ]
