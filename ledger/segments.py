@@ -110,7 +110,7 @@ def add_values(
 
 def pasted_values(text: str) -> list[NewValue]:
     """A line for each: its code, name and name in the ERP, apart by tabs as from a spreadsheet, or as in CSV."""
-    values, marks = [], "\t" if "\t" in text else ",;"
+    values, marks = list[NewValue](), "\t" if "\t" in text else ",;"
     for number, line in enumerate(text.splitlines(), 1):
         mark = next((char for char in line if char in marks), marks[0])
         cells = [cell.strip() for cell in next(csv.reader([line[:_LINE_CHARS]], delimiter=mark, skipinitialspace=True))]

@@ -79,7 +79,8 @@ def with_group(segments: Segments, values: Values, name: str | None, titles: Ite
     keys = set(map(column_key, titles))
     named = [each for each in segments if not keys.isdisjoint(map(column_key, each.titles))]
     taker = next(iter(named or [each for each in segments if each.has_value(name)]), None)
-    return tuple(own or (_meant(each, name) if each is taker else None) for each, own in zip_longest(segments, values))
+    meant = _meant(taker, name) if taker else None
+    return tuple(own or (meant if each is taker else None) for each, own in zip_longest(segments, values))
 
 
 def with_own_values(columns: Columns, format: TableFormat) -> RowReader:

@@ -79,12 +79,12 @@ def _bills(reader: Reader, feed: str, month: str, seen: list[Measured]) -> Count
 
 def _selected(reader: Reader, month: str, from_it_on: list[Allocation]) -> Counter[tuple[int, str]]:
     """By position and provider, what is on the first one's source but for its own moves and those of the later ones."""
-    tenant, source, scope = reader.whole_books, from_it_on[0].source, from_it_on[0].scope
+    source, scope = from_it_on[0].source, from_it_on[0].scope
     cents = Counter[tuple[int, str]]()
-    for balance in position_balances(tenant, Selection(source, (month,), (scope,))):
+    for balance in position_balances(reader.whole_books, Selection(source, (month,), (scope,))):
         cents[balance.position, balance.provider] += balance.cents
     for allocation in from_it_on:
-        moves = moves_of_step(tenant, allocation.step).filter(month=month, **scope)
+        moves = moves_of_step(reader.whole_books, allocation.step).filter(month=month, **scope)
         rows = moves.values_list("position", "provider", "from_account", "to_account", "amount_cents")
         for position, provider, out_of, into, amount in rows.iterator():
             cents[position or 0, provider or ""] += amount * (selects(source, out_of) - selects(source, into))

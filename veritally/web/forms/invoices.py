@@ -1,8 +1,8 @@
 """Entering and voiding a `month`'s invoices."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from django import forms
 from django.forms import BoundField
@@ -100,7 +100,8 @@ class InvoiceForm(ProviderForm):
         return self.page.redirect("bill", saying=f"Invoice {new.number} is entered.", filters=filters)
 
 
-class GridRow(NamedTuple):
+@dataclass(frozen=True)
+class GridRow:
     bill: Reconciliation | None
     provider: BoundField
     number: BoundField

@@ -43,7 +43,8 @@ class ChangeSegmentForm(_NamedSegmentForm):
         return {"The segment's name": segment.name, "Required": "yes" if segment.required else "no"}
 
     def save(self) -> HttpResponse:
-        settings.change_segment(self.tenant, self.actor, **self.typed | {"required": bool(self.typed["required"])})
+        key, name, required = (self.typed[each] for each in ("key", "name", "required"))
+        settings.change_segment(self.tenant, self.actor, key=key, name=name, required=bool(required))
         return self.page.redirect("segments", saying="Saved. Spend that is already booked stays where it is.")
 
 

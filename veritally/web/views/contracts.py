@@ -73,7 +73,7 @@ def contracts_page(page: PageContext) -> HttpResponseBase:
         commitments=[(each, each.used, each.amount - each.used) for each in commitments],
         notes=[step for step in plan_steps(tenant, month) if step.note],
         tie=tie_context(page, month),
-        states=request_states(tenant, waiting),
+        states=request_states(page.reader.whole_books, waiting),
         contract_form=ContractForm(page),
         balance_form=CommitmentBalanceForm(page, commitments=commitments) if commitments else None,
         **month_context(page, month),
@@ -102,7 +102,7 @@ def contract_page(page: PageContext, number: int) -> HttpResponseBase:
         expensed=used(posted),
         prepaid=paid(posted) - used(posted),
         downloads={kind: page.url("contract", number, filters=Filters(), download=kind) for kind in ("xlsx", "csv")},
-        states=request_states(tenant, page.reader.of(Request).filter(seq__in=seqs).order_by("-seq")),
+        states=request_states(page.reader.whole_books, page.reader.of(Request).filter(seq__in=seqs).order_by("-seq")),
         change_form=ChangeContractForm(page),
         end_form=EndContractForm(page),
     )
