@@ -57,18 +57,22 @@ def test_an_oversized_body_is_refused_before_it_is_read(books):
         assert ("Choose another with --port" in taken.communicate()[1], taken.returncode) == (True, 1)
 
 
-def test_the_demo_books_three_months_once_and_verifies_without_a_key(database):
+def test_the_demo_books_five_months_once_and_verifies_without_a_key(database):
     for _ in range(2):
         with serving("demo") as server:
             status, report = http(f"{server.url}/v1/verify")
             assert http(f"{server.url}/v1/balances")[0] == 401
-        assert (status, report["valid"], report["adjustments"]["entries_checked"]) == (200, True, 19)
+        assert (status, report["valid"], report["adjustments"]["entries_checked"] > 50) == (200, True, True)
         assert re.search(r"sample data.*Email: +\S+@.*Password: \S{20}", server.printed, re.DOTALL)
     imports = run_json("imports", "list", "--tenant", "demo")["imports"]
-    months = sorted({record["name"][-11:-4] for record in imports[:9]})
-    assert len(months) == 3
-    assert "already closed" in run("close", months[0], "--tenant", "demo").stderr
-    assert run("close", months[1], "--tenant", "demo").exit_code == 0
+    months = sorted({record["name"][-11:-4] for record in imports if record["name"].startswith("sample_")})
+    assert (len(months), len(imports)) == (5, 26)
+    assert "already closed" in run("close", months[2], "--tenant", "demo").stderr
+    assert "left to post" in run("close", months[3], "--tenant", "demo").stderr
+    steps = run_json("month-end", months[3], "--tenant", "demo")["steps"]
+    kinds = {step["title"].partition(":")[0] for step in steps}
+    assert kinds == {"Allocation", "Contract", "Accrual", "True-up", "Drawdown"}
+    assert run("close", months[3], "--tenant", "demo").exit_code == 0
 
 
 @pytest.mark.only_on("sqlite")

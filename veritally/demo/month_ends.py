@@ -1,5 +1,6 @@
-"""The demo's two past months: one closed and sent to the ERP, and one ready to close."""
+"""The demo's past months: those closed and sent to the ERP, and the last, which is ready for its run."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
@@ -8,14 +9,11 @@ from tempfile import TemporaryDirectory
 from django.conf import settings
 
 from adjustments.planning import parse_reclassification
-from adjustments.position_balances import Selection, position_balances
 from adjustments.services import reclassify
 from ledger.metering import metered_in
 from ledger.models import UNALLOCATED
 from veritally.closing.close import close_month
 from veritally.closing.entries import (
-    AccrualKind,
-    DrawdownKind,
     NewEntry,
     SettlementKind,
     TopUpKind,
@@ -23,52 +21,59 @@ from veritally.closing.entries import (
 )
 from veritally.closing.erp_files import export_batch
 from veritally.closing.invoices import NewInvoice, add_invoice
+from veritally.closing.run import post_run
 from veritally.closing.true_up import request_true_up
 from veritally.core.days import first_day, last_day
-from veritally.core.money import cents_text, divide
+from veritally.core.money import cents_text
+from veritally.demo.company import UNMETERED
 from veritally.ingest.files.options import ImportOptions
 from veritally.ingest.files.services import import_files
-from veritally.ingest.overlap.finding import Choice
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor
 
-_PREPAID, _UNMETERED = "openrouter", "github"
+_PREPAID = "openrouter"
+# How far each invoice is above its export. All are within the tolerance, so the run trues them up.
+_INVOICED_MORE_CENTS = {"anthropic": 212, "cursor": 27, "openai": 0}
 
 
-def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: str, ready: str) -> None:
-    def enter(entry: NewEntry, reason: str) -> None:
-        request_entry(tenant, actor, entry=entry, reason=reason)
-
-    two_months = sum(metered_in(tenant, month)[_PREPAID] for month in (closed, ready))
-    credits = cents_text((two_months // 100_000 + 2) * 100_000)
-    enter(NewEntry(TopUpKind.name, _PREPAID, amount=credits, day=str(first_day(closed))), "Credits bought by card")
-    for month in (closed, ready):
-        if position_balances(tenant, Selection(UNALLOCATED, (month,))):
-            asked = parse_reclassification(UNALLOCATED, ["6000"], months=[month])
-            reclassify(tenant, actor, asked=asked, reason="General use, with no single owner")
-        for provider, cents in metered_in(tenant, month).items():
-            if provider != _PREPAID:
-                _invoice(tenant, actor, provider, month, cents)
-        enter(NewEntry(DrawdownKind.name, _PREPAID, month), "The month's usage")
-        enter(NewEntry(AccrualKind.name, _UNMETERED, month, "380.00", account="6100"), "Coding assistant, by last bill")
-        if month == closed:
-            close_month(tenant, actor, month=closed)
-            export_batch(tenant, actor, "quickbooks", closed, None)
-            for provider in sorted(metered_in(tenant, closed).keys() - {_PREPAID}):
-                day = str(last_day(closed) + timedelta(days=12))
-                enter(NewEntry(SettlementKind.name, provider, closed, day=day), "Booked by accounts payable")
-    add_invoice(tenant, actor, invoice=NewInvoice(_UNMETERED, closed, f"SAMPLE-{closed}", "399.00"))
-    request_true_up(tenant, actor, provider=_UNMETERED, month=closed, account="6100", reason="The bill for the accrual")
+def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: Sequence[str], ready: str) -> None:
+    months = [*closed, ready]
+    used_cents = sum(metered_in(tenant, month)[_PREPAID] for month in months)
+    credits = cents_text((used_cents // 100_000 + 2) * 100_000)
+    top_up = NewEntry(TopUpKind.name, _PREPAID, amount=credits, day=str(first_day(months[0])))
+    request_entry(tenant, actor, entry=top_up, reason="Credits bought by card")
+    for agent, targets, reason in (
+        ("eval-harness", ["6100/RESEARCH"], "Model evaluation is research"),
+        ("hack-week", ["6000/ENG=70%", "6000/PLATFORM=30%"], "Shared by the teams that took part"),
+    ):
+        asked = parse_reclassification(UNALLOCATED, targets, months=months, scopes=[{"agent": agent}])
+        reclassify(tenant, actor, asked=asked, reason=reason)
+    for month in months:
+        metered = metered_in(tenant, month)
+        for provider, cents in _INVOICED_MORE_CENTS.items():
+            _invoice(tenant, actor, provider, month, metered[provider] + cents)
+        if month != ready:
+            _close(tenant, actor, month)
     with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:
         late = Path(folder, "late-batch-job.csv")
-        late.write_text(
-            f"id,date,provider,model,agent,cost\nb1,{last_day(closed)},openai,gpt-5,Support assistant,4.20\n"
-        )
-        import_files(tenant, actor, files=[(late.name, late)], options=ImportOptions(overlap=Choice.POST))
+        row = f"b1,{last_day(closed[-1])},anthropic,claude-sonnet-4-5,Sales copilot,1.85"
+        late.write_text(f"id,date,provider,model,agent,cost\n{row}\n")
+        import_files(tenant, actor, files=[(late.name, late)], options=ImportOptions(feed="anthropic"))
 
 
-def _invoice(tenant: Tenant, actor: Actor, provider: str, month: str, metered_cents: int) -> None:
-    number, total = f"SAMPLE-{provider.upper()}-{month}", cents_text(metered_cents + divide(metered_cents, 125))
+def _close(tenant: Tenant, actor: Actor, month: str) -> None:
+    """With what follows a close: the ERP's file, the bills' booking, and the invoice that is always late."""
+    post_run(tenant, actor, month=month)
+    close_month(tenant, actor, month=month)
+    export_batch(tenant, actor, "netsuite", month, None)
+    for provider in _INVOICED_MORE_CENTS:
+        settlement = NewEntry(SettlementKind.name, provider, month, day=str(last_day(month) + timedelta(days=12)))
+        request_entry(tenant, actor, entry=settlement, reason="Booked by accounts payable")
+    _invoice(tenant, actor, UNMETERED, month, 39_900)
+    request_true_up(tenant, actor, provider=UNMETERED, month=month, account="6100/ENG", reason="The accrual's bill")
+
+
+def _invoice(tenant: Tenant, actor: Actor, provider: str, month: str, total_cents: int) -> None:
+    number, total = f"SAMPLE-{provider.upper()}-{month}", cents_text(total_cents)
     document = BytesIO(f"Sample invoice {number}, for {total} {tenant.currency}. It is not real.\n".encode())
     add_invoice(tenant, actor, invoice=NewInvoice(provider, month, number, total), document=(f"{number}.txt", document))
-    request_true_up(tenant, actor, provider=provider, month=month, reason="Usage that the export leaves out")
