@@ -1,7 +1,7 @@
 """Closing a month, and asking to reopen one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,9 @@ from veritally.reports.queries.balances import Balance, trial_balance
 from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
+
+RECORD_PARTS: dict[str, Callable[[Tenant, str], dict[str, Any] | None]] = {}
+"""What the apps above this one add to the record of a month's close, by key."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,7 @@ def close_month(
             }
             if parts := balances_by_coding(Reader.unrestricted(tenant), month):
                 write.result["codings"] = [part.as_json() for part in parts]
+            write.result |= {key: part for key, of in RECORD_PARTS.items() if (part := of(tenant, month))}
             change = {
                 "kind": PeriodChange.Kind.CLOSE.value,
                 "month": month,

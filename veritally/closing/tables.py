@@ -84,6 +84,8 @@ def _close_rows(reader: Reader, period: Filters) -> Iterator[tuple[Any, ...]]:
             for finding in parts:
                 said = f"Waived: {finding.waiver}" if finding.waiver else "Not waived"
                 yield *start, item.title, None, "Done" if item.done else f"{said} ({finding.detail})"
+        if commentary := closed.record.get("commentary"):
+            yield *start, "Commentary", None, f"{commentary['text']} ({commentary['written_by']})"
         for book, head in closed.record["heads"].items():
             yield *start, f"Head of the {book}", None, f"{head['seq']} {head['hash']}"
         for balance in closed.balances:

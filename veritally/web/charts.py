@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 from veritally.core.days import first_day, months_between
@@ -147,3 +148,39 @@ def ranked_bars(items: Iterable[tuple[str, int, str]], limit: int, known: Sequen
         }
         for label, cents, url in ranked
     ]
+
+
+def waterfall(steps: Sequence[tuple[str, int]]) -> dict[str, Any]:
+    """A row for each step: a total, the changes, and the total that they lead to.
+
+    Where the changes would be slivers beside the totals, the scale starts short of zero and the totals are `broken`.
+    """
+    levels = list(accumulate(cents for _, cents in steps[:-1]))
+    low, high = min(levels), max(levels)
+    span = high - low
+    broken = span > 0 and (low > span or high < -span)
+    margin = span // 3 + 1
+    base = 0 if not broken else low - margin if low > 0 else high + margin
+    low, high = min(low, base), max(high, base)
+
+    def x(cents: int) -> float:
+        return 99 * (cents - low) / (high - low or 1)
+
+    rows = []
+    for place, ((label, cents), start, end) in enumerate(
+        zip(steps, [base, *levels[:-1], base], [*levels, levels[-1]], strict=True)
+    ):
+        total = place in (0, len(steps) - 1)
+        rows.append(
+            {
+                "label": label,
+                "cents": cents,
+                "total": total,
+                "colour": "bar" if total else 6 if cents > 0 else 0,
+                "x": f"{x(min(start, end)):.2f}%",
+                "width": f"{max(abs(x(end) - x(start)), 0.6 if cents else 0):.2f}%",
+                "enters": place and f"{x(end if total else start):.2f}%",
+                "leaves": place < len(steps) - 1 and f"{x(end):.2f}%",
+            }
+        )
+    return {"rows": rows, "broken": broken and f"{x(base) + (8 if base > 0 else -8):.2f}%"}
