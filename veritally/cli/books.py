@@ -14,7 +14,8 @@ from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import balances_json, parse_split, total_of, trial_balance
 
 
-def filter_options(function: Command) -> Command:
+def narrowing_options(function: Command) -> Command:
+    """The filter without its dates."""
     function = dimension_options(function)
     function = click.option(
         "--segment",
@@ -23,8 +24,11 @@ def filter_options(function: Command) -> Command:
         callback=lambda _context, _option, pairs: pairs or None,
         help="Only this segment value; KEY=- for spend without one. Repeat it for other segments.",
     )(function)
-    function = click.option("--account", metavar="CODE", help="Only this account, or this coding.")(function)
-    function = click.option("--month", metavar="YYYY-MM")(function)
+    return click.option("--account", metavar="CODE", help="Only this account, or this coding.")(function)
+
+
+def filter_options(function: Command) -> Command:
+    function = click.option("--month", metavar="YYYY-MM")(narrowing_options(function))
     function = click.option("--to", metavar="DAY", help="The last day, included.")(function)
     return click.option("--from", metavar="DAY", help="The first day, as YYYY-MM-DD.")(function)
 

@@ -106,7 +106,12 @@ class UploadedList:
         self.notes: list[Note] = []
         """Which lines were passed over, for the person who uploaded it."""
         self._readers: dict[tuple[Any, ...], Any] = {}
-        self.rows = self._without_totals(list(self._filled_rows(grid)))
+        self.above = [cell[:500] for cells in grid.top(header_line - 1) for cell in cells if cell.strip()]
+        """The text above the header, which may name a year or a unit."""
+        self.point_by_default = grid.point_by_default
+        self.all_rows = list(self._filled_rows(grid))
+        """With the totals and notes, for a reader that checks them itself."""
+        self.rows = self._without_totals(self.all_rows)
 
     def title(self, *titles: str) -> str | None:
         """How the file spells the first of these columns that it has."""
@@ -123,6 +128,10 @@ class UploadedList:
     @cached_property
     def month_columns(self) -> dict[str, str]:
         """The title of each column that stands for a month, by that month."""
+        return self.columns_by_month()
+
+    def columns_by_month(self, with_year: Callable[[int], str] | None = None) -> dict[str, str]:
+        """`with_year` gives the month that a title without a year stands for, from its number."""
         orders = set(filter(None, map(dates.only_order, self.header)))
 
         def settle() -> str:
@@ -133,11 +142,15 @@ class UploadedList:
         found: dict[str, str] = {}
         for title in filter(_is_of_a_month, self.header):
             try:
-                if not any(map(str.isdigit, title)):
+                if any(map(str.isdigit, title)):
+                    month = _bare_month(title) or month_of(dates.parse_moment(title, None, settle))
+                elif with_year and (named := month_named(title)):
+                    month = with_year(named[1])
+                else:
                     raise ValueError("has no year. Write it like Jun 2026")
-                month = _bare_month(title) or month_of(dates.parse_moment(title, None, settle))
-                if found.setdefault(month, title) != title:
+                if month in found:
                     raise ValueError(f"is the same month as {quoted(found[month])}")
+                found[month] = title
             except ValueError as error:
                 raise CellError(title, f"its title {error}").refusal(self.header_line) from None
         return found

@@ -17,7 +17,7 @@ from veritally.web.pages import PageContext
 
 
 def _budgets(budgets: Iterable[Budget]) -> dict[str, str]:
-    return {f"Budget for {budget.subject}": facts.amount(budget.cents) for budget in budgets}
+    return {f"Spending limit for {budget.subject}": facts.amount(budget.cents) for budget in budgets}
 
 
 class RulingForm(PageForm):
@@ -53,7 +53,7 @@ class _OneBudgetForm(PageForm):
 
     def matters(self, label: str) -> bool:
         chosen = Budget(*policy.budget_subject(self.reader.whole_books, self.typed["scope"], self.typed["name"]), 0)
-        return same_name(label, f"Budget for {chosen.subject}")
+        return same_name(label, f"Spending limit for {chosen.subject}")
 
 
 class BudgetForm(_OneBudgetForm):

@@ -107,7 +107,7 @@ def answer_page(page: PageContext, seq: int) -> HttpResponse:
 
 @tenant_page(post=Permission.MANAGE)
 def policy_page(page: PageContext) -> HttpResponse:
-    unknown = "Choose a budget or the settings to change."
+    unknown = "Choose a spending limit or the settings to change."
     if done := submit(page, BudgetForm, RemoveBudgetForm, LimitsForm, unknown=unknown):
         return done
     return _policy(page, current_version(page.tenant), editing=page.actor.can(Permission.MANAGE))
