@@ -19,6 +19,7 @@ from veritally.analysis.forecast_due import Due, accruals_due, allocations_due, 
 from veritally.analysis.forecast_history import DAY, LOOK_BACK, SILENT_AFTER, coverage
 from veritally.analysis.forecast_result import Day, Forecast, ForecastLine, Outlook
 from veritally.analysis.forecast_usage import LEAST_DAYS, PARTS, Pace, days_from, pace_of
+from veritally.analysis.sums import Sums
 from veritally.chains import engine
 from veritally.core.days import first_day, last_day, month_of
 from veritally.core.money import apportion, divide, smallest_cents
@@ -212,5 +213,5 @@ def _entries(reader: Reader, filters: Filters, since: date) -> "pd.DataFrame":
     import pandas as pd
 
     entries = filters.entries(reader).filter(ts__gte=since, usage_day__gte=since)
-    rows = entries.values_list("provider", "source", "account", "usage_day").annotate(Sum("amount_cents"))
-    return pd.DataFrame(list(rows), columns=["provider", "source", "coding", "day", "cents"]).astype({"cents": "int64"})
+    rows = Sums(reader).of(entries, ("provider", "source", "account", "usage_day"), Sum("amount_cents"))
+    return pd.DataFrame(rows, columns=["provider", "source", "coding", "day", "cents"]).astype({"cents": "int64"})

@@ -55,7 +55,7 @@ class Pace:
 
 
 def _spread(history: Sequence[int]) -> tuple[Fraction, Fraction]:
-    """A day's variance about its weekday's mean, and the square of a shift between fortnights that it cannot explain."""
+    """A day's variance about its weekday's mean, and the squared shift between fortnights that it cannot explain."""
     groups = [history[start::7] for start in range(7)] if len(history) >= 14 else [history]
     squares = sum(sum(cents**2 for cents in group) - Fraction(sum(group) ** 2, len(group)) for group in groups)
     noise = Fraction(squares, len(history) - len(groups))

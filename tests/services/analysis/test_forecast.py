@@ -56,7 +56,8 @@ def test_lagging_feeds_part_days_and_lumps_leave_the_weekday_mean_alone(books):
 
 
 def test_a_total_for_a_month_or_part_of_one_is_no_spike(books):
-    header = "BillingCurrency,BilledCost,EffectiveCost,ChargePeriodStart,ChargePeriodEnd,ProviderName,ServiceName,ServiceCategory\n"
+    header = "BillingCurrency,BilledCost,EffectiveCost,ChargePeriodStart,ChargePeriodEnd,"
+    header += "ProviderName,ServiceName,ServiceCategory\n"
     row = "USD,{0},{0},2026-{1}T00:00:00Z,2026-{2}T00:00:00Z,AWS,Amazon Bedrock,AI and Machine Learning\n"
     books.load(header + row.format(3100, "05-01", "06-01"))
     assert ahead(books).month.forecast == 310000
