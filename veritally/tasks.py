@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.conf import settings
 
 from ledger import posting
+from veritally.alerts import deliveries
 from veritally.anchors.network import Network
 from veritally.anchors.services import anchor
 from veritally.audit.rounds import keep_checking
@@ -71,3 +72,13 @@ def start_pulls() -> None:
 @app.task
 def run_pull(pull_id: str) -> None:
     pulls.run_if_due(int(pull_id))
+
+
+@app.task
+def check_alerts() -> None:
+    _for_each_tenant("Checking alerts for", deliveries.queue_alerts)
+
+
+@app.task
+def send_alerts() -> None:
+    _for_each_tenant("Sending alerts for", deliveries.send_due)
