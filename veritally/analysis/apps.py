@@ -2,12 +2,13 @@
 
 from django.apps import AppConfig
 
+from veritally.closing.apps import RECORD_PARTS
+
 
 class AnalysisConfig(AppConfig):
     name = "veritally.analysis"
 
     def ready(self) -> None:
-        from veritally.analysis.commentary import for_close_record
-        from veritally.closing.close import RECORD_PARTS
+        from veritally.analysis.models import Commentary
 
-        RECORD_PARTS["commentary"] = for_close_record
+        RECORD_PARTS["commentary"] = Commentary.for_close_record

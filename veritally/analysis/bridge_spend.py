@@ -127,7 +127,7 @@ def _take_measured(models: "DataFrame", measured: dict[str, tuple[int, str]]) ->
     for line, rows in models[models["line"].isin(list(measured))].groupby("line"):
         (tokens, feed), billed = measured[str(line)], rows["all_bare"].sum()
         if billed > 0 and not rows["all_tokens"].any():
-            for place, cents in rows["bare"].items():
+            for place, cents in zip(rows.index, rows["bare"], strict=True):
                 if cents > 0:
                     models.loc[place, ["tokens", "cents", "bare"]] = divide(tokens * cents, billed), cents, 0
                     feeds.add(feed)

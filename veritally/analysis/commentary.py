@@ -130,8 +130,3 @@ def keep_commentary(tenant: Tenant, actor: Actor, *, month: str, text: str) -> C
             row = {"month": month, "text": text, "figures": json.dumps(figures)}
             seq = write.add(Commentary, [row | {"made_by": actor.label, "made_at": write.now}])
     return reader.of(Commentary).get(seq=seq)
-
-
-def for_close_record(tenant: Tenant, month: str) -> dict[str, Any] | None:
-    record = latest(Reader.unrestricted(tenant), month)
-    return record.as_json() if record else None

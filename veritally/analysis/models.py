@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models
 
 from veritally.chains.models import Record
+from veritally.tenants.models import Tenant
 
 
 class Commentary(Record):
@@ -22,6 +23,11 @@ class Commentary(Record):
 
     class Meta(Record.Meta):
         verbose_name_plural = "commentaries"
+
+    @classmethod
+    def for_close_record(cls, tenant: Tenant, month: str) -> dict[str, Any] | None:
+        latest = cls.of(tenant).filter(month=month).order_by("seq").last()
+        return latest.as_json() if latest else None
 
     def as_json(self) -> dict[str, Any]:
         written = {"written_by": self.made_by, "written_at": self.made_at, "decision": self.decision}

@@ -34,6 +34,7 @@ class Sums:
             return []
         # The query is the key, so whatever narrows it, a reader's limit included, gets sums of its own.
         key = "sums:" + fingerprint(self._reader.tenant.chain_id, repr(query))
+        sums: dict[tuple[Any, ...], tuple[int, ...]]
         decision, summed_to, sums = cache.get(key) or (self._decision, 0, {})
         if not self._follows(decision):
             summed_to, sums = 0, {}

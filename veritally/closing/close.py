@@ -1,7 +1,7 @@
 """Closing a month, and asking to reopen one."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from ledger.posting import posting_in
 from veritally.audit.status import State, Status, verify_now
 from veritally.audit.verification import verify
 from veritally.chains.writer import head_hash, head_seq, tenant_lock
+from veritally.closing.apps import RECORD_PARTS
 from veritally.closing.checklist import checklist
 from veritally.closing.findings import CHAINS, Item, details_of, reasons_of, with_waivers
 from veritally.closing.reopening import ReopeningKind
@@ -31,9 +32,6 @@ from veritally.reports.queries.balances import Balance, trial_balance
 from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
-
-RECORD_PARTS: dict[str, Callable[[Tenant, str], dict[str, Any] | None]] = {}
-"""What the apps above this one add to the record of a month's close, by key."""
 
 
 @dataclass(frozen=True)
