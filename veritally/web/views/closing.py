@@ -10,6 +10,7 @@ from adjustments.requests import pending
 from ledger.accounts import Chart
 from ledger.models import PeriodChange
 from ledger.periods import Periods
+from veritally.analysis.commentary import month_bridge
 from veritally.closing.close import Closed, out_of_turn, record_of
 from veritally.closing.findings import Finding
 from veritally.closing.reopening import ReopeningKind
@@ -19,9 +20,11 @@ from veritally.reports.filters import Filters
 from veritally.reports.queries.balances import total_of, trial_balance
 from veritally.tenants.roles import Permission
 from veritally.web.drilling import linked_balances
+from veritally.web.explaining import commentary_part
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.base import submit
 from veritally.web.forms.closing import CloseForm, CloseGridForm, CloseListForm, ReopenForm, RunDecisionForm, RunForm
+from veritally.web.forms.commentary import CommentaryForm
 from veritally.web.forms.erp import MonthBatchForm
 from veritally.web.forms.importing import FilesForm
 from veritally.web.journals import run_journal
@@ -73,7 +76,16 @@ def _sequence(page: PageContext, month_end: MonthEnd) -> dict[str, Any]:
 @tenant_page(post=Permission.PREPARE)
 def close_page(page: PageContext) -> HttpResponse:
     month = month_in_view(page)
-    offered = (CloseGridForm, CloseListForm, RunForm, RunDecisionForm, MonthBatchForm, ReopenForm, CloseForm)
+    offered = (
+        CommentaryForm,
+        CloseGridForm,
+        CloseListForm,
+        RunForm,
+        RunDecisionForm,
+        MonthBatchForm,
+        ReopenForm,
+        CloseForm,
+    )
     if done := submit(page, *offered, month=month):
         return done
     periods, changes = (
@@ -108,6 +120,8 @@ def close_page(page: PageContext) -> HttpResponse:
         history=[(change, change.record and Closed(change)) for change in changes if change != closing],
         close_form=form,
         reopen_form=ReopenForm(page),
+        commentary=commentary_part(page, month_bridge(page.reader, month)),
+        explain_url=page.url("explain", filters=whole(month)),
         review=review_context(page, month),
         **_sequence(page, MonthEnd(page.reader.whole_books, month, items, run)),
         **month_context(page, month),
