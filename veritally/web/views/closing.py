@@ -98,6 +98,7 @@ def close_page(page: PageContext) -> HttpResponse:
     items = record.items if record else [] if closing else form.items
     balances = record.balances if record else trial_balance(page.reader, whole(month))
     fixes = (_fix(page, month, item.name, each) for item in items if item.state == "open" for each in item.findings)
+    segments = Chart(page.tenant).segments
     return page.render(
         "pages/close.html",
         "close",
@@ -114,6 +115,8 @@ def close_page(page: PageContext) -> HttpResponse:
         first_fix=next(fixes, None),
         balances=linked_balances(page, whole(month), (b for b in balances if b.opening or b.debit or b.credit)),
         total=total_of(balances),
+        segments=segments,
+        by_segment_url=segments and page.url("trial-balance", filters=whole(month), by=segments[0].key),
         journal_url=page.url("journal", filters=whole(month)),
         workbook_url=page.url("workbook", filters=whole(month)),
         erp_url=page.url("erp", filters=whole(month)),
