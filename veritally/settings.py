@@ -116,6 +116,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "veritally.tenants",
     "veritally.chains",
+    "veritally.blocks",
     "veritally.decisions",
     "veritally.policies",
     "veritally.pricing",
