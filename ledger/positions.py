@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db import connection
-
 from ledger.models import Position
 from veritally.chains import engine
 from veritally.core.batches import batched
@@ -90,13 +88,8 @@ class OpenPositions:
         for new in batched((p for p in positions if p.id is None), 10_000):
             rows = [(p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted) for p in new]
             self._write.append(Position, rows)
-        if changed := [(p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed]:
-            with connection.cursor() as cursor:
-                cursor.executemany(
-                    f"UPDATE {Position._meta.db_table} SET exact_nanos = %s, posted_cents = %s, last_posted = %s "
-                    "WHERE id = %s",
-                    changed,
-                )
+        changed = [(p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed]
+        engine.update_running(Position, changed)
         self._by_dimensions.clear()
         self._by_seq.clear()
 

@@ -16,7 +16,8 @@ from veritally.tenants.models import Tenant
 _UNLIKE_ITS_ENTRY = f"""
     SELECT CAST(day AS text), MIN(first), MAX(last), SUM(uses), MAX(entry) FROM (
         SELECT position, day, MIN(seq) AS first, MAX(seq) AS last, COUNT(*) AS uses, 0 AS entry, SUM(nanos) AS nanos
-            FROM {Usage._meta.db_table} WHERE tenant_id = %(tenant)s AND seq BETWEEN %(first)s AND %(last)s
+            FROM {Usage.read_from()} WHERE tenant_id = %(tenant)s AND seq BETWEEN %(first)s AND %(last)s
+                AND last_seq >= %(first)s AND first_seq <= %(last)s
             GROUP BY position, day
         UNION ALL SELECT position, usage_day, NULL, NULL, 0, seq, -amount_cents * {NANOS_PER_CENT}
             FROM {Entry._meta.db_table} WHERE tenant_id = %(tenant)s AND decision = %(decision)s

@@ -9,12 +9,12 @@ from ledger.models import CLEARING, DailyBalance, Entry, Position
 from veritally.audit.origins import origin_of
 from veritally.audit.report import Problem
 from veritally.core.text import printable
-from veritally.ingest.models import Usage
+from veritally.ingest.models import AllUsage
 from veritally.tenants.models import Tenant
 
 _ENTRIES, _ADJUSTMENTS, _BALANCES, _POSITIONS, _USAGE = (
     f"{model._meta.db_table} WHERE tenant_id = %(tenant)s"
-    for model in (Entry, Adjustment, DailyBalance, Position, Usage)
+    for model in (Entry, Adjustment, DailyBalance, Position, AllUsage)
 )
 # Stored totals are compared, never added to anything, so an edited one cannot overflow a sum.
 _WRONG_BALANCE = f"""

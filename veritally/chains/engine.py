@@ -5,17 +5,21 @@ and a NanosField is a decimal string.
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, compress, count
 from operator import not_
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import orjson
 from django.conf import settings
 from django.db import DatabaseError, OperationalError, connection, models, transaction
+from filelock import FileLock, Timeout
 
-from veritally.chains.models import NanosField
+from veritally.chains.models import Guarded, Heads, NanosField
 from veritally.core.batches import batched
 from veritally.core.errors import Unavailable
 from veritally.tenants.models import Tenant, TenantOwned
@@ -23,6 +27,16 @@ from veritally.tenants.models import Tenant, TenantOwned
 Row = tuple[Any, ...]
 
 _MIGRATION_LOCK = 0x7665726974616C6C
+_WINDOW, _MAX_SEQ = 20_000, 10**9
+
+
+class Rehearsal(Protocol):
+    def table_for(self, model: type[models.Model]) -> str: ...
+
+    def copy_to_change(self, model: type[Guarded], ids: Sequence[int]) -> None: ...
+
+
+REHEARSAL = ContextVar[Rehearsal | None]("rehearsal", default=None)
 
 
 def is_sqlite() -> bool:
@@ -30,26 +44,42 @@ def is_sqlite() -> bool:
 
 
 def insert_rows(model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    if not rows:
-        return
-    target = f"{model._meta.db_table} (tenant_id, {', '.join(map(connection.ops.quote_name, columns))})"
-    tenant_id = int(tenant.pk)
+    if rows:
+        values = dict(zip(columns, zip(*rows, strict=True), strict=True))
+        insert_columns(model, values | {"tenant_id": (int(tenant.pk),) * len(rows)})
+
+
+def insert_columns(model: type[models.Model], columns: dict[str, Sequence[Any]]) -> None:
+    rehearsal = REHEARSAL.get()
+    table = rehearsal.table_for(model) if rehearsal else model._meta.db_table
+    target = f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if is_sqlite():
-            _insert_into_sqlite(target, [(tenant_id,) * len(rows), *zip(*rows, strict=True)])
+            _insert_into_sqlite(target, list(columns.values()))
         else:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row((tenant_id, *row))
+                for row in zip(*columns.values(), strict=True):
+                    copy.write_row(row)
 
 
-def _insert_into_sqlite(target: str, columns: list[Row]) -> None:
+def update_running(model: type[Guarded], rows: Sequence[Row]) -> None:
+    """Each row has the model's running totals, and then its id."""
+    if not rows:
+        return
+    if rehearsal := REHEARSAL.get():
+        rehearsal.copy_to_change(model, [row[-1] for row in rows])
+    changes = ", ".join(f"{column} = %s" for column in model.running)
+    with connection.cursor() as cursor:
+        cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
+
+
+def _insert_into_sqlite(target: str, columns: list[Sequence[Any]]) -> None:
     """Binding a value costs more than storing it, so a column that is the same in every row is bound once.
 
     OR FAIL spares SQLite a journal of each statement. The error rolls the whole transaction back anyway.
     """
     same = [column.count(column[0]) == len(column) for column in columns]
-    same[1] = False  # VALUES needs a column, even for a single row.
+    same[0] = False  # VALUES needs a column, even for a single row.
     shared, varying = [c[0] for c in compress(columns, same)], list(compress(columns, map(not_, same)))
     numbers, values = count(1), list(chain.from_iterable(zip(*varying, strict=True)))
     selected = ", ".join("?" if is_same else f"column{next(numbers)}" for is_same in same)
@@ -75,14 +105,29 @@ def _select_list(model: type[models.Model], columns: Sequence[str]) -> str:
 
 
 def pages(
-    model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], after: int = 0, size: int = 2000
+    model: type[Guarded], tenant: Tenant, columns: Sequence[str], after: int = 0, size: int = 2000
 ) -> Iterator[list[Row]]:
     """A tenant's rows in `seq` order, in flat memory. From the start, that includes any numbered below 1."""
-    sql = f"SELECT {_select_list(model, columns)} FROM {model._meta.db_table} t WHERE t.tenant_id = %s"
-    with connection.chunked_cursor() as cursor:
-        cursor.execute(f"{sql}{f' AND t.seq > {int(after)}' if after else ''} ORDER BY t.seq", [tenant.pk])
-        while page := cursor.fetchmany(size):
-            yield page
+    sql = f"SELECT {_select_list(model, columns)} FROM {model.read_from()} t WHERE t.tenant_id = %s"
+    for window in _windows(model, tenant, int(after)):
+        with connection.chunked_cursor() as cursor:
+            cursor.execute(f"{sql}{window} ORDER BY t.seq", [tenant.pk])
+            while page := cursor.fetchmany(size):
+                yield page
+
+
+def _windows(model: type[Guarded], tenant: Tenant, after: int) -> Iterator[str]:
+    """A view of blocks has no index in `seq` order, so it is sorted a part at a time. The last part has no end."""
+    if model.read_from() == model._meta.db_table:
+        yield f" AND t.seq > {after}" if after else ""
+        return
+    heads = Heads.of(tenant).values_list("books", flat=True).first() or {}
+    head = heads.get(getattr(model, "book", ""), {}).get("seq")
+    lower = f" AND t.last_seq > {after} AND t.seq > {after}" if after else ""
+    for last in range(after + _WINDOW, min(head, _MAX_SEQ) if isinstance(head, int) else 0, _WINDOW):
+        yield f"{lower} AND t.first_seq <= {last} AND t.seq <= {last}"
+        lower = f" AND t.last_seq > {last} AND t.seq > {last}"
+    yield lower
 
 
 def rows_by_key(
@@ -149,11 +194,48 @@ def spare_memory() -> None:
 
 def lock_row(tenant: Tenant) -> None:
     """Wait for the tenant's lock. On SQLite the open transaction already holds the only write lock."""
-    if not is_sqlite():
+    if not (is_sqlite() or REHEARSAL.get()):
         _execute(
             f"SET LOCAL lock_timeout = '{settings.LOCK_WAIT_SECONDS:d}s'; "
             f"SELECT 1 FROM {Tenant._meta.db_table} WHERE id = {tenant.pk:d} FOR NO KEY UPDATE"
         )
+
+
+def give_way(seconds: float = 0.11) -> None:
+    """Between the transactions of long work. SQLite has no queue: a waiting writer tries again ten times a second."""
+    if is_sqlite() and not connection.in_atomic_block:
+        time.sleep(seconds)
+
+
+def commit_lazily() -> None:
+    """For a connection whose rows count only after a later, durable commit, which puts them on disk too."""
+    _execute("PRAGMA synchronous = NORMAL" if is_sqlite() else "SET synchronous_commit = off")
+
+
+@contextmanager
+def claim(number: int) -> Iterator[bool]:
+    """Whether nobody else holds this number. The claim ends with the block, or with its process."""
+    if is_sqlite():
+        path = Path(f"{connection.settings_dict['NAME']}-claim-{number}")
+        try:
+            lock = FileLock(path, mode=0o600, blocking=False).acquire().lock
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+            path.unlink(missing_ok=True)
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(%s)", [number])
+        claimed = cursor.fetchone()[0]
+    try:
+        yield claimed
+    finally:
+        if claimed and connection.is_usable():
+            _execute(f"SELECT pg_advisory_unlock({number:d})")
 
 
 @contextmanager

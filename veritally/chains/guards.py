@@ -6,12 +6,13 @@ without a word whenever a migration rebuilds it.
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from django.apps import apps
 from django.db import connection, transaction
 
 from veritally.chains.engine import is_sqlite
-from veritally.chains.models import Guarded, guarded_models
+from veritally.chains.models import Guarded, Sealed, guarded_models, sql_views
 from veritally.tenants.models import Tenant, TenantOwned
 
 _PREFIX = "veritally_guard_"
@@ -38,6 +39,18 @@ _FUNCTION_BODIES = {
 }
 
 
+def _sealed_models() -> list[type[Sealed]]:
+    return [model for model in apps.get_models() if issubclass(model, Sealed)]
+
+
+def _function_bodies() -> dict[str, str]:
+    return _FUNCTION_BODIES | {
+        f"{_FUNCTION}_{model._meta.db_table}": f"BEGIN IF {model.is_published} THEN {_RAISE.format(_MESSAGE)} END IF; "
+        "RETURN COALESCE(NEW, OLD); END"
+        for model in _sealed_models()
+    }
+
+
 def _fixed_columns(model: type[Guarded]) -> list[str]:
     return [str(field.column) for field in model._meta.fields if field.name not in model.running]
 
@@ -57,6 +70,10 @@ def _sqlite_triggers(model: type[Guarded]) -> Iterator[tuple[str, str]]:
         "insert": f"INSERT ON {table} WHEN EXISTS (SELECT 1 FROM {table} WHERE id = NEW.id) OR "
         f"EXISTS (SELECT 1 FROM {table} WHERE tenant_id = NEW.tenant_id AND seq = NEW.seq)",
     }
+    return _refusing(table, events)
+
+
+def _refusing(table: str, events: dict[str, str]) -> Iterator[tuple[str, str]]:
     for kind, event in events.items():
         name = f"{_PREFIX}{table}_{kind}"
         yield name, f"CREATE TRIGGER {name} BEFORE {event} BEGIN SELECT RAISE({_ending(event)}, '{_MESSAGE}'); END"
@@ -70,6 +87,23 @@ def _postgresql_triggers(model: type[Guarded]) -> Iterator[tuple[str, str]]:
         f"CREATE TRIGGER {_PREFIX}{table} BEFORE DELETE OR UPDATE{columns} OR TRUNCATE ON {table} "
         f"FOR EACH STATEMENT EXECUTE FUNCTION {_FUNCTION}()",
     )
+
+
+def _sealing_triggers(model: type[Sealed]) -> Iterator[tuple[str, str]]:
+    table = model._meta.db_table
+    if is_sqlite():
+        events = {
+            "update": f"UPDATE ON {table} WHEN {model.is_published} OR OLD.id IS NOT NEW.id",
+            "delete": f"DELETE ON {table} WHEN {model.is_published}",
+            "insert": f"INSERT ON {table} WHEN EXISTS (SELECT 1 FROM {table} WHERE id = NEW.id)",
+        }
+        yield from _refusing(table, events)
+        return
+    for name, event, each, function in (
+        (f"{_PREFIX}{table}", "DELETE OR UPDATE", "ROW", f"{_FUNCTION}_{table}"),
+        (f"{_PREFIX}{table}_truncate", "TRUNCATE", "STATEMENT", _FUNCTION),
+    ):
+        yield name, f"CREATE TRIGGER {name} BEFORE {event} ON {table} FOR EACH {each} EXECUTE FUNCTION {function}()"
 
 
 def _period_triggers(model: type[TenantOwned]) -> Iterator[tuple[str, str]]:
@@ -94,9 +128,10 @@ def _expected() -> dict[str, tuple[str, str]]:
     """Each trigger's table and definition, by name."""
     triggers = _sqlite_triggers if is_sqlite() else _postgresql_triggers
     dated = [model for model in apps.get_models() if issubclass(model, TenantOwned) and model.posting_date]
-    return {name: (model._meta.db_table, sql) for model in guarded_models() for name, sql in triggers(model)} | {
-        name: (model._meta.db_table, sql) for model in dated for name, sql in _period_triggers(model)
-    }
+    kinds: list[tuple[Any, Any]] = [
+        (guarded_models(), triggers), (_sealed_models(), _sealing_triggers), (dated, _period_triggers)
+    ]  # fmt: skip
+    return {name: (model._meta.db_table, sql) for some, of in kinds for model in some for name, sql in of(model)}
 
 
 def _installed() -> dict[str, tuple[str, str]]:
@@ -109,7 +144,7 @@ def _installed() -> dict[str, tuple[str, str]]:
                 "SELECT tgname, tgrelid::regclass::text, CASE WHEN tgenabled IN ('O', 'A') "
                 "AND prosrc = (%s::json ->> proname::text) THEN pg_get_triggerdef(t.oid, true) ELSE '' END "
                 "FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid WHERE pg_table_is_visible(tgrelid)",
-                [json.dumps(_FUNCTION_BODIES)],
+                [json.dumps(_function_bodies())],
             )
         return {name: (table, sql) for name, table, sql in cursor.fetchall() if name.startswith(_PREFIX)}
 
@@ -131,9 +166,10 @@ def guards_mark() -> str:
             # A table that is rewritten, as by ALTER COLUMN … USING, fires no trigger but gets a new file.
             cursor.execute(
                 "SELECT md5(string_agg(concat_ws(' ', t.oid, t.xmin, p.oid, p.xmin, c.relfilenode), ',' "
-                "ORDER BY t.oid)) FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid "
+                "ORDER BY t.oid) || (SELECT coalesce(string_agg(xmin::text, ',' ORDER BY oid), '') FROM pg_rewrite "
+                "WHERE ev_class::regclass::text = ANY(%s))) FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid "
                 "JOIN pg_class c ON c.oid = tgrelid WHERE starts_with(tgname, %s) AND pg_table_is_visible(tgrelid)",
-                [_PREFIX],
+                [[view._meta.db_table for view in sql_views()], _PREFIX],
             )
         return str(cursor.fetchone()[0])
 
@@ -149,7 +185,7 @@ def install_guards() -> None:
         return
     with transaction.atomic(), connection.cursor() as cursor:
         remove_guards()
-        for name, body in () if is_sqlite() else _FUNCTION_BODIES.items():
+        for name, body in () if is_sqlite() else _function_bodies().items():
             # With the path fixed, a temporary table cannot stand in for one that the guard reads.
             cursor.execute("SELECT quote_ident(current_schema())")
             cursor.execute(

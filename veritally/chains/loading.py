@@ -8,6 +8,7 @@ from django.core.management.color import no_style
 from django.db import connection, models, transaction
 
 from veritally.chains.engine import is_sqlite
+from veritally.chains.sql_views import drop_views
 
 
 @contextmanager
@@ -18,6 +19,7 @@ def rebuilding() -> Iterator[None]:
 
 
 def drop_tables(tables: Iterable[str]) -> None:
+    drop_views()
     with connection.cursor() as cursor:
         for table in tables:
             cursor.execute(

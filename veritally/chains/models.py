@@ -1,6 +1,7 @@
 """The bases of every append-only table, and each tenant's heads."""
 
 import hashlib
+from collections.abc import Callable
 from typing import ClassVar
 
 from django.apps import apps
@@ -32,6 +33,16 @@ class Guarded(TenantOwned):
     def __str__(self) -> str:
         return f"{self._meta.verbose_name} {self.seq}".capitalize()
 
+    @classmethod
+    def read_from(cls) -> str:
+        """The table, or the view, that has all of its rows."""
+        return cls._meta.db_table
+
+    @classmethod
+    def numbered(cls, first: int, last: int) -> models.Q:
+        """The rows from one seq to another, in a form that the database finds quickly."""
+        return models.Q(seq__range=(first, last))
+
 
 class AppendOnly(Guarded):
     """A book: guarded rows that are numbered densely, and go into the evidence."""
@@ -57,6 +68,28 @@ class Record(AppendOnly):
 
     class Meta(AppendOnly.Meta):
         abstract = True
+
+
+class Sealed(models.Model):
+    """Rows that are stored ahead of their decision row. Once published, the database refuses to change them."""
+
+    is_published: ClassVar[str]
+    """SQL, about the row `OLD`."""
+
+    class Meta:
+        abstract = True
+
+
+class SqlView(models.Model):
+    """An unmanaged model, whose view is made around `migrate`. To change one, add a migration, even an empty one."""
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def definition(cls, table: Callable[[type[models.Model]], str]) -> str:
+        """Its SELECT, with each table named by `table`."""
+        raise NotImplementedError
 
 
 class Document(TenantOwned):
@@ -86,12 +119,16 @@ class Heads(TenantOwned):
 
 
 def guarded_models() -> list[type[Guarded]]:
-    return [model for model in apps.get_models() if issubclass(model, Guarded)]
+    return [model for model in apps.get_models() if issubclass(model, Guarded) and model._meta.managed]
+
+
+def sql_views() -> list[type[SqlView]]:
+    return [model for model in apps.get_models() if issubclass(model, SqlView)]
 
 
 def append_only_models() -> list[type[AppendOnly]]:
-    return [model for model in apps.get_models() if issubclass(model, AppendOnly)]
+    return [model for model in guarded_models() if issubclass(model, AppendOnly)]
 
 
 def record_models() -> list[type[Record]]:
-    return [model for model in apps.get_models() if issubclass(model, Record)]
+    return [model for model in guarded_models() if issubclass(model, Record)]

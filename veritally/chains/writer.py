@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -40,7 +40,7 @@ def head_hash(books: Books, book: str, genesis: str = GENESIS) -> str:
 @dataclass
 class _Run:
     first: int
-    digest: RecordDigest = field(default_factory=RecordDigest)
+    digest: RecordDigest
 
 
 class Writer:
@@ -50,6 +50,8 @@ class Writer:
         self.tenant = tenant
         self.books = read_heads(tenant)
         self.decision = head_seq(self.books, DECISIONS) + 1
+        self.digests: dict[str, RecordDigest] = {}
+        """By book, any that is to be worked out in another way than here and now."""
         self._runs: dict[str, _Run] = {}
 
     def next_seq(self, model: type[Record]) -> int:
@@ -66,9 +68,19 @@ class Writer:
         if (rows[0][0], rows[-1][0]) != (first, first + len(rows) - 1):
             raise RuntimeError(f"{model.book}: rows must be numbered densely from {first}")
         engine.insert_rows(model, self.tenant, model.committed + model.running, rows)
-        run = self._runs.setdefault(model.book, _Run(first))
-        run.digest.update([row[:width] for row in rows] if model.running else rows)
+        self._digest(model, first).update([row[:width] for row in rows] if model.running else rows)
         self.books[model.book] = {"seq": rows[-1][0]} | ({"hash": rows[-1][width - 1]} if model.chained else {})
+
+    def count_in(self, model: type[Record], count: int) -> RecordDigest:
+        """Number the next rows, which are stored already. The caller gives them to the digest."""
+        first = self.next_seq(model)
+        self.books[model.book] = {"seq": first + count - 1}
+        return self._digest(model, first)
+
+    def _digest(self, model: type[Record], first: int) -> RecordDigest:
+        if model.book not in self._runs:
+            self._runs[model.book] = _Run(first, self.digests.get(model.book) or RecordDigest())
+        return self._runs[model.book].digest
 
     def add(self, model: type[Record], records: Sequence[dict[str, Any]]) -> int:
         """Append records given by column name, and return the first one's seq."""

@@ -31,6 +31,15 @@ def _string(text: str | None) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+@lru_cache(maxsize=4096)
+def _whose(source: str, model: str | None, agent: str | None, principal: str | None, policy: str | None) -> str:
+    return (
+        f'"source":{_string(source)},"model":{_string(model)},"agent":{_string(agent)},'
+        f'"principal":{_string(principal)},"policy":{_string(policy)}'
+    )
+
+
+@lru_cache(maxsize=8192, typed=True)
 def _amount_and_lines(cents: int, debit_gl: str, credit_gl: str) -> str:
     amount = cents_as_js(cents)
     return (
@@ -53,8 +62,7 @@ def entry_body(
 ) -> str:
     """A ledger entry's body as `JSON.stringify` writes it."""
     return (
-        f'{{"seq":{seq},"ts":{_string(ts)},"source":{_string(source)},"model":{_string(model)},'
-        f'"agent":{_string(agent)},"principal":{_string(principal)},"policy":{_string(policy)},'
+        f'{{"seq":{seq},"ts":{_string(ts)},{_whose(source, model, agent, principal, policy)},'
         f"{_amount_and_lines(amount_cents, gl, CLEARING_GL)},"
         f'"attributed":{"true" if attributed else "false"}}}'
     )
@@ -96,9 +104,13 @@ class RecordDigest:
 
     def update(self, rows: Sequence[Sequence[Any]]) -> None:
         if rows:
-            self._sha.update(self._separator)
-            self._sha.update(memoryview(orjson.dumps(rows))[1:-1])
-            self._separator = b","
+            self.update_written(orjson.dumps(rows))
+
+    def update_written(self, rows: bytes) -> None:
+        """One or more rows, as a JSON array."""
+        self._sha.update(self._separator)
+        self._sha.update(memoryview(rows)[1:-1])
+        self._separator = b","
 
     def hexdigest(self) -> str:
         closed = self._sha.copy()

@@ -3,14 +3,15 @@
 import json
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from veritally.chains.models import NanosField, Record
-from veritally.tenants.models import TenantOwned, User
+from veritally.blocks.models import Table, by_identity_key, whole_and_in_blocks
+from veritally.chains.models import NanosField, Record, SqlView
+from veritally.tenants.models import Tenant, TenantOwned, User
 
 
 class UsageRow(Record):
@@ -50,6 +51,24 @@ class UsageRow(Record):
     def facts(self) -> dict[str, Any]:
         return dict(json.loads(self.detail or "{}"))
 
+    @classmethod
+    def of(cls, tenant: Tenant) -> models.QuerySet[Any]:
+        """Every row of the book, those in blocks included."""
+        return _VIEWS[cls.book].all_tenants.filter(tenant=tenant)
+
+    @classmethod
+    def stored_whole(cls, tenant: Tenant) -> models.QuerySet[Any]:
+        """All but the new calls of large files."""
+        return cls.all_tenants.filter(tenant=tenant)
+
+    @classmethod
+    def read_from(cls) -> str:
+        return _VIEWS[cls.book]._meta.db_table
+
+    @classmethod
+    def numbered(cls, first: int, last: int) -> models.Q:
+        return models.Q(seq__range=(first, last), last_seq__gte=first, first_seq__lte=last)
+
 
 class Usage(UsageRow):
     """What is booked. Its position is one of the ledger's."""
@@ -75,6 +94,54 @@ class MeasuredUsage(UsageRow):
             models.Index(fields=["identity"], name="measured_by_identity"),
             models.Index(fields=["tenant", "day", "position"], name="measured_by_day"),
         ]
+
+
+class UsageView(SqlView, UsageRow):
+    """A book of usage as it is read: the rows of its own table, and those of its published blocks."""
+
+    whole: ClassVar[type[UsageRow]]
+
+    first_seq = models.BigIntegerField(help_text="Of its block.")
+    last_seq = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def definition(cls, table: Table) -> str:
+        return whole_and_in_blocks(table, cls.whole, cls.book)
+
+
+class AllUsage(UsageView):
+    whole, book = Usage, Usage.book
+
+    class Meta:
+        managed = False
+        verbose_name, verbose_name_plural = "usage row", "usage"
+
+
+class AllMeasuredUsage(UsageView):
+    whole, book = MeasuredUsage, MeasuredUsage.book
+
+    class Meta:
+        managed = False
+
+
+class KeyedUsage(UsageView):
+    """The rows of blocks alone, by the key of their identity."""
+
+    key = models.BigIntegerField()
+    of_book = models.TextField()
+
+    class Meta:
+        managed = False
+
+    @classmethod
+    def definition(cls, table: Table) -> str:
+        return by_identity_key(table)
+
+
+_VIEWS: dict[str, type[UsageView]] = {view.book: view for view in (AllUsage, AllMeasuredUsage)}
 
 
 class MeasuredPosition(Record):

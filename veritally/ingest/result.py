@@ -73,6 +73,11 @@ class ImportResult:
     def note(self, code: str, text: str, option: str | None = None, command: str | None = None) -> None:
         self.notes.append(Note(code, text, option, command))
 
+    def add_counts(self, other: "ImportResult") -> None:
+        for name in _SUMMED:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.notes += [note for note in other.notes if note not in self.notes]
+
     def add_totals(self, posting: Posting) -> None:
         if isinstance(posting, Measuring):
             self.measured = True

@@ -9,7 +9,7 @@ from math import gcd
 from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
 
@@ -17,6 +17,12 @@ from veritally.core.batches import batched
 from veritally.core.money import NANOS_PER_CENT
 from veritally.formats.bucket_parts import in_parts
 from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Skipped
+
+if TYPE_CHECKING:
+    from veritally.ingest.loading.load import Load
+
+Extent = tuple[int, int]
+"""Where some charges of one day lie in the file."""
 
 _CHARGES_IN_MEMORY = 40_000
 _CHARGES_PER_BATCH = 5_000
@@ -51,13 +57,21 @@ class Staged:
         self.has_unpriced = self.has_spans = False
         self.summing, self._idle_days = summing, set[str]()
         self._file = SpooledTemporaryFile(max_size=1 << 22, dir=str(settings.DATA_FOLDER))  # noqa: SIM115
-        self._extents: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._extents: defaultdict[str, list[Extent]] = defaultdict(list)
+        self.on_calls: Callable[[Extent, int], None] | None = None
+        """It is told of each extent that has any, and how many."""
+        self.load: Load | None = None
+        """What has prepared its calls, if there are many."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._file.close()
+
+    @property
+    def closed(self) -> bool:
+        return self._file.closed
 
     def take(self, rows: Iterable[Charge | Skipped]) -> None:
         waiting: defaultdict[str, list[Charge]] = defaultdict(list)
@@ -89,13 +103,19 @@ class Staged:
         days = self._idle_days | ({day for day, _ in self.covered} or self._extents.keys())
         return (min(days), max(days)) if days else None
 
-    def batches(self, day: str) -> Iterator[list[Charge]]:
-        """A day's charges in the order given, and then its buckets, with rows that share one summed."""
+    def batches(self, day: str, adopt: Callable[[Extent], list[int] | None] | None = None) -> Iterator[list[Charge]]:
+        """A day's charges in the order given, and then its buckets, with rows that share one summed.
+
+        `adopt` may deal with some of an extent's charges itself, and then gives the indexes of the others.
+        """
         batch: list[Charge] = []
         buckets: dict[tuple[object, ...], Charge] = {}
-        for offset, size in self._extents.get(day, ()):
-            self._file.seek(offset)
-            columns = ChargeColumns(*marshal.loads(self._file.read(size)))
+        for extent in self._extents.get(day, ()):
+            if (left := adopt(extent) if adopt else None) == []:
+                continue
+            columns = self.columns(extent)
+            if left:
+                columns = ChargeColumns._make(tuple(map(column.__getitem__, left)) for column in columns)
             if self.summing and any(columns.bucket):
                 for charge in columns.charges():
                     if charge.bucket:
@@ -116,20 +136,27 @@ class Staged:
 
     def as_taken(self) -> Iterator[ChargeColumns]:
         """With `passed_over`, all that it takes to stage the same again."""
-        for offset, size in (extent for day in self.days for extent in self._extents[day]):
-            self._file.seek(offset)
-            yield ChargeColumns(*marshal.loads(self._file.read(size)))
+        return (self.columns(extent) for day in self.days for extent in self._extents[day])
+
+    def columns(self, extent: Extent) -> ChargeColumns:
+        return ChargeColumns(*marshal.loads(self.packed(extent)))
+
+    def packed(self, extent: Extent) -> bytes:
+        self._file.seek(extent[0])
+        return self._file.read(extent[1])
 
     def passed_over(self) -> Iterator[Skipped]:
         yield from (Skipped(reason, rows=rows) for reason, rows in self.skipped.items())
         yield from (Skipped("", day, rows=0) for day in sorted(self._idle_days))
 
     def _spill(self, waiting: dict[str, list[Charge]]) -> None:
-        self._file.seek(0, SEEK_END)
         for day, charges in waiting.items():
             for columns in map(ChargeColumns.of, batched(charges, _CHARGES_PER_BATCH)):
                 self._survey(day, columns)
-                self._extents[day].append((self._file.tell(), self._file.write(marshal.dumps(tuple(columns)))))
+                extent = (self._file.seek(0, SEEK_END), self._file.write(marshal.dumps(tuple(columns))))
+                self._extents[day].append(extent)
+                if self.on_calls and not self.has_spans and (calls := columns.bucket.count(False)):
+                    self.on_calls(extent, calls)
         waiting.clear()
 
     def _survey(self, day: str, columns: ChargeColumns) -> None:

@@ -11,12 +11,14 @@ import orjson
 from veritally.core.errors import Note
 from veritally.core.spelling import vendor_key
 from veritally.core.text import quoted
+from veritally.formats.charges import Charge
 from veritally.ingest.models import Import
+from veritally.ingest.result import ImportResult
 from veritally.ingest.tables import tables_written
 from veritally.pricing.kinds import plain
 from veritally.pricing.models import Term
 from veritally.pricing.terms import active_terms
-from veritally.pricing.valuing import ORIGINAL, PRICE
+from veritally.pricing.valuing import ORIGINAL, PRICE, price_notes
 from veritally.tenants.models import Tenant
 
 _OWN_PRICE, _DISCOUNT = re.compile(r"price ([0-9]+)\b"), re.compile(r", less ([0-9.]+)%")
@@ -34,6 +36,19 @@ class TermsUsed:
             self._rates.add((original["currency"], original["rate"], day))
         if price := detail.get(PRICE):
             self._sources.add(price["source"])
+
+    def count(self, charge: Charge, result: ImportResult) -> None:
+        """Note how a charge that is being booked was valued."""
+        if charge.detail:
+            self.add(charge.day, charge.detail)
+        if charge.detail and PRICE in charge.detail:
+            result.estimated += charge.rows
+            result.estimated_nanos += charge.nanos or 0
+            result.notes += [note for note in price_notes(charge) if note not in result.notes]
+
+    def update(self, other: "TermsUsed") -> None:
+        self._rates |= other._rates
+        self._sources |= other._sources
 
     def notes(self, tenant: Tenant) -> list[Note]:
         """For an import's result. A restated row keeps its rate, which may have been withdrawn since."""

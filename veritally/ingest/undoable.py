@@ -39,8 +39,9 @@ def obstacle_to_undoing(tenant: Tenant, record: Import, *, with_retries: bool) -
                 code="later_import",
             )
     # Live usage cannot be undone, so it stands in the way only where it builds on this import's rows.
-    usage = tables_written(record).usage.of(tenant)
-    live = usage.filter(decision__gt=record.decision).exclude(decision__in=Import.of(tenant).values("decision"))
+    model = tables_written(record).usage
+    usage, later_rows = model.of(tenant), model.stored_whole(tenant).filter(decision__gt=record.decision)
+    live = later_rows.exclude(decision__in=Import.of(tenant).values("decision"))
     for day in record.covered_days if feeds else ():
         own = usage.filter(day=day, decision__in=going)
         if row := live.filter(feed__in=feeds, identity__in=own.values("identity")).first():

@@ -51,7 +51,9 @@ def saved(books, tmp_path):
 
 def every_row():
     """But for the last check, which a restore makes anew."""
-    models = [model for model in apps.get_models(include_auto_created=True) if model is not LastCheck]
+    models = [
+        model for model in apps.get_models(include_auto_created=True) if model is not LastCheck and model._meta.managed
+    ]
     return {model._meta.label: list(model._base_manager.order_by("pk").values()) for model in models}
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress, count, groupby, repeat
 from operator import attrgetter
 
@@ -14,13 +14,13 @@ from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.text import counted
 from veritally.formats.charges import Charge, ChargeColumns, Skipped
-from veritally.formats.vendors.litellm_calls import ONLY_STARTED, unmarked
 from veritally.formats.vendors.nesting import INSIDE_OR_AROUND
 from veritally.ingest.booking.calls import Calls
 from veritally.ingest.booking.matching import (
     Known,
     Matcher,
     Repeat,
+    are_plain,
     as_another_call,
     is_streamed,
     known_rows,
@@ -34,20 +34,23 @@ from veritally.ingest.held.queue import (
     SMALLER,
     Hold,
     detail_text,
+    details_as_stored,
     hold_rows,
     settle_smaller,
     settle_superseded,
     were_dismissed,
 )
 from veritally.ingest.history import open_held_rows
+from veritally.ingest.loading.preparing import Caller
+from veritally.ingest.loading.publishing import publish_block
 from veritally.ingest.models import HeldRow, Usage, UsageRow
 from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.grounds import Ground
 from veritally.ingest.review.screen import Screen
-from veritally.ingest.staging import Staged
+from veritally.ingest.staging import Extent, Staged
 from veritally.ingest.terms_used import TermsUsed
-from veritally.pricing.valuing import PRICE, Valuer, price_notes
+from veritally.pricing.valuing import Valuer
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
 _Row = tuple[Charge, str, OpenPosition]
@@ -82,6 +85,8 @@ class Booking:
 
     def book(self, staged: Staged, on_progress: Callable[[int], None] = lambda rows: None) -> None:
         write, feed = self._write, self._feed
+        if staged.load:
+            staged.load.note_own_rows(write.books)
         for day in staged.days:
             self._posting.positions.turn_to(day[:7])
             self._nanos_by_day.clear()
@@ -89,7 +94,7 @@ class Booking:
             any_waiting = (
                 HeldRow.book in write.books and open_held_rows(write.tenant).filter(feed=feed, day=day).exists()
             )
-            for batch in staged.batches(day):
+            for batch in staged.batches(day, partial(self._adopt, staged, day, any_waiting, on_progress)):
                 charges = without_counted(write, feed, batch) if staged.has_spans else batch
                 self._skip(INSIDE_OR_AROUND, len(batch) - len(charges))
                 in_the_books, holds = self._book_batch(day, charges, calls)
@@ -131,9 +136,7 @@ class Booking:
                 "the larger is booked. If they are separate charges, give each its own id, or remove the id column.",
             )
 
-    def _attribute(
-        self, day: str, caller: tuple[str, str | None, str | None, str | None, str | None]
-    ) -> Dimensions | str:
+    def _attribute(self, day: str, caller: Caller) -> Dimensions | str:
         """The position that new spend goes to, or why it has none."""
         provider, model, agent, principal, gl = caller
         values = {"provider": provider, "model": model, "agent": agent, "principal": principal}
@@ -144,6 +147,38 @@ class Booking:
                 self._unknown_values.add(error.message)
             return error.message
         return Dimensions(day[:7], USAGE_SOURCE, provider, account, agent, principal, model, policy)
+
+    def _placed(self, day: str, callers: Iterable[Caller]) -> dict[Caller, Dimensions | str]:
+        since = self._attribution.unchanged_since(day)
+        return {caller: self._dimensions(since, caller) for caller in callers}
+
+    def _adopt(
+        self, staged: Staged, day: str, any_waiting: bool, on_progress: Callable[[int], None], extent: Extent
+    ) -> list[int] | None:
+        """Book what was prepared of these charges, and give the indexes of the rest. With None, all are still to do."""
+        load = None if self._screen or self._current or staged.has_spans else staged.load
+        if not (prepared := load and load.prepared(staged, extent, self._feed, self.usage)):
+            return None
+        placed = [each for each in self._placed(day, prepared.callers).values() if isinstance(each, Dimensions)]
+        if len(placed) < len(prepared.callers):
+            return None
+        if placed:
+            self._posting.positions.look_up(placed)
+            positions, added = list(map(self._posting.positions.open, placed)), self._nanos_by_day[day]
+            for position, nanos in zip(positions, prepared.nanos, strict=True):
+                added[position] += nanos
+            publish_block(self._write, self.usage, prepared, [position.seq for position in positions])
+        self._result.add_counts(prepared.tally)
+        self._terms.update(prepared.terms)
+        self._note_refund(prepared.least_nanos)
+        for (caller, booked), rows in prepared.coded_again.items():
+            self._other_accounts.compare(caller[-1] or "", self._placed(day, [caller])[caller], booked, rows)
+        if any_waiting:
+            left, charges = set(prepared.left), staged.columns(extent).charges()
+            booked_now = [charge for index, charge in enumerate(charges) if charge.identity and index not in left]
+            settle_superseded(self._write, self._feed, day, booked_now)
+        on_progress(prepared.tally.accepted + prepared.tally.duplicates)
+        return prepared.left
 
     def _book_batch(self, day: str, batch: list[Charge], calls: Calls) -> tuple[list[Charge], list[Hold]]:
         """Returns the charges with an identity that are now in the books, and those to hold."""
@@ -157,12 +192,11 @@ class Booking:
             replaced_identities(tenant, self._feed, identities - known.keys(), self.usage) if self._live else set()
         )
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
-        since = self._attribution.unchanged_since(day)
-        placed = {caller: self._dimensions(since, caller) for caller in dict.fromkeys(callers)}
+        placed = self._placed(day, dict.fromkeys(callers))
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
         positions.look_up(usable.values())
         all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)
-        plain = all_new and len(usable) == len(placed) and _are_plain(columns, tenant.currency)
+        plain = all_new and len(usable) == len(placed) and are_plain(columns, tenant.currency)
         if plain and (self._screen is None or self._screen.passes_all(day, columns.nanos, usable.values())):
             self._note_refund(min(columns.nanos))
             opened = {caller: positions.open(dimensions) for caller, dimensions in usable.items()}
@@ -202,7 +236,7 @@ class Booking:
                 continue
             if earlier and given.gl:
                 booked = self._posting.positions.numbered(earlier.position).dimensions
-                self._other_accounts.compare(given, dimensions, booked)
+                self._other_accounts.compare(given.gl, dimensions, booked.account)
             if earlier and (self._current or not isinstance(outcome, Repeat)):
                 settled[charge.identity] = len(holds)
             if isinstance(outcome, Repeat):
@@ -273,12 +307,7 @@ class Booking:
         nanos = charge.nanos or 0
         if charge.bucket and abs(nanos) > MAX_POSITION_UNITS * NANOS_PER_UNIT:
             raise TooLarge(f"Line {charge.line}: this row and its like add up to over {MAX_POSITION_UNITS:,}.")
-        if charge.detail:
-            self._terms.add(charge.day, charge.detail)
-        if charge.detail and PRICE in charge.detail:
-            self._result.estimated += charge.rows
-            self._result.estimated_nanos += nanos
-            self._result.notes += [note for note in price_notes(charge) if note not in self._result.notes]
+        self._terms.count(charge, self._result)
         return charge
 
     def _store(
@@ -288,7 +317,7 @@ class Booking:
         write, nanos_by_position = self._write, self._nanos_by_day[day]
         for position, nanos in zip(positions, columns.nanos, strict=True):
             nanos_by_position[position] += nanos
-        details = map(detail_text, map(unmarked, columns.detail)) if any(columns.detail) else repeat(None)
+        details = details_as_stored(columns.detail)
         rows = zip(
             count(write.next_seq(self.usage)), repeat(write.decision), repeat(self._feed), columns.identity,
             map(int, columns.bucket), effects, repeat(None), map(attrgetter("seq"), positions), repeat(day), columns.at,
@@ -298,6 +327,8 @@ class Booking:
 
     def _hold(self, holds: list[Hold]) -> None:
         """Queue the rows, except those that a person has settled before."""
+        if not holds:
+            return
         tenant, result = self._write.tenant, self._result
         apart = [
             as_another_call(hold.charge).identity if hold.lacks == ANOTHER_CALL and not is_start(hold.charge) else None
@@ -322,10 +353,3 @@ class Booking:
     def _skip(self, reason: str, rows: int) -> None:
         if rows:
             self._result.skipped_reasons[reason] += rows
-
-
-def _are_plain(columns: ChargeColumns, currency: str) -> bool:
-    """Whether all are single calls with a cost in the books' currency, and nothing to price or keep beside it."""
-    has_detail = any(columns.detail) and columns.detail.count(ONLY_STARTED) < len(columns.detail)
-    needs_more = any(columns.bucket) or has_detail or None in columns.nanos
-    return not needs_more and {*columns.currency} == {currency}

@@ -39,8 +39,7 @@ class Calls:
         """The charge under the identity of the call that it is."""
         if not charge.identity or charge.bucket:
             return charge
-        may_be_job = charge.detail and charge.detail.get(CALL) in _MAY_BE_JOBS
-        if may_be_job and (job := self._as_job(charge, *_job_names(charge.identity))):
+        if may_be_job(charge) and (job := self._as_job(charge, *_job_names(charge.identity))):
             return job
         if (row := self._known.get(charge.identity)) and row.at == charge.at:  # Nearly every row of a replay.
             return charge
@@ -108,6 +107,10 @@ class Calls:
             self._positions.load({row.position for row in found.values()})
             self._known.update(found)
             self._sought |= wanted
+
+
+def may_be_job(charge: Charge) -> bool:
+    return bool(charge.detail and charge.detail.get(CALL) in _MAY_BE_JOBS)
 
 
 def _job_names(identity: str) -> list[str]:

@@ -6,18 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+from xxhash import xxh3_64_intdigest
+
 from ledger.positions import Dimensions
 from veritally.chains import engine
 from veritally.core.hashing import fingerprint
 from veritally.core.money import nanos_text
 from veritally.core.spelling import vendor_key
-from veritally.formats.charges import NO_CHARGE, UNDATED, Charge, Skipped
+from veritally.formats.charges import NO_CHARGE, UNDATED, Charge, ChargeColumns, Skipped
 from veritally.formats.vendors.focus import prepaid_in
-from veritally.formats.vendors.litellm_calls import CALL, JOB
+from veritally.formats.vendors.litellm_calls import CALL, JOB, ONLY_STARTED
 from veritally.ingest.booking.times import MINUTE_MS, is_start, same_start, within
 from veritally.ingest.held.queue import ANOTHER_CALL, SMALLER, Hold, detail_text
 from veritally.ingest.history import imports_not_undone
-from veritally.ingest.models import HeldRow, Usage, UsageRow
+from veritally.ingest.models import HeldRow, KeyedUsage, Usage, UsageRow
 from veritally.pricing.valuing import PRICE, NoPrice, NoRate, Valuer
 from veritally.tenants.models import Tenant
 
@@ -59,10 +61,25 @@ class Known:
         return more
 
 
+def identity_keys(tenant: Tenant, feed: str, identities: Iterable[str]) -> list[int]:
+    """What a block's rows are found by. It is part of the stored format. Two identities may share a key."""
+    seed = xxh3_64_intdigest(f"{tenant.chain_id} {feed}".encode())
+    return [xxh3_64_intdigest(identity.encode(), seed) - (1 << 63) for identity in identities]
+
+
+def _in_blocks(tenant: Tenant, feed: str, identities: list[str], usage: type[UsageRow]) -> list[engine.Row]:
+    keys = list(set(identity_keys(tenant, feed, identities)))
+    rows = engine.rows_by_key(KeyedUsage, tenant, (*_COLUMNS, "of_book"), "key", keys)
+    wanted = set(identities if rows else ())
+    return [row[:-1] for row in rows if row[-1] == usage.book and row[_COLUMNS.index("identity")] in wanted]
+
+
 def known_rows(tenant: Tenant, feed: str, identities: Iterable[str], usage: type[UsageRow] = Usage) -> dict[str, Known]:
     """Those of the identities that the feed holds. One whose rows were all reversed is unknown again."""
     live: dict[int, engine.Row] = {}
-    for row in sorted(engine.rows_by_key(usage, tenant, _COLUMNS, "identity", sorted(identities))):
+    wanted = sorted(identities)
+    whole = engine.rows_by_key(usage, tenant, _COLUMNS, "identity", wanted)
+    for row in sorted([*whole, *_in_blocks(tenant, feed, wanted, usage)]):
         seq, its_feed, effect, original = row[:4]
         if its_feed == feed and effect == Usage.Effect.REVERSAL:
             live.pop(original, None)
@@ -199,3 +216,10 @@ def as_another_call(charge: Charge) -> Charge:
     """A row that a person has said is a different call from the one booked under its id."""
     mark = fingerprint(charge.day, charge.provider, charge.model, charge.agent)[:8]
     return charge._replace(identity=f"{charge.identity} ({mark})")
+
+
+def are_plain(columns: ChargeColumns, currency: str) -> bool:
+    """Whether all are single calls with a cost in the books' currency, and nothing to price or keep beside it."""
+    has_detail = any(columns.detail) and columns.detail.count(ONLY_STARTED) < len(columns.detail)
+    needs_more = any(columns.bucket) or has_detail or None in columns.nanos
+    return not needs_more and {*columns.currency} == {currency}

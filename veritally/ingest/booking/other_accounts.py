@@ -3,7 +3,6 @@
 from ledger.positions import Dimensions
 from veritally.core.errors import Note
 from veritally.core.text import counted, quoted
-from veritally.formats.charges import Charge
 from veritally.formats.own_values import as_written
 
 
@@ -11,12 +10,12 @@ class OtherAccounts:
     def __init__(self) -> None:
         self._count, self._first = 0, ""
 
-    def compare(self, charge: Charge, given: Dimensions | str, booked: Dimensions) -> None:
+    def compare(self, gl: str, given: Dimensions | str, booked: str, rows: int = 1) -> None:
         """`given` is where the charge would go if it were new, or why its account is unusable."""
-        account = as_written(str(charge.gl)) if isinstance(given, str) else given.account
-        if account != booked.account:
-            self._count += 1
-            self._first = self._first or f"names {quoted(account)} and was booked to {booked.account}"
+        account = as_written(gl) if isinstance(given, str) else given.account
+        if account != booked:
+            self._count += rows
+            self._first = self._first or f"names {quoted(account)} and was booked to {booked}"
 
     def notes(self) -> list[Note]:
         if not self._count:

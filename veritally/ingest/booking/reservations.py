@@ -42,8 +42,10 @@ def settle_reservations(write: Recording) -> list[Note]:
     tenant, added = write.tenant, write.commits().get(Usage.book)
     if not added or Answer.book not in write.books:
         return []
-    calls = Usage.of(tenant).filter(seq__range=(added["first"], added["last"]), bucket=False, original=None)
-    notes = settle_named(write, [call for some in _booked(tenant, calls.filter(_NAMES_ONE)) for call in some])
+    span, is_call = (added["first"], added["last"]), Q(bucket=False, original=None)
+    calls = Usage.of(tenant).filter(Usage.numbered(*span), is_call)
+    naming = Usage.stored_whole(tenant).filter(_NAMES_ONE, is_call, seq__range=span)  # No block has such a call.
+    notes = settle_named(write, [call for some in _booked(tenant, naming) for call in some])
     # No reservation lasts over a day. As an exclusion, the day does not draw SQLite away from the index on seq.
     too_old = Q(day__lt=datetime.fromisoformat(write.now).date() - timedelta(days=2))
     unnamed = calls.filter(effect=Usage.Effect.CHARGE, nanos__gte=0).exclude(_NAMES_ONE | too_old)

@@ -15,7 +15,7 @@ from ledger.posting import Posting
 from veritally.core.batches import batched
 from veritally.core.errors import Refused
 from veritally.ingest.history import with_its_retries
-from veritally.ingest.models import Import, Usage, UsageRow
+from veritally.ingest.models import Import, Usage, UsageRow, UsageView
 from veritally.ingest.tables import BOOKED, Tables, tables_written
 from veritally.tenants.models import Tenant
 
@@ -43,9 +43,9 @@ def remaining_nanos(tenant: Tenant, record: Import) -> Counter[str]:
     return standing
 
 
-def negate_day(posting: Posting, day: str, rows: QuerySet[UsageRow], *, leaving: set[int]) -> None:
+def negate_day(posting: Posting, day: str, rows: QuerySet[UsageView], *, leaving: set[int]) -> None:
     """Append the opposite of each of these rows of one day, except the seqs in `leaving`."""
-    write, positions, usage = posting.write, posting.positions, rows.model
+    write, positions, usage = posting.write, posting.positions, rows.model.whole
     positions.turn_to(day[:7])
     periods = Periods(write.tenant)
     posted_on = cache(lambda decision: max(day, periods.lock(before_decision=decision).first_open_day))
@@ -67,9 +67,9 @@ def negate_day(posting: Posting, day: str, rows: QuerySet[UsageRow], *, leaving:
         posting.post_day(day, nanos_by_position, not_before=posted)
 
 
-def _pages(rows: QuerySet[UsageRow]) -> Iterator[list[UsageRow]]:
-    for ids in batched(list(rows.values_list("pk", flat=True)), 500):
-        yield list(rows.model.all_tenants.filter(pk__in=ids).order_by("seq"))
+def _pages(rows: QuerySet[UsageView]) -> Iterator[list[UsageView]]:
+    for seqs in batched(sorted(rows.values_list("seq", flat=True)), 2000):
+        yield list(rows.filter(rows.model.numbered(seqs[0], seqs[-1])).order_by("seq"))
 
 
 def _opposite(row: UsageRow) -> dict[str, object]:

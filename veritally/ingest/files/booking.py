@@ -77,6 +77,8 @@ def book_file(
         # A pull has a person behind it only when they chose that it should replace.
         unattended = kind == Import.Kind.PULL and given != Choice.REPLACE
         screen = Screen(write) if unattended and must_wait(tenant, actor) else None
+        if file.staged.load:
+            file.staged.load.join(write, tables.usage)
         if tables is MEASURED:
             mark(write, file.feed)
         result = _book(posting_for(write, file.feed, tables), file, kind, corrected, screen, advance)

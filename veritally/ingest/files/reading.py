@@ -101,6 +101,7 @@ class FileReader:
     on_progress: Callable[[int], None]
     on_preview: Callable[[FilePreview], None]
     """It is called also when the file is refused."""
+    on_start: Callable[[Staged, str, bool | None], None] = lambda staged, feed, measure: None
     sheets_left_out: Sequence[str] = ()
 
     @cached_property
@@ -122,6 +123,7 @@ class FileReader:
                 source.findings.note("mapping_remembered", text)
             try:
                 self._ask(doubts.before_reading(table), given)
+                self.on_start(staged, options.feed or source.format.feed, given.measure)
                 staged.take(self.spellings.applied(source.rows()))
             except ServiceUnknown as unknown:
                 self._ask([hidden_service(unknown)], given)

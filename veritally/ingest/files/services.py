@@ -10,11 +10,12 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, Sum
+from django.db.models import Sum
 
 from adjustments.guarding import must_wait
 from ledger.models import INVOICE_SOURCE, Entry
-from veritally.chains.writer import tenant_lock
+from veritally.chains.rehearsal import rehearsal
+from veritally.chains.writer import head_seq, read_heads
 from veritally.core.errors import InvalidInput, Refused, VeritallyError
 from veritally.core.hashing import fingerprint
 from veritally.core.text import printable, quoted, storable
@@ -28,6 +29,7 @@ from veritally.ingest.files.preview import FilePreview, totals_of
 from veritally.ingest.files.reading import FileReader, ReadFile
 from veritally.ingest.files.relevance import check_used
 from veritally.ingest.files.waiting import FileKind, ask_to_book
+from veritally.ingest.loading.load import Load
 from veritally.ingest.measuring.routing import route_to_measuring_feeds
 from veritally.ingest.models import HeldRow, Import
 from veritally.ingest.result import ImportResult, combined
@@ -62,7 +64,7 @@ def import_files(
     on_preview: Callable[[FilePreview], None] = lambda preview: None,
     before_commit: Callable[[list[ImportResult]], None] = lambda results: None,
 ) -> list[ImportResult]:
-    """Import files, each given as its name and its path. A dry run does all the work and rolls it back.
+    """Import files, each given as its name and its path. A dry run rehearses all the work, and takes no lock.
 
     `own_options` stand in for `options` for some files, each by the `part` that its result or its refusal names.
     With `expect`, the `preview_digest` of a dry run, nothing is booked unless the results are the same.
@@ -71,10 +73,14 @@ def import_files(
     actor.require(Permission.PREPARE)
     read_as = (tenant.currency, tenant.time_zone)
     with ExitStack() as stack:
-        reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, several=len(files) > 1)
+        if dry_run:
+            stack.enter_context(rehearsal(tenant))
+        load = stack.enter_context(Load(tenant))
+        reading = _Reading(tenant, own_options or {}, progress, on_preview, stack, load, several=len(files) > 1)
         read = reading.read_all(files, options)
         route_to_measuring_feeds(tenant, read if kind == Import.Kind.FILE else [])
-        with transaction.atomic(), tenant_lock(tenant):
+        load.finish([(file.staged, file.feed, file.given.measure) for file in read])
+        with load.publishing():
             if read_as != (tenant.currency, tenant.time_zone):
                 raise Refused("The tenant's currency or time zone changed during the import. Import it again.")
             review = Review(tenant, actor, FileKind, title_of(read))
@@ -90,10 +96,11 @@ def import_files(
             waiting = ask_to_book(tenant, read, kind, review, effect) if effect and not dry_run else None
             for result in results if waiting else ():
                 result.source |= {"import": None, "request": waiting and waiting.request}
-            before_commit(results)
+            if not dry_run:
+                before_commit(results)
             # Pulls repeat all day, so one that finds nothing new leaves no record.
             idle = kind == Import.Kind.PULL and not options.overlap and not any(result.news for result in results)
-            transaction.set_rollback(dry_run or idle)
+            transaction.set_rollback(idle)
     if waiting:
         raise waiting
     if effect:
@@ -128,7 +135,7 @@ def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
 def _book(
     tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, review: Review, progress: Progress
 ) -> ImportResult:
-    entries, held = (model.of(tenant).aggregate(last=Max("seq"))["last"] or 0 for model in (Entry, HeldRow))
+    entries, held = (head_seq(read_heads(tenant), model.book) for model in (Entry, HeldRow))
     with _naming(file.name, file.preview.key):
         result = book_file(tenant, actor, file, kind, review, progress)
     posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
@@ -170,6 +177,7 @@ class _Reading:
     progress: Progress
     on_preview: Callable[[FilePreview], None]
     stack: ExitStack
+    load: Load
     several: bool
     files: list[ReadFile] = field(default_factory=list)
     bills: list[Bill] = field(default_factory=list)
@@ -200,7 +208,9 @@ class _Reading:
             self._read_archive(key, name, path, options)
             return
         report = partial(self.progress, f"Reading {name}", total=path.stat().st_size)
-        reader = FileReader(self.tenant, self._memory, self._spellings, key, name, path, report, self.on_preview)
+        reader = FileReader(
+            self.tenant, self._memory, self._spellings, key, name, path, report, self.on_preview, self.load.watch
+        )
         if options.sheet != EVERY_SHEET:
             self._read_table(reader, options)
             return

@@ -34,6 +34,11 @@ def detail_text(detail: dict[str, Any] | None) -> str | None:
     return orjson.dumps(detail).decode() if detail else None
 
 
+def details_as_stored(details: Sequence[dict[str, Any] | None]) -> list[str | None]:
+    """With the usage, which keeps none of the marks that only help to match a call."""
+    return list(map(detail_text, map(unmarked, details))) if any(details) else [None] * len(details)
+
+
 def hold_rows(write: Recording, feed: str, holds: Sequence[Hold]) -> None:
     """Queue the rows. One with an identity that is already waiting, unchanged, is not queued twice."""
     for some in batched(_one_per_booked_row(write, feed, holds), 500):

@@ -38,7 +38,7 @@ def measured(tenant: Tenant, feed: str, month: str, by: By) -> Iterator[Measured
             f"""SELECT provider, {name[by]}, SUM(units), SUM(fractions), SUM(tokens_in), SUM(tokens_out) FROM (
                   SELECT position, SUM(nanos / {NANOS_PER_UNIT}) AS units, SUM(nanos %% {NANOS_PER_UNIT}) AS fractions,
                          SUM(input_tokens) AS tokens_in, SUM(output_tokens) AS tokens_out
-                  FROM {MeasuredUsage._meta.db_table}
+                  FROM {MeasuredUsage.read_from()}
                   WHERE tenant_id = %(tenant)s AND day BETWEEN %(first)s AND %(last)s AND feed = %(feed)s
                   GROUP BY position
                 ) u JOIN {MeasuredPosition._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position

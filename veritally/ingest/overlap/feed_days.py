@@ -35,7 +35,7 @@ def spend_on(tenant: Tenant, day: str, tables: Tables = BOOKED) -> list[DaySpend
                   SELECT feed, position, SUM({live}) AS live, SUM(CASE WHEN bucket THEN {live} ELSE 0 END) AS buckets,
                          SUM(CASE WHEN identity IS NULL AND {from_file} THEN {live} ELSE 0 END) AS unidentified,
                          CAST(SUM(nanos) AS bigint) AS nanos
-                  FROM {tables.usage._meta.db_table} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
+                  FROM {tables.usage.read_from()} WHERE tenant_id = %(tenant)s AND day = %(day)s AND nanos <> 0
                   GROUP BY feed, position
                 ) u JOIN {tables.positions._meta.db_table} p ON p.tenant_id = %(tenant)s AND p.seq = u.position
                 GROUP BY u.feed, provider HAVING SUM(live) > 0 ORDER BY u.feed, provider""",

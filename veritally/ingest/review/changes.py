@@ -147,7 +147,7 @@ class Changes:
 
 def written(model: type[Record], commits: Commits) -> Q:
     run = commits.get(model.book)
-    return Q(seq__range=(run["first"], run["last"])) if run else Q(seq__in=[])
+    return model.numbered(run["first"], run["last"]) if run else Q(seq__in=[])
 
 
 def settled_in(tenant: Tenant, commits: Commits) -> QuerySet[HeldRow]:
