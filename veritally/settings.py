@@ -48,6 +48,13 @@ def _choice(name: str, default: str, *others: str) -> str:
     return text
 
 
+def _issuer() -> str:
+    issuer = _address("VERITALLY_OIDC_ISSUER", os.environ.get("VERITALLY_OIDC_ISSUER", "").strip())
+    if issuer and not re.match(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/|$)", issuer):
+        raise ValueError("VERITALLY_OIDC_ISSUER must start with https://, unless it is on this machine.")
+    return issuer.removesuffix("/.well-known/openid-configuration")
+
+
 PACKAGE = Path(__file__).parent
 DATA_FOLDER = home.data_folder()
 LOCK_WAIT_SECONDS = _count("VERITALLY_LOCK_WAIT_SECONDS", "seconds", 600)
@@ -73,6 +80,26 @@ UPGRADE_CALENDARS = (
 )
 ESPLORA_URLS = _addresses("VERITALLY_ESPLORA_URLS")
 BITCOIN_NODE_URL = _address("VERITALLY_BITCOIN_NODE_URL", os.environ.get("VERITALLY_BITCOIN_NODE_URL", "").strip())
+
+PUBLIC_URL = _address("VERITALLY_PUBLIC_URL", os.environ.get("VERITALLY_PUBLIC_URL", "").strip())
+EMAIL_URL = os.environ.get("VERITALLY_EMAIL_URL", "").strip()
+DEFAULT_FROM_EMAIL = os.environ.get("VERITALLY_EMAIL_FROM", "").strip()
+ALERT_HOSTS = [host.lower() for host in _listed("VERITALLY_ALERT_HOSTS")]
+
+OIDC_ISSUER = _issuer()
+OIDC_CLIENT_ID = os.environ.get("VERITALLY_OIDC_CLIENT_ID", "").strip()
+OIDC_CLIENT_SECRET = os.environ.get("VERITALLY_OIDC_CLIENT_SECRET", "").strip()
+OIDC_GROUPS_CLAIM = os.environ.get("VERITALLY_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+OIDC_SCOPES = " ".join(
+    dict.fromkeys(["openid", "email", *os.environ.get("VERITALLY_OIDC_SCOPES", "").replace(",", " ").split()])
+)
+SSO_REQUIRED = _switch("VERITALLY_SSO_REQUIRED")
+_provider = (OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET)
+if (SSO_REQUIRED or any(_provider)) and not all(_provider):
+    raise ValueError(
+        "Single sign-on needs VERITALLY_OIDC_ISSUER, VERITALLY_OIDC_CLIENT_ID and VERITALLY_OIDC_CLIENT_SECRET."
+    )
+IDLE_MINUTES = _count("VERITALLY_IDLE_MINUTES", "minutes", 60)
 
 DEBUG = False
 SECRET_KEY = os.environ.get("VERITALLY_SECRET_KEY") or home.secret_key(DATA_FOLDER)
@@ -224,6 +251,8 @@ CELERY_BEAT_SCHEDULE = {
     "resume uploads": {"task": "veritally.tasks.resume_uploads", "schedule": 5, "options": {"expires": 60}},
     "start pulls": {"task": "veritally.tasks.start_pulls", "schedule": 60},
     "check chains": {"task": "veritally.tasks.check_chains", "schedule": 60},
+    "check alerts": {"task": "veritally.tasks.check_alerts", "schedule": 300, "options": {"expires": 300}},
+    "send alerts": {"task": "veritally.tasks.send_alerts", "schedule": 30, "options": {"expires": 60}},
     "anchor chains": {"task": "veritally.tasks.anchor_chains", "schedule": ANCHOR_MINUTES * 60},
 }
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # Or a task could wait behind a long import while another worker is idle.
