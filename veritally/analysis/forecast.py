@@ -148,7 +148,7 @@ class _Forecaster:
 
     def _estimated(self) -> dict[tuple[str, str], int]:
         """Each month is rounded once, so that it does not depend on how many codings there are."""
-        parts, found = self._kept(self.usage), {}
+        parts, found = self._kept(self.usage), dict[tuple[str, str], int]()
         for month in self.year:
             keys = [key for key in parts if key[1] == month]
             running = [0, *map(self._cents, accumulate(parts[key] for key in keys))]
@@ -178,11 +178,15 @@ class _Forecaster:
             for each, label in labels.items()
         ]
         notes = [*(self.notes if self.available else ()), *filter(None, [budget.note])]
+        if self.available and self.moved:
+            notes.append("Allocations post at month end: the forecast includes those still due, and actuals do not.")
         budgeted = {each for months in budget.cents.values() for each in months}
         if 0 < len(budgeted) < len(self.year):
             notes.append(f"The year's budget covers {len(budgeted)} of its 12 months.")
         series = self._series(month)
-        return Forecast(self.month, self.year[-1], self.through, self._method(), notes, month, year, lines, series)
+        return Forecast(
+            self.month, self.year[-1], self.through, self._method(), notes, month, year, lines, series, len(budgeted)
+        )
 
     def _series(self, month: Outlook) -> list[Day]:
         """What the month-end run will post falls on the last day."""
@@ -204,7 +208,7 @@ class _Forecaster:
         allocated = ", after allocations" * any(
             len(ends) > 1 or key[1] not in ends for key, ends in self.shares.items()
         )
-        spread = "; the range aims to hold nine outcomes in ten" * self.has_pace
+        spread = "; the range aims to hold nine outcomes in ten if spend stays level" * self.has_pace
         return f"{', plus '.join(parts)}{allocated}{spread}."
 
 

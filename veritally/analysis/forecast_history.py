@@ -40,17 +40,19 @@ def coverage(reader: Reader) -> dict[str, Coverage]:
     }
     found = {}
     for provider, feeds in known.items():
-        totals, spans = {}, []
+        totals, spans = dict[date, tuple[date, date]](), []
         for feed, days in feeds.items():
-            own = {
-                day: (day, max(day, min(end, days[day]))) for day in days if (end := ends.get((provider, feed, day)))
-            }
-            if not own and _is_monthly(sorted(days)):
-                own = {day: (first_day(month_of(day)), last_day(month_of(day))) for day in days}
-            totals |= own
+            own = {day: (day, end) for day in days if (end := ends.get((provider, feed, day)))}
             latest = max(days)
-            first = own[min(days)][0] if min(days) in own else min(days)
-            spans.append((own[latest][1] if latest in own else min(latest, days[latest]), first))
+            last = min(latest, days[latest])
+            if latest in own:
+                # A total that came before its period ended may be the whole charge or a part, so it covers no day.
+                last = own[latest][1] if own[latest][1] <= days[latest] + DAY else latest - DAY
+            elif not own and _is_monthly(sorted(days)):
+                own = {day: (first_day(month_of(day)), last_day(month_of(day))) for day in days}
+                last = own[latest][1]
+            totals |= own
+            spans.append((last, min([*days, *(first for first, _ in own.values())])))
         newest, since = max(spans)
         # The slower of two feeds that run side by side decides. One that another has taken over from does not.
         through = min(last for last, _ in spans if last >= min(newest, max(since, today - SILENT_AFTER)))

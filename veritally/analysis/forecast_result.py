@@ -70,6 +70,8 @@ class Forecast:
     year: Outlook
     lines: list[ForecastLine]
     days: list[Day]
+    months_budgeted: int
+    """Of the fiscal year. With under twelve, the year's total is set against only part of a budget."""
 
     @property
     def available(self) -> bool:
@@ -83,6 +85,7 @@ class Forecast:
             "through": self.through and str(self.through),
             "month": {"ends": self.month_name, **self.month.as_json()},
             "year": {"ends": self.year_end, **self.year.as_json()},
+            "months_budgeted": self.months_budgeted,
             "lines": [line.as_json() for line in self.lines],
             "days": [day.as_json() for day in self.days],
         }

@@ -71,12 +71,14 @@ def pace_of(usage: "pd.DataFrame", covered: Coverage, end: date) -> Pace | None:
 
     daily = usage.groupby(["day", "coding"])["cents"].sum().unstack(fill_value=0)
     left = days_from(covered.through + DAY, end)
-    months = [day for day, (first, last) in sorted(covered.totals.items()) if _is_a_month(first, last)]
+    months = [day for day, span in sorted(covered.totals.items()) if _is_a_month(*span) and span[1] <= covered.through]
     if months and covered.totals[months[-1]][1] == covered.through and not _has_days(daily, covered, months[-1]):
         history = daily.reindex(months[-2:], fill_value=0)
-        month_ends = [day for day in left if (day + DAY).day == 1]
-        ahead = history.reindex([months[-1]] * len(month_ends)).set_axis(pd.Index(month_ends)) * PARTS
-        return Pace(history, True, ahead)
+        month_ends = pd.Index([day for day in left if (day + DAY).day == 1])
+        posted = daily.groupby(daily.index.map(lambda day: last_day(month_of(day)))).sum()
+        return Pace(
+            history, True, _beyond(history.reindex([months[-1]] * len(month_ends)).set_axis(month_ends) * PARTS, posted)
+        )
 
     window = days_from(max(covered.first, covered.through - DAY * (WINDOW_DAYS - 1)), covered.through)
     if len(window) < LEAST_DAYS:
@@ -93,9 +95,13 @@ def pace_of(usage: "pd.DataFrame", covered: Coverage, end: date) -> Pace | None:
     weekdays = history.groupby(pd.Index([day.weekday() for day in window]).to_numpy())
     means = weekdays.sum().mul(PARTS // weekdays.size(), axis=0)
     ahead = means.reindex([day.weekday() for day in left]).set_axis(pd.Index(left))
-    # What an incomplete day already has is part of its mean, not more on top of it.
-    posted = daily.reindex(left, fill_value=0).clip(lower=0) * PARTS
-    return Pace(history, False, ahead.where(posted == 0, (ahead - posted).clip(lower=0)))
+    return Pace(history, False, _beyond(ahead, daily))
+
+
+def _beyond(expected: "pd.DataFrame", cents: "pd.DataFrame") -> "pd.DataFrame":
+    """What an incomplete day or month already has is part of what is expected, not more on top of it."""
+    posted = cents.reindex(expected.index, fill_value=0).clip(lower=0) * PARTS
+    return expected.where(posted == 0, (expected - posted).clip(lower=0))
 
 
 def _is_a_month(first: date, last: date) -> bool:
@@ -104,4 +110,4 @@ def _is_a_month(first: date, last: date) -> bool:
 
 def _has_days(daily: "pd.DataFrame", covered: Coverage, latest: date) -> bool:
     """Whether there is daily usage beside or after the latest month's total."""
-    return any(day >= covered.totals[latest][0] and day != latest for day in daily.index)
+    return any(day >= covered.totals[latest][0] and day not in covered.totals for day in daily.index)

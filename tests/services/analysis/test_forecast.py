@@ -2,6 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from ledger.tenancy import change_settings
 from tests.books import call, run, run_json
 from tests.segments import open_departments
 from veritally.allocations.standing import Allocation, add_allocation
@@ -56,13 +57,13 @@ def test_lagging_feeds_part_days_and_lumps_leave_the_weekday_mean_alone(books):
 
 
 def test_a_total_for_a_month_or_part_of_one_is_no_spike(books):
-    header = "BillingCurrency,BilledCost,EffectiveCost,ChargePeriodStart,ChargePeriodEnd,"
-    header += "ProviderName,ServiceName,ServiceCategory\n"
-    row = "USD,{0},{0},2026-{1}T00:00:00Z,2026-{2}T00:00:00Z,AWS,Amazon Bedrock,AI and Machine Learning\n"
-    books.load(header + row.format(3100, "05-01", "06-01"))
+    header = "month,provider,cost\n"
+    columns = {"month": "month", "cost": "cost", "provider": "provider"}
+    books.load(header + "2026-05,aws,3100\n", mapping=columns)
     assert ahead(books).month.forecast == 310000
-    books.load(header + row.format(1000, "06-01", "06-11"))
-    assert ahead(books).month.forecast == 300000
+    books.load(header + "2026-06,aws,1000\n", mapping=columns)
+    found = ahead(books)
+    assert (found.month.actual, found.month.forecast, found.year.forecast) == (100000, 310000, 8 * 310000)
 
 
 def test_a_department_has_its_contracts_and_allocations_once_before_and_after_the_run(books):
@@ -97,3 +98,13 @@ def test_it_says_when_history_is_too_short_and_then_gives_a_range(books):
     books.send(call("160", "2026-06-08"))
     month = ahead(books).month
     assert month.actual < month.low < month.forecast < month.high
+
+
+def test_the_years_last_day_and_a_month_that_is_already_whole_leave_nothing_to_add(books, monkeypatch):
+    monkeypatch.setattr(Tenant, "today", lambda self: date(2026, 6, 30))
+    change_settings(books.tenant, COMMAND_LINE, fiscal_start=7)
+    books.tenant.refresh_from_db()
+    books.send(*daily(date(2026, 6, 30)))
+    books.send(*(call("900", f"2026-{month}-03", provider="cursor") for month in ("05", "06")), feed="card")
+    found = ahead(books)
+    assert found.year.forecast == found.year.actual == (MAY + JUNE + 1800) * 100

@@ -44,6 +44,13 @@ def budgets_page(page: PageContext) -> HttpResponseBase:
     ahead = forecast(reader, filters) if month == month_of(today) else None
     firsts = dict(zip(PERIODS, (month, quarter_start(month, start), year[0]), strict=True))
 
+    # A pool is not over its budget for holding spend that the month-end run will allocate.
+    passing = {
+        line.pattern
+        for line in (ahead.lines if ahead and ahead.available else ())
+        if not (line.month if period == "month" else line.year).over and (line.month.forecast or 0) < line.month.actual
+    }
+
     def url(pattern: str | None) -> str | None:
         narrowed = pattern and replace(line_filters(chart, pattern), start=filters.start, end=filters.end)
         return page.url("budgets", filters=narrowed, period=period) if narrowed else None
@@ -69,11 +76,18 @@ def budgets_page(page: PageContext) -> HttpResponseBase:
             for name, title in PERIODS.items()
         ],
         periods=[(title, page.url("budgets", period=name), name == period) for name, title in PERIODS.items()],
-        lines=[(line.label, url(line.pattern), getattr(line, period)) for line in report.lines[:MAX_ROWS]],
+        lines=[
+            (line.label, url(line.pattern), getattr(line, period), line.pattern in passing)
+            for line in report.lines[:MAX_ROWS]
+        ],
         more=len(report.lines[MAX_ROWS:]),
         total=getattr(report, period),
         forecast=ahead,
-        outlooks=ahead and [(span_name(month, month), ahead.month), (span_name(year[0], year[-1]), ahead.year)],
+        outlooks=ahead
+        and [
+            (span_name(month, month), ahead.month, ahead.month.budget is not None),
+            (span_name(year[0], year[-1]), ahead.year, ahead.months_budgeted == len(year)),
+        ],
         forecast_lines=ahead and [(line, url(line.pattern)) for line in ahead.lines[:MAX_ROWS]],
         chart=ahead and forecast_chart(ahead),
         segments=chart.segments,
