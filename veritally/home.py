@@ -25,10 +25,15 @@ def private_file(path: Path) -> Path:
 
 def secret_key(folder: Path) -> str:
     path = folder / "secret_key"
-    with FileLock(folder / "secret_key.lock", mode=0o600):
-        if not (path.exists() and path.stat().st_size):
-            keep_secret_key(folder, secrets.token_urlsafe(50))
-        return path.read_text(encoding="utf-8").strip()
+    if _is_empty(path):  # Otherwise nothing is written, as the folder may be read-only.
+        with FileLock(folder / "secret_key.lock", mode=0o600):
+            if _is_empty(path):
+                keep_secret_key(folder, secrets.token_urlsafe(50))
+    return path.read_text(encoding="utf-8").strip()
+
+
+def _is_empty(path: Path) -> bool:
+    return not (path.exists() and path.stat().st_size)
 
 
 def keep_secret_key(folder: Path, secret: str) -> None:

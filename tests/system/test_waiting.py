@@ -15,7 +15,7 @@ from tests.outside import http, serving
 from tests.stack import session, signed_in, submit
 from veritally.chains.engine import is_sqlite
 from veritally.ingest.files.services import import_files
-from veritally.server import concurrency
+from veritally.server import queues
 from veritally.tenants.roles import COMMAND_LINE
 
 CROWD = 120
@@ -80,7 +80,7 @@ def test_a_crowd_of_writers_waits_for_an_import_and_holds_up_no_reader(books):
                 assert not wait(independent, timeout=60).not_done
                 assert other.balances()["6900"] == "9.00"
                 [(connections,)] = sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
-                assert connections < concurrency.MAX_WRITERS
+                assert connections < queues.MAX_WRITERS
             assert not any(writer.done() for writer in writers)
 
         assert [writer.result()[0] for writer in writers] == [200] * len(writers)

@@ -9,6 +9,7 @@ from rest_framework.throttling import AnonRateThrottle
 from rest_framework.views import APIView
 
 from ledger.models import Entry
+from veritally import heartbeat
 from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
@@ -77,7 +78,8 @@ class HealthView(APIView):
 
     @extend_schema(responses=shapes.answers(shapes.Health))
     def get(self, request: Request) -> Response:
-        """Whether the server can reach its database."""
+        """Whether the server can reach its database, and whether background work is late."""
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
-        return Response({"status": "ok"})
+        late = heartbeat.lateness()
+        return Response({"status": "ok"} | ({"background": "late", "message": late} if late else {}))

@@ -1,19 +1,18 @@
 """/v1/imports, /v1/webhooks/litellm and /v1/traces"""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from veritally import scratch
 from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
@@ -73,7 +72,7 @@ def _saved(request: Request, name: str) -> Iterator[tuple[str, Path]]:
         if len(files) != 1:
             raise InvalidInput("Send one file in the form, or the file itself as the body.")
         sent, name = files[0], files[0].name
-    with tempfile.NamedTemporaryFile(dir=settings.DATA_FOLDER, prefix="incoming-") as file:
+    with scratch.file() as file:
         shutil.copyfileobj(sent, file)
         file.flush()
         yield name[:255], Path(file.name)

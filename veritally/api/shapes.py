@@ -163,6 +163,8 @@ class Request(s.Serializer):
 
 class Health(s.Serializer):
     status = s.CharField()
+    background = s.CharField(required=False, help_text="`late` while the worker or beat is silent, and else absent.")
+    message = s.CharField(required=False)
 
 
 def page_of(row: type[s.Serializer]) -> s.Serializer:

@@ -16,6 +16,7 @@ from veritally.chains import engine
 from veritally.chains.guards import guards_mark
 from veritally.chains.models import DECISIONS
 from veritally.chains.writer import read_heads
+from veritally.core.clock import is_recent
 from veritally.core.days import instant_text, minute_text
 from veritally.core.text import counted
 from veritally.core.walk import CHANGED
@@ -99,7 +100,7 @@ def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) 
     """
     books, last = read_heads(tenant), LastCheck.of(tenant).first()
     undisturbed = last is not None and last.guards == guards_mark()
-    recent = last is not None and undisturbed and timezone.now() - last.walked_at < FULL_WALK_VALID_FOR
+    recent = last is not None and undisturbed and is_recent(last.walked_at, FULL_WALK_VALID_FOR, timezone.now())
     small = cost(books) <= QUICK_RECORDS
     if (small and rewalk) or (not recent and (small or patient)):
         return _glance(tenant, last)
@@ -149,7 +150,7 @@ def _glance(tenant: Tenant, last: LastCheck | None) -> Status:
     """A walk that finds what one of the last minute found is not stored, to spare each page a write."""
     check = _walk(tenant)
     same = last and (last.report, last.guards) == (check.report, check.guards)
-    if last and same and check.walked_at - last.walked_at < timedelta(minutes=1):
+    if last and same and is_recent(last.walked_at, timedelta(minutes=1), check.walked_at):
         return _status_of(check)
     return _status_of(keep(check))
 

@@ -2,7 +2,7 @@
 
 import base64
 import os
-import tempfile
+import shlex
 import zipfile
 from contextlib import nullcontext, suppress
 from dataclasses import asdict
@@ -18,7 +18,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from veritally import home
+from veritally import home, scratch
 from veritally.backup.encryption import encrypting
 from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, stored_fields, stored_models
 from veritally.chains import engine
@@ -37,20 +37,36 @@ def back_up(path: Path, passphrase: str | None = None) -> Manifest:
         raise Refused(f"{path} already exists. Give a backup a new name.", code="exists")
     if not path.parent.is_dir():
         raise InvalidInput(f"There is no folder {path.parent}.")
+    if not os.access(path.parent, os.W_OK):
+        raise Refused(f"You cannot write to the folder {path.parent}. Put the backup in another.")
     if not Tenant.objects.exists():
         raise Refused("There are no books here to back up. Check VERITALLY_HOME and DATABASE_URL.")
     _require_own_secret()
-    handle, partial = tempfile.mkstemp(dir=path.parent, prefix=".veritally-", suffix=".partial")
-    try:
+    with scratch.path_in(path.parent) as partial:
         with (
-            os.fdopen(handle, "wb") as file,
+            home.private_file(partial).open("wb") as file,
             nullcontext(file) if passphrase is None else encrypting(file, passphrase) as target,
         ):
             manifest = _write(target)
-        home.put_in_place(Path(partial), path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+        home.put_in_place(partial, path)
     return manifest
+
+
+def require_writable_books(path: Path) -> None:
+    """Even to read, SQLite keeps files beside the database, through which it learns of other processes' writes."""
+    database = Path(connection.settings_dict["NAME"])
+    if not engine.is_sqlite() or all(os.access(each, os.W_OK) for each in (database, database.parent)):
+        return
+    folder, target = shlex.quote(str(database.parent)), shlex.quote(str(path))
+    named = f"DATABASE_URL={shlex.quote(f'sqlite:///books-copy/{database.name}')}"
+    setting = named if os.environ.get("DATABASE_URL") else "VERITALLY_HOME=books-copy"
+    raise Refused(
+        f"The books in {database.parent} are read-only, and SQLite must write there even to read them. Back up as "
+        "a user who may write there. Or stop any Veritally that uses them, and back up a copy, which you can then "
+        f"delete: mkdir -m 700 books-copy && cp -R {folder}/* books-copy && chmod -R u+w books-copy && "
+        f"{setting} veritally backup {target}",
+        code="read_only",
+    )
 
 
 def _require_own_secret() -> None:

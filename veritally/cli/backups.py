@@ -8,6 +8,7 @@ import click
 
 from veritally.audit.status import State, chain_status
 from veritally.backup import encryption, restoring, saving
+from veritally.chains import schema
 from veritally.cli.context import Context, command
 from veritally.core.text import counted, printable
 from veritally.tenants.models import Tenant
@@ -33,9 +34,11 @@ def _passphrase(from_stdin: bool, *, needed: bool, is_new: bool) -> str | None:
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--encrypt", is_flag=True, help="Encrypt it, asking for a passphrase unless one is given.")
 @_passphrase_option
-@command(tenant=False)
+@command(tenant=False, migrated=False)
 def backup(context: Context, path: Path, encrypt: bool, passphrase_stdin: bool) -> None:
     """Write every tenant's books, the users, the keys and the secret to one new file. Veritally may keep running."""
+    saving.require_writable_books(path)
+    schema.migrate()
     passphrase = _passphrase(passphrase_stdin, needed=encrypt, is_new=True)
     statuses = {tenant.slug: chain_status(tenant) for tenant in Tenant.objects.all()}
     manifest = saving.back_up(path, passphrase)

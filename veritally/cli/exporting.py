@@ -1,6 +1,5 @@
 """export."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import IO, Any
 
 import click
 
+from veritally import scratch
 from veritally.audit.status import State, chain_status, verify_now
 from veritally.cli.books import filter_options
 from veritally.cli.context import Context, command
@@ -75,13 +75,10 @@ def _opened(output: Path) -> Iterator[IO[bytes]]:
         with output.open("wb") as stream:
             yield stream
     else:
-        unfinished = output.with_name(f".{output.name}.{os.getpid()}")
-        try:
+        with scratch.path_in(output.parent) as unfinished:
             with unfinished.open("wb") as file:
                 yield file
             unfinished.replace(output)
-        finally:
-            unfinished.unlink(missing_ok=True)
 
 
 COMMANDS = (export,)

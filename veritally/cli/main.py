@@ -15,6 +15,8 @@ def main() -> None:
     except (OSError, ValueError) as error:
         sys.exit(f"Error: Veritally cannot start. Check its settings, such as VERITALLY_HOME and DATABASE_URL. {error}")
 
+    from veritally import scratch
     from veritally.cli.commands import veritally
 
+    scratch.start()
     veritally(prog_name="veritally")

@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+from contextlib import suppress
 
 import click
 import uvicorn
@@ -14,9 +15,11 @@ from ledger.tenancy import DEFAULT_SLUG, find_tenant
 from veritally.background import start_in_process
 from veritally.chains.privileges import grant_use
 from veritally.cli.context import Command, Context, command
+from veritally.cli.web_worker import GRACE_SECONDS
 from veritally.core.errors import Refused
 from veritally.demo.seed import demo_login, seed_demo
 from veritally.membership.first_admin import first_admin_token
+from veritally.server.queues import MAX_WAITING_IN_ALL
 from veritally.tenants.roles import COMMAND_LINE
 
 
@@ -40,9 +43,21 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{name}:{listener.getsockname()[1]}"
 
 
+def _allow_many_connections() -> None:
+    """The usual limit of 1,024 open files would be met before a queue is full."""
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit, and some systems refuse.
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 4 * MAX_WAITING_IN_ALL if hard == resource.RLIM_INFINITY else min(hard, 4 * MAX_WAITING_IN_ALL)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def _run(listener: socket.socket, workers: int = 1) -> None:
     click.echo("Press Ctrl+C to stop.")
     connection.close()
+    _allow_many_connections()
     if not settings.CELERY_BROKER_URL:
         start_in_process()
     config = uvicorn.Config(
@@ -50,6 +65,7 @@ def _run(listener: socket.socket, workers: int = 1) -> None:
         factory=True,
         workers=workers,
         timeout_worker_healthcheck=60,  # A worker that is busy with an import is slow to answer, not dead.
+        timeout_graceful_shutdown=GRACE_SECONDS,
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         server_header=False,
         lifespan="off",
@@ -85,7 +101,7 @@ def serve(context: Context, host: str, port: int, workers: int) -> None:
 @address_options
 @command(tenant=False, json=False)
 def demo(context: Context, host: str, port: int) -> None:
-    """Book three months of sample data in the tenant `demo`, and serve it."""
+    """Book five months of sample data in the tenant `demo`, and serve it."""
     listener, address = _listen(host, port)
     email, password = demo_login(seed_demo())
     click.echo(

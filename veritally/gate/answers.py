@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from veritally.chains import engine
+from veritally.core.clock import horizon
 from veritally.core.days import instant_text
 from veritally.core.errors import NotFound
 from veritally.core.money import nanos_text
@@ -19,6 +20,11 @@ from veritally.tenants.models import Tenant
 from veritally.tenants.roles import Actor, Permission
 
 RULING_WINDOW = timedelta(hours=24)
+
+
+def latest_past(now: str) -> str:
+    """What is dated after this was made while the clock was set ahead, and has ended."""
+    return instant_text(horizon(datetime.fromisoformat(now)))
 
 
 class Status(StrEnum):
@@ -55,14 +61,18 @@ class AnswerState:
 
     @property
     def open_to_ruling(self) -> bool:
-        return not (self.ruling or self.reservation) and self.now < self.ruling_due
+        return not (self.ruling or self.reservation) and self._is_between(self.answer.asked_at, self.ruling_due)
+
+    def _is_between(self, start: str, end: str) -> bool:
+        return start <= latest_past(self.now) and self.now < end
 
     @property
     def status(self) -> Status:
         if self.release:
             return Status.RELEASED if self.release.kind == Release.Kind.UNUSED else Status.SETTLED
         if self.reservation:
-            return Status.RESERVED if self.now < self.reservation.expires_at else Status.EXPIRED
+            is_open = self._is_between(self.reservation.made_at, self.reservation.expires_at)
+            return Status.RESERVED if is_open else Status.EXPIRED
         if self.ruling or self.answer.verdict == Verdict.DENY:
             return Status.DENIED
         return Status.WAITING if self.open_to_ruling else Status.LAPSED
@@ -133,4 +143,5 @@ def waiting(tenant: Tenant) -> QuerySet[Answer]:
         verdict=Verdict.NEEDS_APPROVAL,
         mode=Mode.ENFORCING,
         asked_at__gt=instant_text(timezone.now() - RULING_WINDOW),
+        asked_at__lte=instant_text(horizon(timezone.now())),
     )

@@ -7,12 +7,14 @@ from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.utils import timezone
 
 from veritally.core.batches import batched
+from veritally.core.clock import horizon
 from veritally.core.days import first_day, instant_text, month_of
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
-from veritally.gate.answers import Status, answer_states
+from veritally.gate.answers import Status, answer_states, latest_past
 from veritally.gate.models import Answer, Release, Reservation
 from veritally.policies.names import plain_name, same_name
 from veritally.tenants.models import Tenant
@@ -59,13 +61,14 @@ def accounts_in(stored: str) -> list[str]:
 def open_reservations(tenant: Tenant, now: str) -> QuerySet[Reservation]:
     """Found by their expiry, so that the cost is that of recent traffic alone."""
     released = Release.of(tenant).filter(answer=OuterRef("answer"))
-    return Reservation.of(tenant).filter(~Exists(released), expires_at__gt=now)
+    return Reservation.of(tenant).filter(~Exists(released), expires_at__gt=now, made_at__lte=latest_past(now))
 
 
 def misdated_reservations(tenant: Tenant, month: str) -> QuerySet[Reservation] | None:
     """Those of the current month whose usage is dated in another, each with that usage's `cost`. None if none."""
     start = instant_text(datetime.combine(first_day(month), time(), tenant.zone))
     misdated = Release.of(tenant).filter(kind=Release.Kind.MISDATED, released_at__gte=start, cost_nanos__gt=0)
+    misdated = misdated.filter(released_at__lte=instant_text(horizon(timezone.now())))
     if not misdated.exists():
         return None
     cost = Subquery(Release.of(tenant).filter(answer=OuterRef("answer")).values("cost_nanos")[:1])

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from ledger.attribution import Attribution
 from veritally.chains.writer import head_seq
+from veritally.core.callers import require_caller
 from veritally.core.codings import account_of
 from veritally.core.days import month_of
 from veritally.core.errors import Forbidden, Refused
@@ -81,6 +82,7 @@ def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> 
     key = None if key is None else required_text(key, "idempotency key", 200)
     with recording(tenant, actor, "gate", only_if_written=True) as write:
         seq = _asked_before(write, call, key) or _answer(write, call, key)
+        require_caller()  # It may have given up while this waited for the lock, and would never use its reservation.
     return find_answer(tenant, actor, seq)
 
 

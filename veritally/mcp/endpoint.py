@@ -1,6 +1,7 @@
 """/mcp. It lies outside Django's request cycle, so it makes the API's checks of host, key and rate itself."""
 
 import importlib
+import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ from veritally.api.access import NO_KEY, count_request, key_in
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import Forbidden, InvalidInput, VeritallyError
 from veritally.formats.size_limits import check_json
-from veritally.mcp.tools import CALLER
+from veritally.mcp.tools import CALLER, WRITING, ask_gate
+from veritally.server import queues
+from veritally.server.concurrency import Caller
 from veritally.tenants.models import ApiKey
 
 logger = logging.getLogger(__name__)
@@ -39,17 +42,22 @@ class WithMcp:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:
             key = await sync_to_async(_admit, thread_sensitive=False)(headers)
-            whole = await _with_whole_body(receive)
+            body = await _whole_body(receive)
+            if body is None or not await Caller.of(scope).wait_in(_queues_for(body, key.tenant.slug)):
+                return None
         except VeritallyError as error:
             return await _refuse(send, error.http_status, error, {})
         except APIException as error:
             more = {"retry-after": str(error.wait)} if isinstance(error, Throttled) else {"www-authenticate": "Bearer"}  # type: ignore[attr-defined]
             refusal = VeritallyError(str(error.detail), code=error.default_code)
             return await _refuse(send, error.status_code, refusal, more)
-        if whole is None:
-            return None
 
         from veritally.mcp.server import answer_request
+
+        unread = [{"type": "http.request", "body": body}]
+
+        async def whole() -> Message:
+            return unread.pop() if unread else await receive()
 
         token = CALLER.set(lambda: (key.tenant, key.actor))
         try:
@@ -82,7 +90,7 @@ def _is_ours(host: str) -> bool:
     return bool(domain) and validate_host(domain, settings.ALLOWED_HOSTS)
 
 
-async def _with_whole_body(receive: Receive) -> Receive | None:
+async def _whole_body(receive: Receive) -> bytes | None:
     """None if the caller left or passed the body limit, which is then answered further out."""
     chunks, more = [], True
     while more:
@@ -93,12 +101,17 @@ async def _with_whole_body(receive: Receive) -> Receive | None:
         more = message.get("more_body", False)
     body = b"".join(chunks)
     check_json(body.decode("latin-1"))
-    unread = [{"type": "http.request", "body": body}]
+    return body
 
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
 
-    return replay
+def _queues_for(body: bytes, slug: str) -> list[queues.Queue]:
+    try:
+        name = json.loads(body)["params"]["name"]
+    except (ValueError, LookupError, TypeError, RecursionError):  # It calls no tool, or the SDK will refuse it.
+        name = None
+    if any(tool.__name__ == name for tool in WRITING):
+        return queues.writing("gate" if name == ask_gate.__name__ else "calls", slug)
+    return queues.reading()
 
 
 async def _refuse(send: Send, status: int, error: VeritallyError, headers: Mapping[str, str]) -> None:

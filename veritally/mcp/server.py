@@ -19,8 +19,6 @@ from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import quoted
 from veritally.mcp import tools
-from veritally.mcp.tools import CALLER
-from veritally.server.concurrency import slot_for_call
 
 logger = logging.getLogger(__name__)
 
@@ -62,9 +60,7 @@ def _answering(tool: Callable[..., tools.Json]) -> Callable[..., Any]:
     @functools.wraps(tool)
     def run(**arguments: Any) -> tools.Json | CallToolResult:
         try:
-            tenant, _ = CALLER.get()()
-            with slot_for_call(tenant.slug, writing=tool in tools.WRITING):
-                return tool(**arguments)
+            return tool(**arguments)
         except VeritallyError as error:
             return _refusal(error)
         except OUTAGES as error:

@@ -2,18 +2,18 @@
 
 import logging
 import re
-import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from adjustments.guarding import must_wait
 from adjustments.services import require_person
+from veritally import scratch
+from veritally.core.clock import horizon
 from veritally.core.days import parse_day
 from veritally.core.errors import InvalidInput, Note, NotFound, Refused, Unavailable, VeritallyError, Waiting
 from veritally.core.money import cents_text
@@ -37,6 +37,8 @@ LOOK_BACK = timedelta(days=35)
 """Long enough to catch a change to last month while it is being closed."""
 MAX_PULLS = 50
 _FIRST_RETRY = timedelta(minutes=5)
+_LONGEST_WAIT = timedelta(days=2)
+"""For a first whole day in UTC."""
 _CLAIM = timedelta(hours=1)
 
 Outcome = ImportResult | VeritallyError | Waiting
@@ -104,7 +106,9 @@ def due_pulls() -> list[int]:
 def _is_due(now: datetime) -> Q:
     # What a pull waits on may have gone without a choice, as when the file that it overlapped is undone.
     due = Q(due_at__lte=now) | Q(state=Pull.State.WAITING, ran_at__lte=now - EVERY)
-    return due & (Q(running_until=None) | Q(running_until__lte=now))
+    latest = horizon(now)
+    due |= Q(ran_at__gt=latest) | Q(due_at__gt=latest + _LONGEST_WAIT)
+    return due & (Q(running_until=None) | Q(running_until__lte=now) | Q(running_until__gt=latest + _CLAIM))
 
 
 def run_if_due(pull_id: int) -> Outcome | None:
@@ -139,9 +143,10 @@ def _first_run(pull: Pull) -> datetime:
 
 
 def _fetch_and_book(pull: Pull) -> ImportResult:
-    api, since = fetching.APIS[pull.provider], max(pull.since, (pull.through or pull.since) - LOOK_BACK)
+    through = min(pull.through or pull.since, timezone.now().date())
+    api, since = fetching.APIS[pull.provider], max(pull.since, through - LOOK_BACK)
     options = ImportOptions(api.format, pull.feed, Choice(pull.choice) if pull.choice else None)
-    with tempfile.NamedTemporaryFile(dir=settings.DATA_FOLDER, prefix="incoming-") as file:
+    with scratch.file() as file:
         file.writelines(fetching.pages(pull.provider, unseal(pull.tenant, pull.sealed_key), since))
         file.flush()
         files = [(f"{api.title} costs from {since}", Path(file.name))]

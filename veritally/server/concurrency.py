@@ -1,97 +1,137 @@
-"""Caps how many requests run at once. The rest wait here, holding no database connection.
+"""Holding a request back until its turn, and noticing when its caller has gone."""
 
-Under ASGI every request has a thread and a connection of its own. Writers that wait for one tenant's import would
-otherwise use up PostgreSQL's connections, and with them every page and every other tenant.
-"""
-
-import hashlib
-import re
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
+from typing import Any
 
-from django.conf import settings
-from django.core.cache import cache
-from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase
 
+from veritally.core.callers import CALLER_HAS_GONE
 from veritally.core.errors import Unavailable
-from veritally.membership.keys import find_key
+from veritally.server.body_limit import Message, Receive, Send
+from veritally.server.queues import Queue, outlasts_its_caller, queues_for
 from veritally.web.failures import failure
 
-MAX_READERS = 8
-MAX_WRITERS = 14
-MAX_IN_QUEUE = 2
-"""Of the writers, how many may come from one queue. A tenant has three: its pages, its API calls and its files."""
-
-_readers, _writers = threading.Semaphore(MAX_READERS), threading.Semaphore(MAX_WRITERS)
-_probes = threading.Semaphore(1)
-_queues: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-_queues_lock = threading.Lock()
+RETRY_AFTER_SECONDS = 2
+_IN_SCOPE = "veritally.caller"
 
 
-@contextmanager
-def _slot(*semaphores: threading.Semaphore) -> Iterator[None]:
-    with ExitStack() as held:
-        for semaphore in semaphores:
-            if not semaphore.acquire(timeout=settings.LOCK_WAIT_SECONDS):
-                message = f"Other requests held the books for over {settings.LOCK_WAIT_SECONDS} seconds. Try again."
-                raise Unavailable(message, code="busy")
-            held.callback(semaphore.release)
-        held.callback(connection.close)
-        yield
+class Caller:
+    """One request. It joins its queues once its body is whole, so that a slow upload holds up nobody."""
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive, self._send = receive, send
+        self._gone: asyncio.Future[Message] | None = None
+        self._answering, self._turns = asyncio.Event(), AsyncExitStack()
+        self.refusal: Unavailable | None = None
+
+    @staticmethod
+    def of(scope: Message) -> "Caller":
+        caller: Caller = scope[_IN_SCOPE]
+        return caller
+
+    def has_gone(self) -> bool:
+        return self._gone is not None and self._gone.done()
+
+    async def receive(self) -> Message:
+        if self._gone:
+            # Told sooner, Django would abandon a view whose thread runs on, outside any count.
+            await self._answering.wait()
+            return await asyncio.shield(self._gone)
+        message = await self._receive()
+        if _ends_body(message):
+            self._gone = asyncio.ensure_future(self._receive())
+        return message
+
+    async def wait_in(self, queues: Sequence[Queue]) -> bool:
+        """Whether the request should now run. Raises if a queue is full, or the wait runs out."""
+
+        async def take_turns() -> None:
+            for queue in queues:
+                await self._turns.enter_async_context(queue.turn())
+
+        if outlasts_its_caller(queues) or self._gone is None:
+            await take_turns()
+            return True
+        waiting = asyncio.ensure_future(take_turns())
+        try:
+            await asyncio.wait([waiting, self._gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            waiting.cancel()
+            [outcome] = await asyncio.gather(waiting, return_exceptions=True)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return not self.has_gone()
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            await self._turns.aclose()  # The work is done, however slowly the answer is read.
+            self._answering.set()
+            if message["status"] == 503:
+                message["headers"] = [*message["headers"], (b"Retry-After", b"%d" % RETRY_AFTER_SECONDS)]
+        await self._send(message)
+
+    async def close(self) -> None:
+        await self._turns.aclose()
+        if self._gone:
+            self._gone.cancel()
 
 
-def slot_for_call(slug: str, *, writing: bool) -> AbstractContextManager[None]:
-    """For a tenant's call that does not pass through Django."""
-    return _slot(_queue(f"calls {slug}"), _writers) if writing else _slot(_readers)
+def _ends_body(message: Message) -> bool:
+    return message["type"] == "http.request" and not message.get("more_body")
 
 
-def _queue(name: str) -> threading.Semaphore:
-    with _queues_lock:
-        return _queues.setdefault(name, threading.Semaphore(MAX_IN_QUEUE))
+@dataclass
+class WithCaller:
+    application: Callable[[Message, Receive, Send], Awaitable[None]]
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        caller = Caller(receive, send)
+        token = CALLER_HAS_GONE.set(caller.has_gone)
+        try:
+            await self.application(scope | {_IN_SCOPE: caller}, caller.receive, caller.send)
+        finally:
+            CALLER_HAS_GONE.reset(token)
+            await caller.close()
 
 
-def _tenant_of_key(authorization: str) -> str:
-    """A key never changes tenant. Whether it still works is for the view to say."""
-    name = f"tenant-of:{hashlib.sha256(authorization.encode()).hexdigest()}"
-    if (slug := cache.get(name)) is None:
-        with _slot(_readers):
-            key = find_key(authorization.partition(" ")[2].strip())
-            slug = key.tenant.slug if key else ""
-        if slug:
-            cache.set(name, slug, timeout=None)
-    return str(slug)
+@dataclass
+class InTurn:
+    """Django starts a request's thread once it has the whole body, so the last of that is kept back."""
 
+    django: Any
 
-def _needed_by(request: HttpRequest) -> list[threading.Semaphore]:
-    path = request.path_info
-    if path == "/healthz":
-        return [_probes]
-    if request.method in ("GET", "HEAD"):
-        return [_readers]
-    if page := re.match("/t/([^/]+)/", path):
-        queue = f"pages {page[1]}"
-    elif path.startswith("/v1/"):
-        kind = "files" if path == "/v1/imports" else "calls"
-        queue = f"{kind} {_tenant_of_key(request.headers.get('Authorization', ''))}"
-    else:
-        queue = "admin" if path.startswith(("/admin/", "/link/")) else "sign-in"
-    return [_queue(queue), _writers]
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        caller = Caller.of(scope)
+
+        async def in_turn() -> Message:
+            message = await receive()
+            if _ends_body(message):
+                path = scope["path"].removeprefix(scope.get("root_path", ""))
+                try:
+                    if not await caller.wait_in(await queues_for(path, scope)):
+                        return {"type": "http.disconnect"}
+                except Unavailable as busy:
+                    caller.refusal = busy
+            return message
+
+        await self.django(scope, in_turn, send)
 
 
 @dataclass
 class LimitConcurrency:
+    """Django's side of the queues: it words a refusal, and gives the connection back before the turn ends."""
+
     get_response: Callable[[HttpRequest], HttpResponseBase]
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if not isinstance(request, ASGIRequest):  # Any other server bounds its own threads.
+        caller = getattr(request, "scope", {}).get(_IN_SCOPE)
+        if caller is None:  # Any other server bounds its own threads.
             return self.get_response(request)
         try:
-            with _slot(*_needed_by(request)):
-                return self.get_response(request)
-        except Unavailable as busy:
-            return failure(request, busy)
+            return failure(request, caller.refusal) if caller.refusal else self.get_response(request)
+        finally:
+            connection.close()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -16,8 +16,9 @@ from django.conf import settings
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from veritally import home
+from veritally import home, scratch
 from veritally.chains.outages import DISCONNECTED, OUTAGES, explain_outage
+from veritally.core.clock import horizon, is_recent
 from veritally.core.errors import Forbidden, InvalidInput, Refused, TooLarge, Unavailable, VeritallyError, Waiting
 from veritally.core.text import storable
 from veritally.ingest.files.kept import forget_decided
@@ -62,23 +63,19 @@ def start_upload(
     upload = Upload(tenant=tenant, user=user, names=[storable(name) for name, _ in files])
     upload.options = {"replaces": replaces} if replaces else {}
     upload.folder.parent.mkdir(mode=0o700, exist_ok=True)
-    upload.folder.mkdir(mode=0o700)
-    try:
-        _keep(upload.folder, [chunks for _, chunks in files])
-    except OSError:
-        shutil.rmtree(upload.folder, ignore_errors=True)
-        raise
+    _keep(upload.folder, [chunks for _, chunks in files])
     upload.save()
     return upload
 
 
 def _keep(folder: Path, files: Sequence[Iterable[bytes]]) -> None:
     """On disk before the row that names them, or a power cut could leave a shortened file to be booked."""
-    for number, chunks in enumerate(files):
-        with (folder / str(number)).open("wb") as file:
-            file.writelines(chunks)
-    for path in (*folder.iterdir(), folder, folder.parent):
-        home.sync(path)
+    with scratch.folder() as unfinished:
+        for number, chunks in enumerate(files):
+            with (unfinished / str(number)).open("wb") as file:
+                file.writelines(chunks)
+            home.sync(unfinished / str(number))
+        home.put_in_place(unfinished, folder)
 
 
 def preview_again(upload: Upload, actor: Actor, *, user: User, part: str, options: ImportOptions) -> None:
@@ -236,7 +233,10 @@ def cancel_open_uploads() -> None:
 
 def clear_old_uploads() -> None:
     """Discard previews that nobody confirmed, and delete every file that no open upload or request needs."""
-    for upload in Upload.all_tenants.filter(state__in=Upload.WAITING, changed_at__lt=timezone.now() - KEPT_FOR):
+    now = timezone.now()
+    for upload in Upload.all_tenants.filter(state__in=Upload.WAITING).exclude(
+        changed_at__range=(now - KEPT_FOR, horizon(now))
+    ):
         discard(upload, SCHEDULE)
     forget_decided()
     in_between = 2 * settings.LOCK_WAIT_SECONDS  # The time between saving an upload's files and saving its row.
@@ -244,7 +244,7 @@ def clear_old_uploads() -> None:
     needed = {upload.folder for upload in Upload.all_tenants.filter(state__in=Upload.WORKING + Upload.WAITING)}
     for folder in set(folders) - needed:
         shutil.rmtree(folder, ignore_errors=True)
-    # A killed process leaves the file that it was sent, or was pulling.
+    # A refused form keeps its document under such a name.
     for path in Path(settings.DATA_FOLDER).glob("incoming-*"):
         if _is_old(path, KEPT_FOR.total_seconds()):
             path.unlink(missing_ok=True)
@@ -252,6 +252,8 @@ def clear_old_uploads() -> None:
 
 def _is_old(path: Path, seconds: float) -> bool:
     try:
-        return time.time() - path.stat().st_mtime > seconds
+        return not is_recent(
+            datetime.fromtimestamp(path.stat().st_mtime, UTC), timedelta(seconds=seconds), timezone.now()
+        )
     except FileNotFoundError:
         return False
