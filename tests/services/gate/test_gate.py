@@ -408,11 +408,11 @@ def test_the_overview_shows_budget_against_actual_and_it_ties_to_the_journal(gat
     gate.ask("2")
     browser = books.browser("viewer")
     overview = browser.get(books.base)
-    assert [row[1:] for row in table_rows(overview, "div[@aria-label='Budgets']//tbody")] == [
+    assert [row[1:] for row in table_rows(overview, "div[@aria-label='Spending limits']//tbody")] == [
         ["1,000.00", "12.50", "2.00", "985.50"],
         ["5.00", "6.00", "0.00", "(1.00)"],
     ]
-    for link in parsed(overview).xpath("//div[@aria-label='Budgets']//a"):
+    for link in parsed(overview).xpath("//div[@aria-label='Spending limits']//a"):
         total = parsed(browser.get(link.get("href"))).xpath("//dl[@class='counts']//dd")[-1]
         assert figure(total.text) == figure(link.text)
     assert "Budget against actual" not in browser.get(books.base + "?month=2026-05").text
