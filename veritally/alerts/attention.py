@@ -6,6 +6,7 @@ from itertools import product
 
 from adjustments.requests import pending
 from veritally.alerts.alert import Alert, amount_text, key_of, link_to
+from veritally.alerts.budgets import budgets_at_risk
 from veritally.alerts.models import SPEND_KINDS, Kind
 from veritally.alerts.quiet_feeds import quiet_feeds
 from veritally.alerts.spikes import spikes
@@ -32,6 +33,8 @@ def needs_attention(reader: Reader, filters: Filters, kinds: Collection[str] = t
         found += _broken_verification(reader)
     if Kind.SPIKE in kinds:
         found += (alert for part in parts for alert in spikes(reader, part, [feed for feed, _ in feeds]))
+    if Kind.BUDGET in kinds:
+        found += (alert for part in parts for alert in budgets_at_risk(reader, part))
     if Kind.FEED in kinds:
         found += quiet_feeds(reader, feeds)
     if Kind.REQUEST in kinds:
