@@ -15,6 +15,7 @@ from ledger.limits import parse_limit
 from veritally.alerts import mail, network
 from veritally.alerts.deliveries import alerts_within, attempt, note
 from veritally.alerts.models import SPEND_KINDS, TEST, Channel, Delivery, Kind
+from veritally.core.clock import horizon
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.limits import Limit
 from veritally.core.text import quoted, required_text
@@ -99,7 +100,8 @@ def send_test(tenant: Tenant, actor: Actor, *, name: str) -> Delivery:
     actor.require(Permission.MANAGE)
     with recording(tenant, actor, "channel.test") as write:
         channel = _find(tenant, name)
-        recent = Delivery.of(tenant).filter(kind=TEST, raised_at__gte=timezone.now() - timedelta(hours=1))
+        now = timezone.now()
+        recent = Delivery.of(tenant).filter(kind=TEST, raised_at__range=(now - timedelta(hours=1), horizon(now)))
         if recent.count() >= MAX_TESTS_AN_HOUR:
             raise Refused(f"A tenant can send {MAX_TESTS_AN_HOUR} tests an hour. Try again later.")
         delivery = Delivery.all_tenants.create(

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from veritally.alerts import messages
 from veritally.alerts.alert import Alert
 from veritally.alerts.attention import needs_attention
 from veritally.alerts.models import TEST, Channel, Delivery, Kind
+from veritally.core.clock import horizon
 from veritally.core.errors import VeritallyError
 from veritally.core.limits import Limit, limit_text
 from veritally.reports.filters import Filters
@@ -53,13 +54,17 @@ def queue_alerts(tenant: Tenant) -> None:
             Delivery.of(tenant).filter(channel__in=alike, kind=Kind.VERIFICATION).exclude(key=None).update(key=None)
 
 
+def _is_due(now: datetime) -> Q:
+    return Q(due_at__lte=now) | Q(due_at__gt=horizon(now) + LONGEST_WAIT)
+
+
 def send_due(tenant: Tenant) -> None:
     """After one failure a channel is left until the next round, so that it holds up no other."""
     failing = set()
-    due = Delivery.of(tenant).filter(due_at__lte=timezone.now()).order_by("due_at", "pk")
+    due = Delivery.of(tenant).filter(_is_due(timezone.now())).order_by("due_at", "pk")
     for pk, channel in list(due.values_list("pk", "channel")):
         now, this = timezone.now(), Delivery.of(tenant).filter(pk=pk)
-        if channel not in failing and this.filter(due_at__lte=now).update(due_at=now + _CLAIM):
+        if channel not in failing and this.filter(_is_due(now)).update(due_at=now + _CLAIM):
             delivery = this.select_related("channel", "tenant").get()
             if attempt(delivery).problem:
                 failing.add(channel)
