@@ -21,6 +21,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import requests
@@ -45,6 +46,8 @@ class Load:
     acknowledged: set[str] = field(default_factory=set)
     answers: dict[str, int] = field(default_factory=dict)
     """The gate's answers, by the name that asked."""
+    killed_booking: set[str] = field(default_factory=set)
+    """The imports that had begun to publish."""
     faults: list[str] = field(default_factory=list)
     stopping: threading.Event = field(default_factory=threading.Event)
 
@@ -115,8 +118,8 @@ def _await_page(load: Load, browser: requests.Session, page: str, expected: str)
         load.faults.append(f"The upload at {page} never showed {expected}")
 
 
-def import_file(load: Load, name: str, kill_after: float | None) -> bool:
-    """Gives whether it was killed before it ended."""
+def import_file(load: Load, name: str, kill_after: float | None, word: str = "") -> bool:
+    """Gives whether it was killed before it ended. The moment is counted from when its progress has that word."""
     load.sent[name], path = load.file_rows, load.stack.folder / "import.csv"
     path.write_text(load.table(name))
     (load.stack.folder / "import.log").unlink(missing_ok=True)
@@ -124,10 +127,11 @@ def import_file(load: Load, name: str, kill_after: float | None) -> bool:
     if kill_after is None:
         process.wait()
     else:
-        # Most of an import's life is Python starting, so the moment is counted from its first word of progress.
-        until(lambda: process.poll() is not None or load.stack.log("import"), "the import")
+        until(lambda: process.poll() is not None or word in load.stack.log("import"), "the import")
         time.sleep(kill_after)
     killed = load.stack.kill("import")
+    if killed and "Booking" in load.stack.log("import"):
+        load.killed_booking.add(name)
     if process.returncode == 0:
         load.acknowledged.add(name)
     elif not killed:
@@ -141,7 +145,8 @@ def kill_at_random(load: Load, targets: list[str], kills: int, rng: random.Rando
         turns = turns or rng.sample(targets, len(targets))
         target, pause = turns.pop(), rng.uniform(0.1, 2)
         if target == "import":
-            while not import_file(load, next(imports), pause / 2) and not load.faults:
+            word, pause = rng.choice([("Reading", pause), ("Booking", pause / 50), ("Booking", pause / 5)])
+            while not import_file(load, next(imports), pause, word) and not load.faults:
                 pause = rng.uniform(0, pause)
         else:
             time.sleep(pause)
@@ -177,6 +182,8 @@ def audit(load: Load) -> dict[str, Any]:
     booked = sum(Decimal(account["balance"]) for account in accounts if account["code"] != "2000")
     if booked != stored.total() * ROW_COST:
         faults.append(f"The ledger holds {booked} for {stored.total()} rows")
+    if left := list(Path(load.stack.environment["VERITALLY_HOME"]).glob("loads/*")):
+        faults.append(f"Killed imports have left {left}")
     if (verified := load.stack.run("verify")).returncode:
         faults.append(verified.stdout + verified.stderr)
 
@@ -188,12 +195,17 @@ def audit(load: Load) -> dict[str, Any]:
         "acknowledged": by_kind(load.acknowledged | load.answers.keys()),
         "cut off, and stored whole": by_kind(unacknowledged & stored.keys()),
         "cut off, and not stored": by_kind(unacknowledged - stored.keys()),
+        "imports killed": {
+            "before publishing": sum(name.startswith("import") for name in unacknowledged - load.killed_booking),
+            "while publishing": len(load.killed_booking - stored.keys()),
+            "after publishing": len(load.killed_booking & stored.keys()),
+        },
         "usage rows": stored.total(),
         "faults": faults,
     }
 
 
-def crash(kills: int, *, seed: int, sqlite: bool, file_rows: int = 5000) -> dict[str, Any]:
+def crash(kills: int, *, seed: int, sqlite: bool, file_rows: int = 21_000) -> dict[str, Any]:
     with stack() as running, ThreadPoolExecutor() as threads:
         running.environment["VERITALLY_REQUESTS_PER_MINUTE"] = "1000000"
         if not sqlite:
@@ -213,11 +225,11 @@ def crash(kills: int, *, seed: int, sqlite: bool, file_rows: int = 5000) -> dict
         try:
             targets = ["server", "import"] + ([] if sqlite else ["worker", "postgresql"])
             killed = kill_at_random(load, targets, kills, random.Random(seed))
-            import_file(load, "import-last", None)
         finally:
             load.stopping.set()
         for client in clients:
             client.result()
+        import_file(load, "import-last", None)
         return {"kills": dict(sorted(killed.items()))} | audit(load)
 
 

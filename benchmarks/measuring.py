@@ -7,10 +7,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -34,12 +35,30 @@ def run(*command: object, environment: dict[str, str] | None = None) -> Run:
     started = time.perf_counter()
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=errors, env=environment)
+        peaks = [0]
+        threading.Thread(target=_watch_memory, args=(process, peaks), daemon=True).start()
         output = process.stdout.read().decode() if process.stdout else ""
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             errors.seek(0)
             sys.exit(f"{command} failed: {output}{errors.read().decode()}")
-    return Run(time.perf_counter() - started, usage.ru_maxrss // 1024, output)
+    return Run(time.perf_counter() - started, max(usage.ru_maxrss, *peaks) // 1024, output)
+
+
+def _watch_memory(process: subprocess.Popen[bytes], peaks: list[int]) -> None:
+    """Of all its processes together, with the pages that they share counted for each."""
+    while process.returncode is None:
+        with suppress(OSError):  # One of them has just ended.
+            peaks.append(_resident_kilobytes(process.pid))
+        time.sleep(0.1)
+
+
+def _resident_kilobytes(pid: int) -> int:
+    own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") // 1024
+    children = (
+        child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    )
+    return own + sum(_resident_kilobytes(int(child)) for child in children)
 
 
 def median(runs: Iterable[Run]) -> Run:

@@ -19,9 +19,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
+from meanwhile import meanwhile
 from measuring import Books, Run, database_on, median, new_books, run
 from serving import api_times, page_times
 
@@ -36,9 +37,9 @@ class Benchmark:
         self.import_seconds: dict[str | None, float] = {}
 
     def typical(self, server: str | None) -> Iterator[tuple[object, ...]]:
-        with self._imported(server, self.rows // 10, runs=1) as (books, _):
+        with self._imported(server, self.rows // 10, "--recent", runs=1) as (books, _):
             smaller = page_times(books)
-        with self._imported(server, self.rows) as (books, ours):
+        with self._imported(server, self.rows, "--recent") as (books, ours):
             larger = page_times(books)
         self.import_seconds[server] = ours.seconds
         peer = self.ledger()
@@ -47,6 +48,16 @@ class Benchmark:
         for title, time in larger.items():
             against = f"At {self.rows // 10:,} calls: {smaller[title]:.0f} ms"
             yield title, f"{time:.0f} ms", against, f"{time / smaller[title]:.2f} times that"
+
+    def live(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        path, total = self.calls(self.rows)
+        for title, flags in (("previewed", ["--dry-run"]), ("booked", [])):
+            with new_books(self.folder, server) as books:
+                found = meanwhile(books, partial(self._import, books, path, total, *flags))
+            wait = found.longest_wait_seconds
+            spans = f"{found.spans_booked:,} of {found.spans_sent:,} spans booked"
+            ratio = f"{wait / found.work.seconds:.2f} of the import's time"
+            yield f"Longest wait while {self.rows:,} calls are {title}", f"{wait:.2f} s; {spans}", found.work, ratio
 
     def wide(self, server: str | None) -> Iterator[tuple[object, ...]]:
         with self._imported(server, self.rows, "--wide") as (books, ours):
@@ -105,11 +116,11 @@ class Benchmark:
                 f"    Expenses:{call['provider']}:{call['agent']}  {call['cost']} USD\n    Liabilities:Clearing\n"
                 for call in csv.DictReader(source)
             )
-        return self._median(lambda: run("ledger", "-f", path, "bal")) if shutil.which("ledger") else None
+        return self._warmed(lambda: run("ledger", "-f", path, "bal")) if shutil.which("ledger") else None
 
     def check_chain(self) -> Run | None:
         command = ("node", self.options.check_chain, "ledger", self.folder / "ledger.jsonl")
-        return self._median(lambda: run(*command)) if self.options.check_chain else None
+        return self._warmed(lambda: run(*command)) if self.options.check_chain else None
 
     def hordak_rate(self) -> float | None:
         """It runs only on PostgreSQL or MariaDB, so SQLite is compared with that too."""
@@ -119,10 +130,10 @@ class Benchmark:
             with database_on(self.options.postgres) as url:
                 return self._peer("hordak_bulk.py", url, self.calls(self.rows, "--wide")[0], rows)
 
-        return rows / self._median(once).seconds if self.options.postgres else None
+        return rows / self._warmed(once).seconds if self.options.postgres else None
 
     def pandas(self) -> Run:
-        return self._median(
+        return self._warmed(
             lambda: self._peer("pandas_excel.py", self.folder / "detail.csv", self.folder / "peer.xlsx")
         )
 
@@ -136,6 +147,11 @@ class Benchmark:
         """Peers time themselves, so that their start and their set-up do not count."""
         done = run(self._peers_python, HERE / "peers" / script, *arguments)
         return done._replace(seconds=float(done.output))
+
+    def _warmed(self, once: Callable[[], Run]) -> Run:
+        """A peer's first run is its slowest."""
+        once()
+        return self._median(once)
 
     def _median(self, once: Callable[[], Run]) -> Run:
         return median(once() for _ in range(self.options.runs))
@@ -157,15 +173,15 @@ class Benchmark:
                 if len(times) == runs:
                     yield books, median(times)
 
-    def _import(self, books: Books, path: Path, total: Decimal) -> Run:
-        done = books.run("import", path, "--json")
+    def _import(self, books: Books, path: Path, total: Decimal, *flags: str) -> Run:
+        done = books.run("import", path, "--json", *flags)
         if Decimal(json.loads(done.output)["exact_total"]) != total:
             sys.exit(f"The import did not book {total}: {done.output}")
         return done
 
 
 def main() -> None:
-    usual = ["typical", "wide", "workbook", "api"]
+    usual = ["typical", "live", "wide", "workbook", "api"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
