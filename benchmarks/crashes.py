@@ -182,7 +182,7 @@ def audit(load: Load) -> dict[str, Any]:
     booked = sum(Decimal(account["balance"]) for account in accounts if account["code"] != "2000")
     if booked != stored.total() * ROW_COST:
         faults.append(f"The ledger holds {booked} for {stored.total()} rows")
-    if left := list(Path(load.stack.environment["VERITALLY_HOME"]).glob("loads/*")):
+    if left := list(Path(load.stack.environment["VERITALLY_HOME"]).glob(".veritally-*")):
         faults.append(f"Killed imports have left {left}")
     if (verified := load.stack.run("verify")).returncode:
         faults.append(verified.stdout + verified.stderr)

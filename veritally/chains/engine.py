@@ -7,11 +7,10 @@ and a NanosField is a decimal string.
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, compress, count
 from operator import not_
-from pathlib import Path
 from typing import Any, Protocol
 
 import orjson
@@ -214,28 +213,22 @@ def commit_lazily() -> None:
 
 @contextmanager
 def claim(number: int) -> Iterator[bool]:
-    """Whether nobody else holds this number. The claim ends with the block, or with its process."""
+    """Whether nobody else holds this number, from 1. The claim ends with the block, or with its process."""
     if is_sqlite():
-        path = Path(f"{connection.settings_dict['NAME']}-claim-{number}")
-        try:
-            lock = FileLock(path, mode=0o600, blocking=False).acquire().lock
-        except Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
-            path.unlink(missing_ok=True)
+        with ExitStack() as stack:
+            lock = FileLock(f"{connection.settings_dict['NAME']}-{number}.lock", mode=0o600, blocking=False)
+            with suppress(Timeout):
+                stack.enter_context(lock)
+            yield lock.is_locked
         return
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(%s)", [number])
+        cursor.execute("SELECT pg_try_advisory_lock(%s)", [_MIGRATION_LOCK + number])
         claimed = cursor.fetchone()[0]
     try:
         yield claimed
     finally:
         if claimed and connection.is_usable():
-            _execute(f"SELECT pg_advisory_unlock({number:d})")
+            _execute(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK + number:d})")
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from django.apps import apps
 from django.db import connection, models, transaction
 
 from veritally.chains import engine
-from veritally.chains.models import Guarded, Sealed, TenantOwned, sql_views
-from veritally.tenants.models import Tenant
+from veritally.chains.models import Guarded, Sealed, sql_views
+from veritally.tenants.models import Tenant, TenantOwned
 
 _WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "?(\w+)"?')
 _FOREIGN_KEY = re.compile(r' REFERENCES "\w+" \("\w+"\) DEFERRABLE INITIALLY DEFERRED')

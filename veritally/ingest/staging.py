@@ -115,7 +115,7 @@ class Staged:
                 continue
             columns = self.columns(extent)
             if left:
-                columns = ChargeColumns._make(tuple(map(column.__getitem__, left)) for column in columns)
+                columns = ChargeColumns.of(list(map(list(columns.charges()).__getitem__, left)))
             if self.summing and any(columns.bucket):
                 for charge in columns.charges():
                     if charge.bucket:

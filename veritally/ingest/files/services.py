@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Sum
 
 from adjustments.guarding import must_wait
 from ledger.models import INVOICE_SOURCE, Entry
+from veritally import scratch
 from veritally.chains.rehearsal import rehearsal
 from veritally.chains.writer import head_seq, read_heads
 from veritally.core.errors import InvalidInput, Refused, VeritallyError
@@ -223,7 +223,7 @@ class _Reading:
             self.files[-1].findings.note("sheets_left_out", f"Sheets that hold no charges are not read: {listed}.")
 
     def _read_archive(self, key: str, name: str, path: Path, options: ImportOptions) -> None:
-        with unzipped(path, Path(settings.DATA_FOLDER)) as archive:
+        with scratch.folder() as folder, unzipped(path, folder) as archive:
             self.several |= len(archive.members) > 1
             for number, member in enumerate(archive.members):
                 its_key, its_name = f"{key}/{number}", f"{name}/{member.name}"[-255:]

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from veritally.blocks.models import IdentityKey
 from veritally.chains import engine
-from veritally.ingest.loading.scratch import Piece
+from veritally.ingest.loading.pieces import Piece
 
 if TYPE_CHECKING:
     from numpy import ndarray

@@ -5,7 +5,6 @@ A run of charges for which that has happened is prepared again or, under the loc
 """
 
 import pickle
-import secrets
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,11 +12,13 @@ from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, Self
 
 from django.db import DatabaseError, connection, transaction
 
-from veritally.blocks.clearing import delete_unpublished
+from veritally import scratch
+from veritally.blocks.clearing import clear_abandoned_blocks, delete_unpublished
 from veritally.chains import engine
 from veritally.chains.processes import InThisProcess, cores, other_processes
 from veritally.chains.writer import Books, head_seq, read_heads, tenant_lock
@@ -26,9 +27,9 @@ from veritally.decisions.services import Recording
 from veritally.ingest.booking.matching import identity_keys
 from veritally.ingest.feeds import feed_name
 from veritally.ingest.loading.keys import repeated_keys, store_keys
-from veritally.ingest.loading.preparing import Job, Prepared, Run, begin_helping, prepare
+from veritally.ingest.loading.pieces import GIVEN, Piece, put
+from veritally.ingest.loading.preparing import Claim, Job, Prepared, Run, begin_helping, prepare
 from veritally.ingest.loading.publishing import HelpersDigest, forget_digests
-from veritally.ingest.loading.scratch import Piece, clear_abandoned_loads, put, scratch_folder
 from veritally.ingest.models import UsageRow
 from veritally.ingest.staging import Extent, Staged
 from veritally.ingest.tables import MEASURED, tables_of
@@ -66,7 +67,7 @@ class _Run:
 
 class Load:
     def __init__(self, tenant: Tenant) -> None:
-        self._tenant, self._number, self._stack = tenant, secrets.randbits(62), ExitStack()
+        self._tenant, self._stack = tenant, ExitStack()
         self._runs: dict[tuple[Staged, Extent], _Run] = {}
         self._unsent_calls, self._started, self._terms_changed = 0, False, False
         self._helper: Executor = InThisProcess()
@@ -75,7 +76,7 @@ class Load:
 
     def __enter__(self) -> Self:
         if not connection.in_atomic_block:
-            clear_abandoned_loads()
+            clear_abandoned_blocks()
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -116,7 +117,7 @@ class Load:
 
     def join(self, write: Recording, usage: type[UsageRow]) -> None:
         """Call it before the write has any usage."""
-        write.digests[usage.book] = HelpersDigest(self._helper, self._number, write.decision)
+        write.digests[usage.book] = HelpersDigest(self._helper, self._claim, write.decision)
 
     def note_own_rows(self, books: Books) -> None:
         """Such as the reversals of what a file replaces. Its own blocks share no identity."""
@@ -134,7 +135,7 @@ class Load:
 
     def _job(self, feed: str, measure: bool | None) -> Job:
         feed = feed_name(feed)
-        return Job(self._number, self._tenant.pk, MEASURED if measure else tables_of(self._tenant, feed), feed)
+        return Job(self._tenant.pk, MEASURED if measure else tables_of(self._tenant, feed), feed)
 
     def _add(self, staged: Staged, job: Job, extent: Extent, calls: int) -> None:
         self._runs[staged, extent] = _Run(staged, extent, job)
@@ -147,9 +148,9 @@ class Load:
 
     def _start(self) -> None:
         stack, rehearsing = self._stack, bool(engine.REHEARSAL.get())
-        stack.enter_context(engine.claim(self._number))
-        stack.enter_context(scratch_folder(self._number))
-        stack.callback(forget_digests, self._number)
+        number = next(number for number in count(1) if stack.enter_context(engine.claim(number)))
+        self._claim = Claim(number, stack.enter_context(scratch.folder()))
+        stack.callback(forget_digests, self._claim)
         if not rehearsing:  # A rehearsal's tables belong to this connection, and go with it.
             stack.callback(self._clear)
             self._helper = stack.enter_context(other_processes(min(1, cores() - 1), begin_helping))
@@ -157,7 +158,7 @@ class Load:
 
     def _clear(self) -> None:
         with suppress(DatabaseError):  # What is left counts for nothing, and goes with the next import.
-            delete_unpublished(self._number)
+            delete_unpublished(self._claim.number)
 
     def _send(self, runs: Sequence[_Run]) -> None:
         by_job = defaultdict[Job, list[_Run]](list)
@@ -165,9 +166,10 @@ class Load:
             by_job[run.job].append(run)
         for job, some in ((job, some) for job, of_job in by_job.items() for some in batched(of_job, 20)):
             given = [
-                Run(put(self._number, "given", run.staged.packed(run.extent)), self._repeated_in(run)) for run in some
+                Run(put(self._claim.folder / GIVEN, run.staged.packed(run.extent)), self._repeated_in(run))
+                for run in some
             ]
-            coming = self._helper.submit(prepare, job, given, head_seq(self._seen, Term.book))
+            coming = self._helper.submit(prepare, self._claim, job, given, head_seq(self._seen, Term.book))
             for index, run in enumerate(some):
                 run.sent, run.indexed = (coming, index), False
 

@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import repeat
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
@@ -27,7 +28,7 @@ from veritally.formats.generic import RESERVATION
 from veritally.ingest.booking.calls import may_be_job
 from veritally.ingest.booking.matching import Known, Matcher, Repeat, are_plain, identity_keys, known_rows
 from veritally.ingest.held.queue import details_as_stored
-from veritally.ingest.loading.scratch import Piece, put
+from veritally.ingest.loading.pieces import PREPARED, Piece, put
 from veritally.ingest.models import Usage
 from veritally.ingest.result import ImportResult
 from veritally.ingest.tables import Tables
@@ -43,8 +44,14 @@ _MEETS_OTHER_ROWS = {NO_CHARGE, IN_A_TRACE, RESERVATION}
 _NUMBER_TO_COME = b"\x01"
 
 
+class Claim(NamedTuple):
+    """What one import has to itself."""
+
+    number: int
+    folder: Path
+
+
 class Job(NamedTuple):
-    load: int
     tenant: int
     tables: Tables
     feed: str
@@ -76,14 +83,16 @@ class Run(NamedTuple):
     """Those of its keys that more than one charge of the import has."""
 
 
-def prepare(job: Job, runs: Sequence[Run], terms: int) -> list[tuple[Piece, Piece]]:
+def prepare(claim: Claim, job: Job, runs: Sequence[Run], terms: int) -> list[tuple[Piece, Piece]]:
     """Gives each one's `Prepared`, pickled, and its keys. `terms` changes with any price or rate."""
-    each = (_prepare(job, run.charges.read(), run.repeated, terms) for run in runs)
-    return [(put(job.load, "prepared", pickle.dumps(done)), put(job.load, "prepared", keys)) for done, keys in each]
+    each = (_prepare(claim, job, run.charges.read(), run.repeated, terms) for run in runs)
+    return [
+        (put(claim.folder / PREPARED, pickle.dumps(done)), put(claim.folder / PREPARED, keys)) for done, keys in each
+    ]
 
 
-def _prepare(job: Job, packed: bytes, repeated: Collection[int], terms: int) -> tuple[Prepared, bytes]:
-    tenant, matcher = _set_up(job, terms)
+def _prepare(claim: Claim, job: Job, packed: bytes, repeated: Collection[int], terms: int) -> tuple[Prepared, bytes]:
+    tenant, matcher = _set_up(claim, job.tenant, terms)
     columns, prepared = ChargeColumns(*marshal.loads(packed)), Prepared()
     identified = [index for index, identity in enumerate(columns.identity) if identity]
     identities = [columns.identity[index] for index in identified]
@@ -94,13 +103,13 @@ def _prepare(job: Job, packed: bytes, repeated: Collection[int], terms: int) -> 
         doubled = {index for index, key in zip(identified, keys, strict=True) if key in repeated}
         new = _sifted(prepared, columns, doubled, known, _booked_to(tenant, job.tables, known), matcher)
         rows, columns = list(new), ChargeColumns.of(list(new.values())) if new else columns
-    stored = dict(zip(rows, _store(job, prepared, columns), strict=True)) if rows else {}
+    stored = dict(zip(rows, _store(claim, job, prepared, columns), strict=True)) if rows else {}
     return prepared, array("q", [*keys, *map(stored.get, identified, repeat(0))]).tobytes()
 
 
 @lru_cache(maxsize=1)
-def _set_up(job: Job, terms: int) -> tuple[Tenant, Matcher]:
-    tenant = Tenant.objects.get(pk=job.tenant)
+def _set_up(claim: Claim, pk: int, terms: int) -> tuple[Tenant, Matcher]:
+    tenant = Tenant.objects.get(pk=pk)
     return tenant, Matcher(Valuer(tenant), tenant.currency)
 
 
@@ -144,7 +153,7 @@ def _sifted(
     return new
 
 
-def _store(job: Job, prepared: Prepared, columns: ChargeColumns) -> range:
+def _store(claim: Claim, job: Job, prepared: Prepared, columns: ChargeColumns) -> range:
     """Returns the ids of the rows."""
     numbers: dict[Any, int] = {}
     callers = zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True)
@@ -162,13 +171,13 @@ def _store(job: Job, prepared: Prepared, columns: ChargeColumns) -> range:
         map(str, columns.nanos), columns.input_tokens, columns.output_tokens, columns.item, details,
     )  # fmt: skip
     template = orjson.dumps(list(committed)).replace(b"%", b"%%").replace(_NUMBER_TO_COME, b"%d")
-    prepared.template = put(job.load, "prepared", template)
+    prepared.template = put(claim.folder / PREPARED, template)
 
     own = {
         name: getattr(columns, name) for name in ("identity", "at", "nanos", "input_tokens", "output_tokens", "item")
     }
     with transaction.atomic(savepoint=False):
-        block = Block(tenant_id=job.tenant, load=job.load, book=job.tables.usage.book, feed=job.feed, day=day)
+        block = Block(tenant_id=job.tenant, load=claim.number, book=job.tables.usage.book, feed=job.feed, day=day)
         block.save(force_insert=True)
         prepared.block, first = block.pk, block.pk * SPAN
         ids = range(first, first + len(details))

@@ -13,14 +13,14 @@ from veritally.chains import engine
 from veritally.core.errors import Unavailable
 from veritally.core.hashing import RecordDigest
 from veritally.decisions.services import Recording
-from veritally.ingest.loading.preparing import Prepared
-from veritally.ingest.loading.scratch import Piece, put
+from veritally.ingest.loading.pieces import GIVEN, Piece, put
+from veritally.ingest.loading.preparing import Claim, Prepared
 from veritally.ingest.models import UsageRow
 
 _PARTS_AT_ONCE = 20
 
-_digests: dict[tuple[int, int], RecordDigest] = {}
-"""In the helper's process: those under way, by load and decision row."""
+_digests: dict[tuple[Claim, int], RecordDigest] = {}
+"""In the helper's process: those under way, by import and decision row."""
 
 
 class _Numbered(NamedTuple):
@@ -32,17 +32,17 @@ class _Numbered(NamedTuple):
 class HelpersDigest(RecordDigest):
     """A write's digest of its usage, which the helper works out while the entries are being posted."""
 
-    def __init__(self, helper: Executor, load: int, decision: int) -> None:
-        self._helper, self._load, self._key = helper, load, (load, decision)
+    def __init__(self, helper: Executor, claim: Claim, decision: int) -> None:
+        self._helper, self._given, self._key = helper, claim.folder / GIVEN, (claim, decision)
         self._unsent: list[_Numbered] = []
         self._sent: list[Future[str]] = []
 
     def update_written(self, rows: bytes) -> None:
-        self._add(_Numbered(put(self._load, "given", rows), None))
+        self._add(_Numbered(put(self._given, rows), None))
 
     def update_block(self, prepared: Prepared, first: int, positions: Sequence[int]) -> None:
-        numbers = marshal.dumps((first, self._key[1], positions, prepared.places))
-        self._add(_Numbered(prepared.template, put(self._load, "given", numbers)))
+        numbers = marshal.dumps((first, self._key[1], list(positions), prepared.places))
+        self._add(_Numbered(prepared.template, put(self._given, numbers)))
 
     def hexdigest(self) -> str:
         self._send()
@@ -58,16 +58,16 @@ class HelpersDigest(RecordDigest):
         self._unsent = []
 
 
-def _digest(key: tuple[int, int], parts: Sequence[_Numbered]) -> str:
+def _digest(key: tuple[Claim, int], parts: Sequence[_Numbered]) -> str:
     digest = _digests.setdefault(key, RecordDigest())
     for template, numbers in parts:
         digest.update_written(_filled(template.read(), *marshal.loads(numbers.read())) if numbers else template.read())
     return digest.hexdigest()
 
 
-def forget_digests(load: int) -> None:
+def forget_digests(claim: Claim) -> None:
     """For when this process was its own helper."""
-    for key in [key for key in list(_digests) if key[0] == load]:
+    for key in [key for key in list(_digests) if key[0] == claim]:
         del _digests[key]
 
 
