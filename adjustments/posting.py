@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import cache
+from itertools import count
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from adjustments.models import Adjustment, Move, Step
 from adjustments.planning import PlannedMove
@@ -39,17 +42,19 @@ def as_adjustments(plan: Iterable[PlannedMove]) -> list[PlannedAdjustment]:
 
 def post_moves(write: Recording, chart: Chart, request: int, plan: Sequence[PlannedMove]) -> None:
     balances, prev_hash = BalanceChanges(), write.last_hash(Adjustment)
-    adjustments, moves, steps = [], [], []
+    adjustments, moves, steps = [], list[tuple[Any, ...]](), []
+    label, decision, move_seqs = cache(chart.label), write.decision, count(write.next_seq(Move))
+    facts_of = attrgetter(*Move.committed[4:])
     for seq, planned in enumerate(as_adjustments(plan), write.next_seq(Adjustment)):
         debit, credit, cents = planned.to_account, planned.from_account, planned.amount_cents
-        hashed = (planned.ts, planned.agent, cents, chart.label(debit), chart.label(credit))
+        hashed = (planned.ts, planned.agent, cents, label(debit), label(credit))
         hash = link_hash(prev_hash, adjustment_body(*hashed))
-        adjustments.append((seq, write.decision, *hashed, debit, credit, planned.month, request, prev_hash, hash))
-        moves += [move._asdict() | {"request": request, "adjustment": seq} for move in planned.moves]
+        adjustments.append((seq, decision, *hashed, debit, credit, planned.month, request, prev_hash, hash))
+        moves += [(next(move_seqs), decision, request, seq, *facts_of(move)) for move in planned.moves]
         steps += [{"adjustment": seq, "name": planned.step}] if planned.step else []
         balances.add(planned.ts, debit, credit, cents)
         prev_hash = hash
     write.append(Adjustment, adjustments)
-    write.add(Move, moves)
+    write.append(Move, moves)
     write.add(Step, steps)
     balances.save(write.tenant)

@@ -58,11 +58,13 @@ def steps_in(plan: Iterable[PlannedMove], terms: Mapping[str, Any]) -> list[Plan
 
 def net_journals(moves: Iterable[PlannedMove]) -> dict[str, list[tuple[str, int]]]:
     """By posting month, the cents by which each coding changes. Debits are positive, and come first."""
-    net = defaultdict[str, Counter[str]](Counter)
+    by_line = defaultdict[tuple[str, str, str], int](int)
     for move in moves:
-        cents = net[move.ts[:7]]
-        cents[move.to_account] += move.amount_cents
-        cents[move.from_account] -= move.amount_cents
+        by_line[move.ts, move.to_account, move.from_account] += move.amount_cents
+    net = defaultdict[str, Counter[str]](Counter)
+    for (day, debit, credit), cents in by_line.items():
+        net[day[:7]][debit] += cents
+        net[day[:7]][credit] -= cents
     return {
         month: sorted((line for line in net[month].items() if line[1]), key=lambda line: (line[1] < 0, line[0]))
         for month in sorted(net)

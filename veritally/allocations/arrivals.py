@@ -140,8 +140,12 @@ class History:
                 continue
             if scope and any(getattr(spend, name) != value for name, value in scope):
                 continue
-            events = sorted([*spend.events, *self._shared, *(runs[spend.provider] if allocation.feed else every_run)])
             follows_spend = spend.true_up_made >= self._first_allocated.get(spend.provider, _PLANNED)
+            if not (spend.events or self._shared or every_run):  # As in a month's first run: all of it is new.
+                if spend.opening_cents:
+                    yield Arrival(spend, spend.account, spend.opening_cents, follows_spend)
+                continue
+            events = sorted([*spend.events, *self._shared, *(runs[spend.provider] if allocation.feed else every_run)])
             for coding, cents in sorted(_new(spend, events, source, allocation.step, later_steps).items()):
                 if cents and selects(source, coding):
                     yield Arrival(spend, coding, cents, follows_spend)
