@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import count
 
 from ledger.models import (
     ACCRUED,
@@ -11,10 +12,12 @@ from ledger.models import (
     EXPIRED,
     PAYABLE,
     PREPAID,
+    PREPAID_CONTRACTS,
     ROUNDING,
     UNALLOCATED,
     Account,
     DailyBalance,
+    PrepaidAccount,
     Segment,
     SegmentValue,
 )
@@ -82,7 +85,23 @@ class Chart:
 
     def bearers(self) -> list[Account]:
         """The accounts that spend can be moved to: expenses, and assets other than prepayments."""
-        return [account for account in self.accounts.values() if account.bears_spend]
+        return [account for account in self.accounts.values() if self._bears_spend(account)]
+
+    def _bears_spend(self, account: Account) -> bool:
+        """Prepayments move only by their own kinds of request."""
+        if account.type == Account.Type.ASSET:
+            return account.code != PREPAID and account.code != self.prepaid_contracts
+        return account.type == Account.Type.EXPENSE
+
+    @cached_property
+    def prepaid_contracts(self) -> str:
+        """The code, which may not be open yet. A tenant's own 1410 serves if it is an asset named as prepaid."""
+        if chosen := PrepaidAccount.of(self._tenant).first():
+            return chosen.code
+        own = self.accounts.get(PREPAID_CONTRACTS)
+        if own and own.type == Account.Type.ASSET and "prepa" in own.name.casefold():
+            return own.code
+        return next(code for code in map(str, count(int(PREPAID_CONTRACTS))) if code not in self.accounts)
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -127,7 +146,7 @@ class Chart:
             raise InvalidInput(f"{quoted(text)} has too many parts. A coding here is {names}.", code="unknown_account")
         if account or not any(values):
             found = self.get(account or text)
-            account = found.code if assets and found.bears_spend else self.expense(found.code).code
+            account = found.code if assets and self._bears_spend(found) else self.expense(found.code).code
         codes = (
             value if value in ("", NO_VALUE) else self.value(segment, value).code
             for segment, value in zip(self.segments, values, strict=False)

@@ -46,15 +46,21 @@ class Account(TenantOwned):
     def label(self) -> str:
         return gl_label(self.code, self.name)
 
-    @property
-    def bears_spend(self) -> bool:
-        """An expense, or an asset such as capitalised work. Prepayments move only by their own kinds of request."""
-        prepayment = self.type == self.Type.ASSET and self.code in (PREPAID, PREPAID_CONTRACTS)
-        return self.type != self.Type.LIABILITY and not prepayment
-
     def state(self) -> dict[str, Any]:
         """The account as the decision chain records it."""
         return {f"account {self.code}": {"name": self.name, "type": str(self.type)}}
+
+
+class PrepaidAccount(Record):
+    """Which account holds contracts and commitments. A tenant has one such record, from its first use."""
+
+    book = "prepaid_accounts"
+    committed = ("seq", "decision", "code")
+
+    code = models.TextField()
+
+    class Meta(Record.Meta):
+        app_label = "contracts"  # Contracts write it. It is here because the chart must know which asset is prepaid.
 
 
 class Segment(TenantOwned):

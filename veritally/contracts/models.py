@@ -1,4 +1,4 @@
-"""Contracts as they were agreed, and the account that holds what was paid ahead."""
+"""Contracts as they were agreed."""
 
 from django.db import models
 
@@ -26,18 +26,6 @@ class ContractVersion(Record):
     driver = models.TextField(null=True)
     in_arrears = models.BooleanField()
     seats = models.BigIntegerField(null=True)
-
-    class Meta(Record.Meta):
-        pass
-
-
-class PrepaidAccount(Record):
-    """Which account holds contracts and commitments. A tenant has one such record, from its first use."""
-
-    book = "prepaid_accounts"
-    committed = ("seq", "decision", "code")
-
-    code = models.TextField()
 
     class Meta(Record.Meta):
         pass

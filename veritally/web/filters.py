@@ -1,7 +1,6 @@
 """The filter: as it is kept in a page's address, and as the bar or the month picker shows it."""
 
 from collections.abc import Mapping
-from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 from django.http import QueryDict
@@ -9,11 +8,13 @@ from django.http import QueryDict
 from ledger.accounts import Chart
 from ledger.periods import Periods
 from veritally.closing.close import next_to_close
-from veritally.core.codings import NO_VALUE
 from veritally.core.days import first_day, last_day, month_of, months_between, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters, parse_filters
 from veritally.reports.names import name_of, value_named
+from veritally.reports.parameters import parameters_of as parameters_of
+from veritally.reports.parameters import segment_pair
+from veritally.reports.parameters import whole_month as whole_month
 from veritally.reports.queries.choices import months_in_use, values_in_use
 from veritally.reports.segments import value_label
 from veritally.tenants.reader import Reader
@@ -33,38 +34,16 @@ def read_filters(reader: Reader, parameters: Mapping[str, object]) -> Filters:
     )
 
 
-def whole_month(filters: Filters) -> str | None:
-    month = month_of(filters.start) if filters.start else None
-    return month if month and (filters.start, filters.end) == (first_day(month), last_day(month)) else None
-
-
-def _pair(key: str, code: str | None) -> str:
-    return f"{key}={code or NO_VALUE}"
-
-
-def parameters_of(filters: Filters) -> dict[str, str]:
-    month = whole_month(filters)
-    values: dict[str, object] = {"month": month} if month else {"from": filters.start, "to": filters.end}
-    values |= {"account": filters.account, "q": filters.search, "only": filters.only}
-    values |= {
-        "segment": "|".join(starmap(_pair, filters.segments.items())),
-        "import": filters.imported,
-        "usage_month": filters.usage_month,
-        "rounding": {True: "only", False: "without", None: None}[filters.rounding],
-    }
-    values |= {name: name_of(name, value) for name, value in filters.scope.items()}
-    return {name: str(value) for name, value in values.items() if value}
-
-
 def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = False, **kept: str) -> dict[str, Any]:
     """`kept` are the page's own parameters, which a change of filter leaves as they are."""
     chosen, month = parameters_of(filters), whole_month(filters)
     chart, dimensions, segments = Chart(page.tenant), [], []
     for segment in chart.segments:
         values = {
-            _pair(segment.key, code): value_label(chart, segment, code) for code in [*chart.values(segment), None]
+            segment_pair(segment.key, code): value_label(chart, segment, code)
+            for code in [*chart.values(segment), None]
         }
-        picked = segment.key in filters.segments and _pair(segment.key, filters.segments[segment.key])
+        picked = segment.key in filters.segments and segment_pair(segment.key, filters.segments[segment.key])
         segments.append((segment.name, values, picked))
     for name in DIMENSIONS:
         options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.reader, name))
@@ -76,6 +55,7 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
         "months_only": months_only,
         "custom": bool((filters.start or filters.end) and not month),
         "accounts": chart.accounts.values(),
+        "bearers": chart.bearers(),
         "segments": segments,
         "dimensions": dimensions,
         "kept": kept,
@@ -90,7 +70,8 @@ def month_in_view(page: "PageContext") -> str:
     if shown := page.request.POST.get("month_shown"):
         return parse_month(shown)
     this_month = month_of(page.tenant.today())
-    return min(next_to_close(page.reader.whole_books) or this_month, this_month)
+    after_close = Periods(page.tenant).lock().first_open_day[:7]
+    return min(next_to_close(page.reader.whole_books) or after_close or this_month, this_month)
 
 
 def whole(month: str, **more: Any) -> Filters:

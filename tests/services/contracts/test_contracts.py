@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adjustments.services import approve
-from ledger.accounts import create_account
+from ledger.accounts import Chart, create_account
 from tests.books import call, run, run_json
 from tests.pages import press, refusal, sheet_rows, table_rows
 from tests.segments import open_departments
@@ -145,6 +145,7 @@ def test_a_contract_counts_once_approved_and_leaves_the_tenants_own_1410_alone(b
     assert standing_contracts(books.tenant) == []
     approve(books.tenant, bob, request=first)
     assert books.balances() == {"1411": "1200.00", "2200": "-1200.00"}
+    assert [each.code for each in Chart(books.tenant).bearers() if each.type == "asset"] == ["1410"]
     one, other = (change(books, ann, amount=amount).request.seq for amount in ("1300", "1400"))
     approve(books.tenant, bob, request=one)
     with pytest.raises(Refused, match="has changed since"):
