@@ -178,7 +178,8 @@ def submit(
             seq = write.add(Request, [record])
             write.inputs, write.outcome = terms, PENDING
             write.result = {"request": seq, "amount": cents_text(cents)}
-            outcome = posts_at_once(tenant, actor, plan, makes_rule=bool(terms.get("rule")))
+            sized = plan if kind_named(terms.get("of", kind)).sized_by_plan else []
+            outcome = posts_at_once(tenant, actor, sized, makes_rule=bool(terms.get("rule")))
             if outcome and not terms.get("proposal"):
                 handler.post(write, Request.of(tenant).get(seq=seq), plan)
                 _conclude(write, seq, outcome, "")

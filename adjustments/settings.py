@@ -126,6 +126,10 @@ def change_segment(
         return segments.change_segment(tenant, actor, key=key, name=name, required=required, check=check)
 
 
+STAND_INS: list[Callable[[Tenant, Segment], str]] = []
+"""Each gives the code of a value that labels postings which have none, as the ERP's default does."""
+
+
 @register
 class ValueRenamingKind(GuardedKind):
     """An ERP knows a department by its name, as it does an account."""
@@ -139,17 +143,23 @@ class ValueRenamingKind(GuardedKind):
         changes = " and ".join(
             f"its {what} from {quoted(old)} to {quoted(new)}" for what, old, new in pairs if old != new
         )
-        return Effect(f"{segment.name} {value.code} has postings. Change {changes or 'nothing'}.")
+        use = "has postings" if _has_postings(chart, segment, value.code) else "labels postings that have no value"
+        return Effect(f"{segment.name} {value.code} {use}. Change {changes or 'nothing'}.")
 
     def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
         change_value(tenant, actor, **{name: terms[name] for name in ("segment", "code", "name", "erp_name")})
+
+
+def _has_postings(chart: accounts.Chart, segment: Segment, code: str) -> bool:
+    return bool(chart.codings(with_value(segment.place, code)))
 
 
 def change_value(
     tenant: Tenant, actor: Actor, *, segment: str, code: str, name: str | None = None, erp_name: str | None = None
 ) -> SegmentValue:
     def check(write: Recording, chart: accounts.Chart, terms: Terms) -> None:
-        if chart.codings(with_value(chart.segment(segment).place, terms["code"])):
+        found = chart.segment(segment)
+        if _has_postings(chart, found, terms["code"]) or terms["code"] in (each(tenant, found) for each in STAND_INS):
             guard(write, ValueRenamingKind, terms)
 
     with may_wait(tenant):

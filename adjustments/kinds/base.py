@@ -39,6 +39,8 @@ class RequestKind:
     """It copies what accounts payable booked in the ERP, and so never goes back there."""
     has_steps = False
     """Its moves are of several sorts, so ask each for its position, its accounts or its step."""
+    sized_by_plan = True
+    """False where it changes more than its moves show, so that no threshold lets it or its reversal through."""
     irreversible: str | None = None
     """Why it cannot be reversed, to follow "Request 7"."""
     verb, approved = "post", "Approved and posted."

@@ -1,6 +1,7 @@
 """A tenant's allocations, in the order that they run: adding, moving and removing them. None of this moves money."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -50,7 +51,8 @@ class Allocation:
 
     @property
     def targets(self) -> list[Target]:
-        return [parse_target(text, None) for text in self.to]
+        """An allocation has no amounts, so a bare number is a percentage."""
+        return [parse_target(re.sub(r"(=[\d.,\s]+)$", r"\1%", text.strip()), None) for text in self.to]
 
     def applies_in(self, month: str) -> bool:
         return (self.first_month or month) <= month <= (self.last_month or month)

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
+from adjustments.settings import STAND_INS
 from ledger.accounts import Chart
 from ledger.models import Account, Segment
 from veritally.closing.erp_layouts import ANY_SEGMENT, INTACCT_JOURNAL, LAYOUTS
@@ -89,6 +90,9 @@ class Setup:
 def current_setup(tenant: Tenant) -> Setup:
     latest = ErpSetup.of(tenant).order_by("-seq").first()
     return Setup(**json.loads(latest.document)) if latest else Setup()
+
+
+STAND_INS.append(lambda tenant, segment: current_setup(tenant).of_segment(segment, "default"))
 
 
 def active_batches(tenant: Tenant) -> QuerySet[Batch]:

@@ -75,7 +75,7 @@ class ContractKind(_Prepayment):
 
 @register
 class ContractChangeKind(ContractKind):
-    name = "contract-change"
+    name, sized_by_plan = "contract-change", False
 
     def describe(self, request: Request, currency: str) -> str:
         terms = request.terms
