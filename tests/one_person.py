@@ -3,7 +3,7 @@
 import shlex
 from contextvars import copy_context
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
 import click
 from django.test import Client
@@ -14,10 +14,14 @@ from ledger.models import CLEARING
 from tests.books import call, run, veritally
 from tests.databases import fill_once
 from tests.pages import drop, form_data, settled
+from tests.segments import open_departments
+from tests.services.contracts.test_commitments import bill, share
 from veritally.closing.batches import active_batches
 from veritally.closing.erp_files import export_batch
 from veritally.closing.erp_setup import current_setup
 from veritally.closing.reconciliation import active_invoices
+from veritally.contracts.contracts import standing_contracts
+from veritally.core.codings import account_of
 from veritally.gate import services as gate
 from veritally.gate.calls import Call
 from veritally.ingest.overlap.choices import Choice
@@ -29,6 +33,16 @@ from veritally.tenants.roles import COMMAND_LINE
 ME, OTHER = "me@example.com", "other@example.com"
 HEADER = "id,date,provider,gl,cost\n"
 MOVING = f"{HEADER}b,2026-06-02,openai,6000,-9000\nc,2026-06-02,openai,5100,9000\n"
+HEADCOUNT = "month,department,weight\n2026-06,ENG,1\n"
+FILES = {
+    "moving": MOVING,
+    "departments": f"{HEADER}b,2026-06-02,groq,6000/ENG,-300\nc,2026-06-02,groq,6000/SALES,300\n",
+    "headcount": HEADCOUNT.replace("ENG", "SALES"),
+    "people": "agent,department\nbot,SALES\n",
+    "invoices": "vendor,number,month,total\nopenai,B,2026-06,5\n",
+    "credits": "vendor,number,month,total\nopenai,B,2026-06,5\nopenai,C,2026-06,-500\n",
+}
+"""A command names one as `$moving`."""
 
 WAITS = "a new request waits, and the books are as they were"
 ADDS = "spend is added, and no account's falls"
@@ -56,17 +70,28 @@ def fill(books):
     books.close("2026-05")
     export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
     books.send(call("2", "2026-06-21", provider="groq", gl="6000"), feed="live")
+    open_departments(books)
+    books.send(call("300", "2026-06-21", provider="groq", gl="6000/ENG"), feed="live")
+    books.send(call("5", "2026-06-21", provider="groq", department="HR"), feed="live")  # Held for its value.
+    books.load("date,provider,agent,cost\n2026-06-01,groq,one,1\n", feed="gateway", measure=True)
+    books.load(bill(share(10, "2026-07-02")), feed="aws")
     for line in (
+        "erp segment department --default SUPPORT",
+        f"driver import headcount {books.file(HEADCOUNT)}",
+        "allocation add Moving --from 6000/ENG --to /SALES=50",
+        "allocation add Other --from 5100 --to 6000",
+        "contract add Seats --provider cursor --amount 1200 --start 2026-06-01 --end 2027-05-31 --to 6000/ENG",
+        "recurring add --provider vercel --amount 5 --to 6000 --from 2026-06",
         "rule add one --account 5100 --agent one",
         "rule add two --account 5100 --agent two",
         "budget set 5 --agent bot",
         "gate set --threshold 1",
         "tenant set --strict",
     ):
-        assert run(*line.split()).exit_code == 0
+        assert (result := run(*line.split())).exit_code == 0, result.output
     for agent, estimate in (("any", 2 * 10**9), ("bot", 6 * 10**9), ("any", 1)):  # To approve, denied, and allowed.
         gate.ask(books.tenant, COMMAND_LINE, call=Call(agent, "gpt-4o", estimate))
-    books.enter("accrual", "7", provider="github", account="6000", by=me)  # Request 4, which waits.
+    books.enter("accrual", "7", provider="github", account="6000", by=me)  # Request 5, which waits.
     books.key("viewer")
     links.invite(books.tenant, me, email="invited@example.com", role="viewer")
 
@@ -108,8 +133,8 @@ class Me:
         return self.response.status_code < 400
 
     def run(self, line, stdin=None):
-        places = {"moving": lambda: self.books.file(MOVING), "out": lambda: self.books.file("").with_name("out")}
-        places["prefix"] = lambda: self.prefix
+        places = {name: partial(self.books.file, content) for name, content in FILES.items()}
+        places |= {"out": lambda: self.books.file("").with_name("out"), "prefix": lambda: self.prefix}
         words = [places[word[1:]]() if word.startswith("$") else word for word in shlex.split(line)]
         named = any("--as" in each.opts for each in command_of(words).params)
         self.response = run(*words, *(["--as", ME] if named else []), stdin=stdin)
@@ -133,9 +158,14 @@ def command_of(words):
 def standing(books):
     """What one person may not change, what they may only add to, and the requests that wait."""
     tenant = books.tenant = Tenant.objects.get(slug="default")
-    balances = {code: Decimal(text) for code, text in books.balances().items()}
+    chart = Chart(tenant)
+    bearers = {account.code for account in chart.bearers()}
+    others = {code: text for code, text in books.balances().items() if code not in bearers}
+    balances = {code: Decimal(text) for code, text in (others | books.codings()).items()}
+    department = chart.segment("department")
+    names = [department.name, *(chart.value(department, code).state() for code in ("ENG", "SUPPORT"))]
     settings = (tenant.strict, tenant.single_person, tenant.approval_threshold_cents, tenant.currency)
-    fixed = (settings, current_setup(tenant), Chart(tenant).label("6000"))
+    fixed = (settings, current_setup(tenant), chart.label("6000"), names, standing_contracts(tenant))
     kept = {*active_invoices(tenant), *active_batches(tenant), *books.held()}
     return balances, fixed, kept, set(pending(tenant))
 
@@ -150,6 +180,6 @@ def outcome(books, step):
         return "it changed the set-up, or took away an invoice, a batch or a held row"
     if changes:
         expenses = {account.code for account in Chart(books.tenant).expenses()}
-        added = all(change > 0 and code in expenses for code, change in changes.items() if code != CLEARING)
+        added = all(change > 0 and account_of(code) in expenses for code, change in changes.items() if code != CLEARING)
         return ADDS if added and succeeded else f"it moved {changes}"
     return REFUSED if not succeeded else WAITS if waiting_now - waiting else DONE

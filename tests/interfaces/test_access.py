@@ -1,4 +1,9 @@
-"""Every route against every role, a member of another tenant, and a stranger."""
+"""Every route against every role, a member of another tenant, and a stranger.
+
+A new route needs a line in PAGES, API or OPEN. One that takes a POST needs another in PAGE_WRITES or API_WRITES.
+"""
+
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -9,8 +14,11 @@ from tests.books import Books, call
 from tests.databases import fill_once
 from tests.feeds import EVENTS
 from tests.pages import form_data, settled
+from veritally.allocations.standing import Allocation, add_allocation
 from veritally.closing.erp_files import export_batch
 from veritally.closing.findings import TITLES
+from veritally.closing.recurring import add_recurring
+from veritally.contracts.services import NewContract, add_contract
 from veritally.gate.calls import Call
 from veritally.gate.services import ask
 from veritally.ingest.files.uploads import start_upload
@@ -67,6 +75,12 @@ PAGES = [
     ("members", ADMINS, ADMINS),
     ("keys", ADMINS, ADMINS),
     ("settings", ADMINS, ADMINS),
+    ("segments", READERS, ADMINS),
+    ("allocations", READERS, PREPARERS),
+    ("measured", READERS, PREPARERS),
+    ("contracts", READERS, PREPARERS),
+    ("contracts/<int:number>", READERS, PREPARERS),
+    ("recurring", READERS, PREPARERS),
 ]
 API = [
     ("v1/usage", READERS, PREPARERS | {"ingest"}),
@@ -91,6 +105,15 @@ API = [
     ("v1/gate", NOBODY, PREPARERS | {"ingest"}),
     ("v1/gate/<int:seq>", READERS | {"ingest"}, NOBODY),
     ("v1/gate/<int:seq>/release", NOBODY, PREPARERS | {"ingest"}),
+    ("v1/invoices", READERS, PREPARERS),
+    ("v1/invoices/<int:seq>/void", NOBODY, PREPARERS),
+    ("v1/months/<str:month>/reconciliation", READERS, NOBODY),
+    ("v1/months/<str:month>/run", READERS, PREPARERS),
+    ("v1/months/<str:month>/close", READERS, APPROVERS),
+    ("v1/batches", READERS, PREPARERS),
+    ("v1/batches/<int:seq>", READERS, NOBODY),
+    ("v1/batches/<int:seq>/file", READERS, NOBODY),
+    ("v1/batches/<int:seq>/withdraw", NOBODY, APPROVERS),
 ]
 # Routes outside any tenant, and what a stranger's GET is answered.
 OPEN = {
@@ -102,6 +125,7 @@ USAGE = "date,provider,cost\n2026-06-09,cursor,1\n"
 WHY = {"reason": "Because"}
 JUNE = "from=2026-06-01&to=2026-06-30"
 SCOPE = f'{{"agent": "{SECRET}"}}'
+CONTRACT = {"provider": "cursor", "amount": "12", "start": "2026-08-01", "end": "2026-12-31", "to": "6000"}
 
 # For each route that takes a POST: its address, a body that works after those above it, and the status of success.
 PAGE_WRITES = {
@@ -140,6 +164,12 @@ PAGE_WRITES = {
     "members": ("members", {"action": "invite", "email": "new@example.com", "role": "viewer"}, 200),
     "keys": ("keys", {"name": "Gateway", "role": "ingest"}, 200),
     "settings": ("settings", {"name": "Acme"}, 302),
+    "segments": ("segments", {"action": "create", "name": "Department"}, 302),
+    "allocations": ("allocations", {"action": "remove", "name": SECRET, "place": "1"}, 302),
+    "measured": ("measured", {"action": "recode", "feed": "gateway", "month": "2026-06"}, 302),
+    "contracts": ("contracts", {"action": "add-contract", "name": "Seats", **CONTRACT}, 302),
+    "contracts/<int:number>": ("contracts/1", {"action": "end-contract", "day": "2026-09-30"}, 302),
+    "recurring": ("recurring", {"action": "end", "seq": "1", "last_month": "2026-09"}, 302),
     "import/<int:seq>": ("import/2", WHY, 302),
     "import": ("import", {"files": USAGE}, 302),
 }
@@ -149,12 +179,18 @@ API_WRITES = {
     "v1/webhooks/litellm": ("v1/webhooks/litellm", EVENTS[:1], 200),
     "v1/traces": ("v1/traces", {"resourceSpans": []}, 200),
     "v1/adjustments": ("v1/adjustments", {"from": "6900", "to": "6000", "amount": "1", **WHY}, 202),
-    "v1/requests/<int:seq>/approve": ("v1/requests/2/approve", {}, 200),
-    "v1/requests/<int:seq>/reject": ("v1/requests/3/reject", {"comment": "No"}, 200),
+    "v1/requests/<int:seq>/approve": ("v1/requests/3/approve", {}, 200),
+    "v1/requests/<int:seq>/reject": ("v1/requests/4/reject", {"comment": "No"}, 200),
     "v1/requests/<int:seq>/reverse": ("v1/requests/1/reverse", WHY, 202),
     "v1/decisions": ("v1/decisions", {"agent": "bot", "action": "loan"}, 201),
     "v1/gate": ("v1/gate", {"agent": "bot", "model": "gpt-4o", "estimate": "0"}, 200),
     "v1/gate/<int:seq>/release": ("v1/gate/3/release", {}, 200),
+    "v1/invoices": ("v1/invoices", {"provider": "x", "month": "2026-06", "number": "1", "total": "5"}, 201),
+    "v1/invoices/<int:seq>/void": ("v1/invoices/1/void", WHY, 200),
+    "v1/months/<str:month>/run": ("v1/months/2026-08/run", {}, 202),
+    "v1/months/<str:month>/close": ("v1/months/2026-06/close", {"waive": "Known"}, 201),
+    "v1/batches": ("v1/batches", {}, 201),
+    "v1/batches/<int:seq>/withdraw": ("v1/batches/2/withdraw", WHY, 200),
 }
 
 
@@ -164,6 +200,11 @@ def routes(patterns, prefix=""):
             yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
         else:
             yield prefix + str(pattern.pattern)
+
+
+def assert_listed(found, rows):
+    found, rows = set(found), set(rows)
+    assert found == rows, f"Add a row for each of {sorted(found - rows)}, and remove {sorted(rows - found)}"
 
 
 def fill(books):
@@ -178,6 +219,10 @@ def fill(books):
     books.send(call("2", "2026-06-21"))
     books.use_gate(SECRET)
     ask(books.tenant, COMMAND_LINE, call=Call(SECRET, "gpt-4o", 1))
+    books.load(f"date,provider,principal,cost\n2026-06-01,openai,{SECRET},1\n", feed="gateway", measure=True)
+    add_contract(books.tenant, COMMAND_LINE, contract=NewContract(SECRET, **CONTRACT))  # Request 2.
+    add_allocation(books.tenant, COMMAND_LINE, allocation=Allocation(SECRET, "5100", {}, ["6000"]))
+    add_recurring(books.tenant, COMMAND_LINE, provider=SECRET, amount="1", account="6000", first_month="2026-08")
     books.require_approval()
     books.reclassify("6000", amount="1", agent=SECRET, by=books.member("preparer", "other@example.com").actor)
 
@@ -188,13 +233,14 @@ def address(books):
     fill_once(books, fill)
     upload = start_upload(books.tenant, COMMAND_LINE, user=books.member("admin").user, files=[("a.csv", [b""])])
     Upload.all_tenants.update(state="cancelled")
-    return lambda route: route.replace("<int:seq>", "1").replace("<uuid:id>", str(upload.pk))
+    by_converter = {"int": "1", "str": "2026-06", "uuid": str(upload.pk)}
+    return lambda route: re.sub(r"<(\w+):\w+>", lambda found: by_converter[found[1]], route)
 
 
 def test_the_tables_cover_every_route():
     listed = {f"t/<slug:slug>/{route}" for route, _, _ in PAGES} | {route for route, _, _ in API} | OPEN.keys()
-    assert {route for route in routes(get_resolver().url_patterns) if not route.startswith("admin/")} == listed
-    assert {route for route, _, posters in PAGES + API if posters} == PAGE_WRITES.keys() | API_WRITES.keys()
+    assert_listed((route for route in routes(get_resolver().url_patterns) if not route.startswith("admin/")), listed)
+    assert_listed((route for route, _, posters in PAGES + API if posters), PAGE_WRITES | API_WRITES)
 
 
 @pytest.mark.parametrize("role", sorted(READERS))
@@ -257,7 +303,7 @@ def test_another_tenants_key_a_session_and_a_stranger_get_nothing_from_the_api(b
         for method in ("get", "post"):
             for client in (Client(), signed_in):
                 assert client.generic(method, "/" + address(route)).status_code == 401
-            body = '{"reason": "x"}' if "reverse" in route else "{}"
+            body = '{"reason": "x"}' if route.endswith(("reverse", "void", "withdraw")) else "{}"
             response = outsider.generic(method, "/" + address(route), body, "application/json")
             assert SECRET.encode() not in response.content
             # Every tenant has a first decision row of its own.

@@ -10,14 +10,16 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client, RequestFactory
 from django.urls import get_resolver
 
+from adjustments.requests import pending
 from ledger.models import Account
-from tests.books import PASSWORD, call, veritally
+from tests.books import PASSWORD, call, run, veritally
 from tests.cost_apis import KEY, provider  # noqa: F401
 from tests.feeds import EVENTS
-from tests.interfaces.test_access import routes
-from tests.one_person import ADDS, DONE, ME, MOVING, OTHER, REFUSED, WAITS, command_of, outcome
+from tests.interfaces.test_access import CONTRACT, assert_listed, routes
+from tests.one_person import ADDS, DONE, FILES, ME, MOVING, OTHER, REFUSED, WAITS, Me, command_of, outcome
 from tests.outside import SAMPLES
 from tests.pages import parsed, settled
+from tests.segments import open_departments
 from veritally.mcp import tools
 from veritally.membership import links, members
 from veritally.tenants.models import User
@@ -30,6 +32,8 @@ BILL = f"reconciliation/provider{JUNE}&provider=openai"
 ENTRY = {"provider": "openai", "amount": "5", "day": "2026-06-30", **WHY}
 PRICE = {"model": "new", "provider": "acme", "currency": "USD", "starts": "2026-01-01", "input": "1", "output": "1"}
 RATE = {"currency": "EUR", "rate": "0.01", "starts": "2026-01-01"}
+SEATS = {"name": "Seats", "amount": "1200", "end": "2027-05-31", "from_month": "2026-06"}
+CREDIT_NOTE = {"provider": "openai", "month": "2026-06", "number": "C", "total": "-500"}
 PASSWORDS = {"password": "a longer new password", "again": "a longer new password"}
 
 
@@ -48,6 +52,12 @@ def close(me):
 
 def send_file(me):
     return me.post("import", files=SimpleUploadedFile("a.csv", MOVING.encode())) and bool(settled())
+
+
+def with_file(address, action, field, content, **typed):
+    return lambda me: me.post(
+        address, action=action, **typed, **{field: SimpleUploadedFile("a.csv", FILES[content].encode())}
+    )
 
 
 def accept_invitation(me):
@@ -76,8 +86,8 @@ FORMS = {
     "BudgetForm budget": (DONE, "policy", {"scope": "agent", "name": "new", "amount": "5"}),
     "ChangePasswordForm": (DONE, "/password", PASSWORDS | {"current": PASSWORD}),
     "CloseForm close": (DONE, close),
-    "DecisionForm approve": (REFUSED, "requests/4", {}),
-    "DecisionForm reject": (DONE, "requests/4", {}),
+    "DecisionForm approve": (REFUSED, "requests/5", {}),
+    "DecisionForm reject": (DONE, "requests/5", {}),
     "DiscountForm discount": (DONE, "prices", {"percent": "99", "starts": "2026-01-01"}),
     "DrawdownForm drawdown": (WAITS, BILL, ENTRY),
     "ErpSetupForm setup": (WAITS, "erp", {"code-6000": "5100"}),
@@ -132,6 +142,36 @@ FORMS = {
     "WithdrawBatchForm withdraw": (WAITS, "erp", {"seq": "1", **WHY}),
     "WithdrawLinkForm withdraw": (DONE, "members", {"email": "invited@example.com"}),
     "WithdrawTermForm withdraw": (DONE, "prices", {"seq": "1"}),
+    "AllocationForm add": (DONE, "allocations", {"name": "All", "source": "6000", "split": "percent", "to": "5100"}),
+    "AllocationForm more": (DONE, "allocations", {}),
+    "ChangeContractForm change-contract": (WAITS, "contracts/1", SEATS | {"to": "5100"}),
+    "ChangeSegmentForm change": (WAITS, "segments", {"key": "department", "name": "Location"}),
+    "ChangeValueForm rename": (WAITS, "segments", {"segment": "department", "code": "ENG", "name": "Marketing"}),
+    "CommitmentBalanceForm commitment-balance": (
+        WAITS,
+        "contracts",
+        {"commitment": "sp-1", "amount": "9", "source": "6000"},
+    ),
+    "ContractForm add-contract": (WAITS, "contracts", CONTRACT | {"name": "More", "billed": "arrears"}),
+    "DriverForm driver": (DONE, with_file("allocations", "driver", "file", "headcount", name="headcount")),
+    "EndContractForm end-contract": (WAITS, "contracts/1", {"day": "2026-06-30"}),
+    "EndRecurringForm end": (DONE, "recurring", {"seq": "1", "last_month": "2026-05"}),
+    "HeldValueForm value": (DONE, "held", {"segment": "department", "written": "HR", "code": "HR", "name": "HR"}),
+    "InvoiceGridForm invoices": (WAITS, f"close{JUNE}", {"provider-new1": "x", "number-new1": "C", "total-new1": "-5"}),
+    "InvoiceListForm invoice-list": (WAITS, with_file(f"close{JUNE}", "invoice-list", "invoice_list", "credits")),
+    "MoveAllocationForm down": (DONE, "allocations", {"name": "Moving", "place": "1"}),
+    "MoveAllocationForm remove": (DONE, "allocations", {"name": "Moving", "place": "1"}),
+    "MoveAllocationForm up": (DONE, "allocations", {"name": "Other", "place": "2"}),
+    "PeopleForm people": (DONE, with_file("segments", "people", "file", "people")),
+    "RecodeForm recode": (DONE, "measured", {"feed": "gateway", "month": "2026-06"}),
+    "RecurringForm add": (
+        DONE,
+        "recurring",
+        {"provider": "x", "amount": "9", "account": "6000", "first_month": "2026-06"},
+    ),
+    "RunForm month-end": (WAITS, f"close{JUNE}", {}),
+    "SegmentForm create": (DONE, "segments", {"name": "Product", "required": "yes"}),
+    "ValuesForm add": (DONE, "segments", {"segment": "department", "pasted": "HR, People"}),
 }
 API = {
     "v1/adjustments": (WAITS, "v1/adjustments", {"from": "6000", "to": "5100", **WHY}),
@@ -139,12 +179,18 @@ API = {
     "v1/gate": (DONE, "v1/gate", {"agent": "bot", "model": "gpt-4o", "estimate": "0"}),
     "v1/gate/<int:seq>/release": (DONE, "v1/gate/3/release"),
     "v1/imports": (WAITS, "v1/imports?feed=own", MOVING, "text/csv"),
-    "v1/requests/<int:seq>/approve": (REFUSED, "v1/requests/4/approve"),
-    "v1/requests/<int:seq>/reject": (DONE, "v1/requests/4/reject"),
+    "v1/requests/<int:seq>/approve": (REFUSED, "v1/requests/5/approve"),
+    "v1/requests/<int:seq>/reject": (DONE, "v1/requests/5/reject"),
     "v1/requests/<int:seq>/reverse": (WAITS, "v1/requests/3/reverse", WHY),
     "v1/traces": (ADDS, "v1/traces", (SAMPLES / "otel_genai_spans.json").read_text()),
     "v1/usage": (ADDS, "v1/usage", MOVING_CALLS),
     "v1/webhooks/litellm": (ADDS, "v1/webhooks/litellm", EVENTS),
+    "v1/batches": (DONE, "v1/batches"),
+    "v1/batches/<int:seq>/withdraw": (WAITS, "v1/batches/1/withdraw", WHY),
+    "v1/invoices": (WAITS, "v1/invoices", CREDIT_NOTE),
+    "v1/invoices/<int:seq>/void": (WAITS, "v1/invoices/1/void", WHY),
+    "v1/months/<str:month>/close": (DONE, "v1/months/2026-06/close", {"waive": "Known"}),
+    "v1/months/<str:month>/run": (WAITS, "v1/months/2026-06/run"),
 }
 ADMIN = {
     "Account": (WAITS, lambda me: in_admin(me, Account.of(me.books.tenant).get(code="6000"), name="Sales")),
@@ -198,8 +244,8 @@ COMMANDS = {
     "rate set EUR 0.01 --from 2026-01-01": WAITS,
     "reclassify --from 6000 --to 5100 --reason x": WAITS,
     "reopen 2026-05 --reason x": WAITS,
-    "request approve 4": REFUSED,
-    "request reject 4": DONE,
+    "request approve 5": REFUSED,
+    "request reject 5": DONE,
     "request reverse 3 --reason x": WAITS,
     "rule add all --account 5100 --provider openai": DONE,
     "rule move 2 1": DONE,
@@ -217,8 +263,34 @@ COMMANDS = {
     f"user remove {OTHER}": DONE,
     f"user set {OTHER} --operator": DONE,
     "verify": DONE,
+    "allocation add All --from 6000 --to 5100": DONE,
+    "allocation move Other 1": DONE,
+    "allocation remove Moving": DONE,
+    "contract add More --provider x --amount 9 --start 2026-06-01 --end 2026-06-30 --to 6000": WAITS,
+    "contract change Seats --to 6000/SALES": WAITS,
+    "contract end Seats --on 2026-06-30": WAITS,
+    "contract opening-balance sp-1 --amount 9 --from 6000": WAITS,
+    "driver import headcount $headcount": DONE,
+    "erp segment department --default SALES": WAITS,
+    "erp segment department --netsuite none": WAITS,
+    "erp vendor openai Other": WAITS,
+    "feeds recode gateway 2026-06": DONE,
+    "import $departments --feed own": WAITS,
+    "invoice import $credits": WAITS,
+    "invoice import $invoices": DONE,
+    "month-end 2026-06": WAITS,
+    "people import $people": DONE,
+    "reclassify --from 6000/ENG --to /SALES --reason x": WAITS,
+    "recurring add --provider x --amount 9 --to 6000 --from 2026-06": DONE,
+    "recurring end 1 --until 2026-05": DONE,
+    "segment add department HR": DONE,
+    "segment create product --required": DONE,
+    "segment set department --name Location": WAITS,
+    "segment set department ENG --erp-name Sales": WAITS,
+    "segment set department SUPPORT --erp-name Sales": WAITS,  # It has no postings, but is the ERP's default.
+    "tenant set --tolerance 1000000": DONE,
 }
-READING_COMMANDS = {"balances", "erp batches", "policy", "reconcile", "request show"}  # And every `list`.
+READING_COMMANDS = {"balances", "erp batches", "measured", "policy", "reconcile"}  # And every `list` and `show`.
 NOT_RUN = {
     "FirstAdminForm": "It opens only while there is no user.",
     "anchor": "It stores receipts, which test_anchoring covers with stand-ins.",
@@ -243,21 +315,23 @@ def views(patterns):
 
 def test_the_tables_hold_every_write(database):
     forms = {f"{form.__name__} {action}".strip() for form in all_forms() for action in form.actions}
-    assert forms - NOT_RUN.keys() == FORMS.keys()
+    assert_listed(forms - NOT_RUN.keys(), FORMS)
     patterns, writing = get_resolver().url_patterns, ("post", "put", "patch", "delete")
     classes = {route: getattr(view, "cls", None) for route, view in zip(routes(patterns), views(patterns), strict=True)}
-    assert {route for route, view in classes.items() if any(hasattr(view, verb) for verb in writing)} == API.keys()
+    assert_listed((route for route, view in classes.items() if any(hasattr(view, verb) for verb in writing)), API)
     request = RequestFactory().get("/")
     request.user = members.create_user(email=ME, password=PASSWORD, operator=True)
     checks = ("has_add_permission", "has_change_permission", "has_delete_permission")
     editable = {
         m.__name__ for m, each in admin.site._registry.items() if any(getattr(each, c)(request) for c in checks)
     }
-    assert editable == ADMIN.keys()
-    assert {tool.__name__ for tool in tools.WRITING} == TOOLS.keys()
+    assert_listed(editable, ADMIN)
+    assert_listed((tool.__name__ for tool in tools.WRITING), TOOLS)
     tried = {command_of(line.split()) for line in COMMANDS}
-    untried = {name for name in commands() if command_of(name.split()) not in tried and not name.endswith(" list")}
-    assert untried - NOT_RUN.keys() == READING_COMMANDS
+    untried = {
+        name for name in commands() if command_of(name.split()) not in tried and not name.endswith((" list", " show"))
+    }
+    assert_listed(untried - NOT_RUN.keys(), READING_COMMANDS)
 
 
 @pytest.fixture
@@ -294,6 +368,36 @@ def test_no_route_moves_money(check):
 
 def test_no_command_moves_money(check):
     check({line: (expected, lambda me, line=line: me.run(line, stdin=KEY)) for line, expected in COMMANDS.items()})
+
+
+def test_the_threshold_lets_through_only_a_small_sum_in_all(books):
+    open_departments(books)
+    books.member("admin", ME)
+    me = Me(books)
+    for line in (
+        "allocation add All --from 6900 --to 6000/ENG",
+        "contract add Seats --provider cursor --amount 12000 --start 2026-07-01 --end 2027-06-30 --to 6000/ENG",
+        "contract change Seats --amount 12000.01 --to 6000/SALES",
+        "tenant set --strict --approval-threshold 100 --tolerance 1000000",
+    ):
+        assert run(*line.split()).exit_code == 0
+
+    def waits(line):
+        assert me.run(line), me.response.output
+        waiting = list(pending(books.tenant))
+        return all(me.run(f"request reject {request.seq}") for request in waiting) and bool(waiting)
+
+    assert waits("contract change Seats --amount 12000.02 --to 5100")
+    assert waits("request reverse 2 --reason x")
+    books.send(call("9000", "2026-04-01"), call("-8999", "2026-04-01", agent="other"))
+    assert waits("month-end 2026-04")
+    books.send(call("1", "2026-05-01"))
+    books.invoice("500", month="2026-05")
+    assert waits("month-end 2026-05")
+    books.send(call("60"))
+    assert not waits("month-end 2026-06")
+    books.send(call("60"))
+    assert waits("month-end 2026-06")
 
 
 def test_no_tool_moves_money(check):

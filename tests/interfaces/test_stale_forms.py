@@ -1,4 +1,7 @@
-"""Every form, sent after someone else has changed what its page showed."""
+"""Every form, sent after someone else has changed what its page showed.
+
+A new form needs a line in CASES or, with the reason, in NEED_NO_BINDING.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,7 +9,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.books import Books, call, run
+from tests.interfaces.test_access import assert_listed
 from tests.pages import drop, press, refusal, settled
+from tests.services.contracts.test_commitments import bill, share
 from veritally.gate import services as gate
 from veritally.gate.calls import Call
 from veritally.gate.policy import change_limits, set_budget
@@ -36,6 +41,14 @@ NEED_NO_BINDING = {
     "FirstAdminForm": "It shows nothing, and is refused once there is a user",
     "LinkForm": "The link is checked when it is used",
     "ChangePasswordForm": "It asks for the present password",
+    "SegmentForm": "All of it is typed, and a name that is taken is refused",
+    "ValuesForm": "All of it is typed, and a code that is taken is refused",
+    "PeopleForm": "All of it is in the file, and it codes only later spend",
+    "DriverForm": "All of it is in the file, and a run shows what it would move",
+    "AllocationForm": "All of it is typed, a name that is taken is refused, and a run shows what it would move",
+    "RecodeForm": "It applies today's rules, whatever they are, and a run shows what that would move",
+    "RecurringForm": "All of it is typed, and one that overlaps another is refused",
+    "InvoiceListForm": "Each row is compared with what is entered by then",
 }
 
 
@@ -106,6 +119,10 @@ CREDITS = {"provider": "OpenAI", "amount": "10", "day": "2026-06-02"} | WHY
 BATCH = "export xero --month 2026-06 -o -"
 RULE = "rule add Bots --account 6000 --agent bot"
 OTHER_RULE = "rule add Others --account 5100 --agent other"
+DEPARTMENT = ["segment create department", "segment add department ENG"]
+ALLOCATION = "allocation add All --from 6900 --to 6000"
+CONTRACT = "contract add Seats --provider cursor --amount 1200 --start 2026-06-01 --end 2027-05-31 --to 6000"
+MORE_SEATS = "contract change Seats --amount 2400"
 
 CASES = {
     "InvoiceForm": Case(
@@ -216,6 +233,41 @@ CASES = {
         "accounts", "rename", [], ["account rename 1400 Credits"], "became Credits", {"name": "Advances"}
     ),
     "UndoForm": Case("import/1", HAS_REASON, [row("a", 5)], [Books.close], "2026-07-01 or later", WHY),
+    "ChangeSegmentForm": Case(
+        "segments", "change", DEPARTMENT, ["segment set department --required"], "no became yes", {"name": "Team"}
+    ),
+    "ChangeValueForm": Case(
+        "segments?change-department=ENG", "rename", DEPARTMENT, ["segment set department ENG --erp-name R&D"],
+        "became R&D", {"name": "Engineering"},
+    ),
+    "HeldValueForm": Case(
+        "held", "value", [*DEPARTMENT, spend("5", department="HR")], [spend("50000", department="HR")], "50,005.00"
+    ),
+    "MoveAllocationForm": Case(
+        "allocations", "remove", [ALLOCATION], ["allocation remove All", ALLOCATION.replace("6000", "5100")], "to 5100"
+    ),
+    "ContractForm": Case(
+        "contracts", "add-contract", [spend("5")], [Books.close], "became 2026-07-01",
+        {"name": "S", "provider": "x", "amount": "12", "start": "2026-06-01", "end": "2027-05-31", "to": "6000"},
+    ),
+    "ChangeContractForm": Case("contracts/1", "change-contract", [CONTRACT], [MORE_SEATS], "2,400.00", {"seats": "9"}),
+    "EndContractForm": Case("contracts/1", "end-contract", [CONTRACT], [MORE_SEATS], "2,400.00", {"day": "2026-09-30"}),
+    "CommitmentBalanceForm": Case(
+        "contracts", "commitment-balance", [lambda books: books.load(bill(share(10)))],
+        ["contract opening-balance sp-1 --amount 90"], "0.00 became 90.00", {"amount": "90"},
+    ),
+    "EndRecurringForm": Case(
+        "recurring", "end", ["recurring add --provider x --amount 5 --to 6000 --from 2026-06"],
+        ["recurring end 1 --until 2026-09"], "until 2026-09", {"last_month": "2026-08"},
+    ),
+    "InvoiceGridForm": Case(
+        f"reconciliation{JUNE}", "invoices", [spend("9")], [invoice("9")], "nothing became N9 for 9.00",
+        {"provider-new1": "OpenAI", "number-new1": "A", "total-new1": "9"},
+    ),
+    "RunForm": Case(
+        f"close{JUNE}", "month-end", [ALLOCATION, spend("9", gl=None)], [spend("5000", gl=None)],
+        "no longer the one you saw",
+    ),
 }  # fmt: skip
 APART = {"BookingForm"}
 """A worker answers it, so it has a test of its own below."""
@@ -236,7 +288,7 @@ def stored(books):
 
 def test_every_form_is_tried_here_or_needs_no_binding():
     forms = {form.__name__: form for form in all_forms()}
-    assert sorted(forms) == sorted([*CASES, *APART, *NEED_NO_BINDING])
+    assert_listed(forms, [*CASES, *APART, *NEED_NO_BINDING])
     assert [name for name in CASES if forms[name].shows is PageForm.shows] == []
 
 

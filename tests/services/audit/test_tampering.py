@@ -12,6 +12,8 @@ from ledger.models import Entry
 from tests.books import Books, call, run, sql
 from tests.databases import fill_once
 from tests.outside import start
+from tests.segments import open_departments
+from veritally.analysis.commentary import keep_commentary
 from veritally.chains import guards
 from veritally.chains.models import append_only_models, record_models
 from veritally.closing.batches import withdraw_batch
@@ -40,10 +42,29 @@ def fill(books):
     assert books.verify()["valid"]
 
 
+def run_month_end(books):
+    open_departments(books)
+    books.load("date,provider,agent,cost\n2026-06-01,x,log,1\n", feed="gateway", measure=True)
+    books.invoice("7", provider="y", currency="EUR", rate="1.1")
+    people, driver = books.file("agent,department\nlog,ENG\n"), books.file("month,department,weight\n2026-06,ENG,1\n")
+    for line in (
+        f"people import {people}",
+        "feeds recode gateway 2026-06",
+        f"driver import headcount {driver}",
+        "allocation add Shared --from 5100 --driver headcount",
+        "contract add Seats --provider z --amount 12 --start 2026-06-01 --end 2027-05-31 --to 6000",
+        "recurring add --provider w --amount 1 --to 6000 --from 2026-06",
+        "month-end 2026-06",
+    ):
+        assert (result := run(*line.split(), "--tenant", "default")).exit_code == 0, result.output
+    keep_commentary(books.tenant, COMMAND_LINE, month="2026-06", text="As planned")
+
+
 def fill_and_close(books):
     fill(books)
     books.invoice("7", provider="x")
     books.true_up("6000", provider="x")
+    run_month_end(books)
     change_setup(books.tenant, COMMAND_LINE, subsidiary="Acme")
     export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
     withdraw_batch(books.tenant, COMMAND_LINE, seq=1, reason="Refused")
@@ -117,6 +138,7 @@ def test_the_database_refuses_every_way_to_change_or_delete_a_row(closed):
 @pytest.mark.parametrize("model", append_only_models(), ids=lambda model: model.book)
 def test_changing_any_column_fails_verification_and_names_the_row_or_its_decision(closed, model):
     row = model.of(closed.tenant).order_by("seq").first()
+    assert row, "Give this book a row in fill_and_close"
     for field in (field for field in model._meta.fields if field.name not in ("id", "tenant")):
         with tampering() as edit:
             value = altered(field, getattr(row, field.name))
