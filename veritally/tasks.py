@@ -13,9 +13,9 @@ from veritally.anchors.network import Network
 from veritally.anchors.services import anchor
 from veritally.audit.rounds import keep_checking
 from veritally.background import run_soon
+from veritally.blocks.clearing import clear_abandoned_blocks
 from veritally.celery import app
 from veritally.ingest.files import uploads
-from veritally.ingest.loading.scratch import clear_abandoned_loads
 from veritally.pulls import services as pulls
 from veritally.tenants.models import Tenant
 from veritally.tenants.roles import SCHEDULE
@@ -64,12 +64,12 @@ def resume_uploads() -> None:
     for upload_id in uploads.unfinished_uploads():
         run_soon(work_on_upload, str(upload_id))
     uploads.clear_old_uploads()
-    _clear_loads_once(int(time.monotonic()) // 60)
+    _clear_blocks_once(int(time.monotonic()) // 60)
 
 
 @functools.lru_cache(maxsize=1)
-def _clear_loads_once(minute: int) -> None:
-    clear_abandoned_loads()
+def _clear_blocks_once(minute: int) -> None:
+    clear_abandoned_blocks()
 
 
 @app.task

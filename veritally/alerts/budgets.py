@@ -19,15 +19,14 @@ def budgets_at_risk(reader: Reader, filters: Filters) -> Iterator[Alert]:
     """One for each line: about this month or else, if all of its months have a budget, the fiscal year."""
     month = month_of(reader.tenant.today())
     year = year_months(month, reader.tenant.fiscal_start)
-    budgeted = [each for each, lines in stored_budget(reader, year[0], year[-1]).items() if lines]
-    if month not in budgeted:
+    if not any(stored_budget(reader, year[0], year[-1]).values()):  # Spares a forecast.
         return
     ahead, chart = forecast(reader, filters), Chart(reader.tenant)
 
     def alert(line: ForecastLine) -> Alert | None:
         if _is_over(line.month):
             outlook, period, name = line.month, month, f"{first_day(month):%B}"
-        elif len(budgeted) == len(year) and _is_over(line.year):
+        elif ahead.months_budgeted == len(year) and _is_over(line.year):
             outlook, period, name = line.year, f"year to {year[-1]}", f"the year to {first_day(year[-1]):%B %Y}"
         else:
             return None
