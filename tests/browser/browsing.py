@@ -27,3 +27,10 @@ def press(page, name, role="button"):
     keyboard = tab_to(page.get_by_role(role, name=re.compile(f"^{name}")).first)
     with page.expect_navigation():
         keyboard.press("Enter")
+
+
+def go(page, job, tab=None):
+    """Open a job from the sidebar, and then one of its tabs."""
+    page.get_by_role("navigation", name="Pages", exact=True).get_by_role("link", name=job).click()
+    if tab:
+        page.get_by_role("navigation", name=f"{job} pages").get_by_role("link", name=tab, exact=True).click()

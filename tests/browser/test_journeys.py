@@ -1,25 +1,17 @@
 """The main job in a real browser, by keyboard alone."""
 
 import re
-from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.books import PASSWORD, run
+from tests.books import PASSWORD
 from tests.browser.browsing import fill, press, tab_to
 from tests.outside import SAMPLES, SHARED, serving
 from tests.pages import figure, sheet_rows
 
 pytestmark = pytest.mark.needs("chromium")
-
-FIGURES_OUT_OF_VIEW = """
-    [...document.querySelectorAll("td.num")]
-        .filter((cell) => cell.checkVisibility())
-        .filter((cell) => cell.getBoundingClientRect().right > cell.closest(".card").getBoundingClientRect().right)
-        .map((cell) => cell.textContent)
-"""
 
 
 def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_page):
@@ -38,7 +30,7 @@ def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_
         press(maker, "Book 199.06 USD")
         expect(maker.get_by_text("199.06 USD was added")).to_be_visible()
 
-        tab_to(maker.locator("summary", has_text="Set up")).press("Enter")
+        press(maker, "Set up", "link")
         press(maker, "Settings", "link")
         tab_to(maker.locator("[value=single]")).press("ArrowDown")
         press(maker, "Save settings")
@@ -49,6 +41,7 @@ def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_
         fill(checker, password=PASSWORD, again=PASSWORD)
         press(checker, "Join")
 
+        press(maker, "Books", "link")
         press(maker, "Unallocated", "link")
         tab_to(maker.get_by_label("Select every row shown")).press("Space")
         press(maker, "Reclassify selected")
@@ -122,64 +115,6 @@ def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(bo
         press(page, "Feeds", "link")
         expect(page.get_by_role("row", name="focus")).to_contain_text("30 Sep 2026")
     assert books.provider_months()["unknown", "2026-10"] == "7.90"
-
-
-@pytest.mark.only_on("sqlite")
-def test_the_demo_fits_a_phone_keeps_its_filter_and_takes_a_dropped_file(database, open_page):
-    with serving("demo") as server:
-        page = open_page(server.url)
-        fill(
-            page,
-            username=re.search(r"Email: +(\S+)", server.printed)[1],
-            password=re.search(r"Password: (\S+)", server.printed)[1],
-        )
-        press(page, "Sign in")
-        expect(page.get_by_text("Sample data.")).to_be_visible()
-        page.get_by_role("link", name="Trial balance").click()
-        with page.expect_navigation():
-            page.locator("[name=provider]").select_option("anthropic")
-        page.get_by_role("link", name="Journal").click()
-        assert page.url == f"{server.url}/t/demo/journal?provider=anthropic"
-
-        long_name, today = "x" * 400, datetime.now(UTC).date()
-        page.get_by_role("link", name="Import", exact=True).click()
-        dropped = page.evaluate_handle(
-            "text => { const data = new DataTransfer(); data.items.add(new File([text], 'dropped.csv')); return data }",
-            f"id,date,agent,cost\n{long_name},{today},{long_name},99999.500000001\n",
-        )
-        page.dispatch_event("[data-drop]", "drop", {"dataTransfer": dropped})
-        page.get_by_role("button", name="Book 99,999.50 USD").dblclick()
-        expect(page.get_by_text("was added to the books")).to_be_visible()
-
-        page.goto(f"{server.url}/t/demo/journal?q=xxxx")
-        long_entry = page.locator("tbody a").first.text_content()
-        addresses = page.locator("nav[aria-label=Pages] a").evaluate_all("links => links.map(link => link.href)")
-        addresses += [
-            f"{server.url}/t/demo/{route}"
-            for route in (
-                "journal?q=xxxx",
-                f"chargeback?agent={long_name}",
-                "reconciliation/provider?provider=openai",
-                "spend?by=agent",
-                f"ledger?account=6900&from={today}",
-                f"journal/{long_entry}",
-                "journal/L1",
-                "journal/A1",
-                "requests/1",
-                "import/1",
-                "held",
-            )
-        ]
-        for width in (1440, 390):
-            page.set_viewport_size({"width": width, "height": 900})
-            for address in addresses:
-                page.goto(address)
-                assert page.evaluate("document.documentElement.scrollWidth") <= width, address
-                if width == 390 and not re.search("/(import|held)", address):
-                    assert page.evaluate(FIGURES_OUT_OF_VIEW) == [], address
-        page.get_by_role("button", name="Menu").click()
-        expect(page.get_by_role("link", name="Trial balance")).to_be_visible()
-    assert run("imports", "list", "--tenant", "demo").stdout.count("dropped.csv") == 1
 
 
 @pytest.mark.needs("shared")

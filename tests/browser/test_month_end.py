@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.books import PASSWORD
+from tests.browser.browsing import go
 from tests.outside import serving
 from tests.pages import csv_rows
 
@@ -18,10 +19,6 @@ JUNE = """1,2026-06-10,A,support,26000,6000
 3,2026-06-12,B,support,10000,6000
 4,2026-06-13,B,lab,2000,
 """
-
-
-def go(page, name):
-    page.get_by_role("navigation", name="Pages").get_by_role("link", name=name, exact=True).click()
 
 
 def submit(page, button, opening=None, **fields):
@@ -57,7 +54,7 @@ def test_june_is_reconciled_closed_and_sent_to_the_erp_and_late_spend_is_expense
         submit(page, "Sign in", username=email, password=PASSWORD)
         book(page, JUNE, "Book 42,000.00 USD")
 
-        go(page, "Unallocated")
+        go(page, "Books", "Unallocated")
         page.get_by_label("Select every row shown").check()
         page.get_by_role("button", name="Reclassify selected").click()
         for number, (account, share) in enumerate([("5100", "60"), ("6000", "40")], 1):
@@ -67,12 +64,12 @@ def test_june_is_reconciled_closed_and_sent_to_the_erp_and_late_spend_is_expense
         page.get_by_role("button", name="Preview").click()
         page.locator("[value=submit]").click()
 
-        go(page, "Clearing and prepaid")
+        go(page, "Month end", "Clearing and prepaid")
         submit(
             page, "Post top-up", "Enter a top-up", provider="B", amount="20,000.00", day="2026-05-31", reason="Opening"
         )
         submit(page, "Post expiry", "Write off expired", provider="B", amount="500", reason="Unused")
-        go(page, "Reconciliation")
+        go(page, "Month end", "Reconciliation")
         submit(page, "Post accrual", "Accrue spend", provider="C", amount="800", account="6000", reason="Estimate")
         page.get_by_role("link", name="b", exact=True).click()
         submit(page, "Post drawdown", reason="June")
@@ -83,7 +80,7 @@ def test_june_is_reconciled_closed_and_sent_to_the_erp_and_late_spend_is_expense
         expect(page.locator("tr", has_text="Unexplained")).to_contain_text("450.00")
         submit(page, "Post true-up", account="6000", reason="Per invoice")
 
-        go(page, "Close")
+        go(page, "Month end")
         expect(page.locator(".checklist .pill")).to_have_text(["Done"] * 6)
         submit(page, "Close Jun 2026")
         june = {
@@ -92,7 +89,7 @@ def test_june_is_reconciled_closed_and_sent_to_the_erp_and_late_spend_is_expense
         }  # fmt: skip
         assert closing_balances(page) == june
 
-        go(page, "ERP batches")
+        go(page, "Month end", "ERP batches")
         submit(page, "Make the batch for Jun 2026")
         with page.expect_download() as download:
             page.get_by_role("link", name="NetSuite").click()

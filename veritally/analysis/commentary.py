@@ -44,16 +44,24 @@ def draft(found: Bridge) -> str:
     leader = next((mover for mover in found.movers["agent"] if mover.change * change > 0), None)
     if leader and leader.keys[0] and "agent" not in found.filters.scope:
         text += f", led by {leader.name} ({'up' if change > 0 else 'down'} {amount(leader.change)})"
+    return f"{text}. {causes(found)}".strip()
+
+
+def causes(found: Bridge) -> str:
+    """A sentence on the largest parts of the change, or nothing if there are none."""
+
+    def amount(cents: int) -> str:
+        return figure_text(abs(cents), found.currency)
 
     ranked = sorted(found.parts.items(), key=lambda part: -abs(part[1]))
-    causes = [(name, cents) for name, cents in ranked if cents and abs(cents) * _WORTH_SAYING >= abs(ranked[0][1])]
+    main = [(name, cents) for name, cents in ranked if cents and abs(cents) * _WORTH_SAYING >= abs(ranked[0][1])]
     clauses = []
-    for rose in (change >= 0, change < 0):
+    for rose in (found.change >= 0, found.change < 0):
         verb = "added" if rose else "took off"
-        said = [f"{_cause(found, name, rose)} {verb} {amount(cents)}" for name, cents in causes if (cents > 0) == rose]
+        said = [f"{_cause(found, name, rose)} {verb} {amount(cents)}" for name, cents in main if (cents > 0) == rose]
         clauses += [" and ".join(said[:2])] if said else []
     why = ", while ".join(clauses)
-    return f"{text}. {why[0].upper()}{why[1:]}." if why else f"{text}."
+    return why and f"{why[0].upper()}{why[1:]}."
 
 
 def _cause(found: Bridge, part: str, rose: bool) -> str:

@@ -18,7 +18,6 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
-from adjustments.requests import pending
 from veritally.audit.status import Status, chain_status, found_bad_hash, verify_now
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError, Waiting
@@ -29,64 +28,12 @@ from veritally.tenants.models import Tenant, User
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 from veritally.web.filters import parameters_of, read_filters
+from veritally.web.navigation import navigation
 
 if TYPE_CHECKING:
     from veritally.web.forms.base import PageForm
 
 logger = logging.getLogger(__name__)
-
-# A group's title, and its pages: route, label, and the permission that it takes to open one.
-NAVIGATION = (
-    ("", [("overview", "Overview", Permission.READ)]),
-    (
-        "Reports",
-        [
-            ("trial-balance", "Trial balance", Permission.READ),
-            ("spend", "Spend", Permission.READ),
-            ("ledger", "Account ledger", Permission.READ),
-            ("journal", "Journal", Permission.READ),
-            ("chargeback", "Chargeback", Permission.READ),
-            ("measured", "Cost per customer", Permission.READ),
-        ],
-    ),
-    (
-        "Work",
-        [
-            ("import", "Import", Permission.READ),
-            ("feeds", "Feeds", Permission.READ),
-            ("held", "Held rows", Permission.READ),
-            ("unallocated", "Unallocated", Permission.READ),
-            ("requests", "Approvals", Permission.READ),
-        ],
-    ),
-    (
-        "Month end",
-        [
-            ("close", "Close", Permission.READ),
-            ("contracts", "Contracts", Permission.READ),
-            ("reconciliation", "Reconciliation", Permission.READ),
-            ("clearing", "Clearing and prepaid", Permission.READ),
-            ("late", "Out of period", Permission.READ),
-            ("erp", "ERP batches", Permission.READ),
-        ],
-    ),
-    ("Control", [("gate", "Gate", Permission.READ), ("compliance", "Compliance", Permission.READ)]),
-    (
-        "Set up",
-        [
-            ("accounts", "Accounts", Permission.READ),
-            ("rules", "Rules", Permission.READ),
-            ("segments", "Segments", Permission.READ),
-            ("allocations", "Allocations", Permission.READ),
-            ("recurring", "Recurring accruals", Permission.READ),
-            ("prices", "Prices and rates", Permission.READ),
-            ("members", "Members", Permission.MANAGE),
-            ("keys", "API keys", Permission.MANAGE),
-            ("settings", "Settings", Permission.MANAGE),
-        ],
-    ),
-)
-_FOLDED = "Set up"
 
 CURRENCY = ContextVar("currency", default="")
 """That of the page being rendered, since a template filter cannot see its context."""
@@ -146,23 +93,14 @@ class PageContext:
         return HttpResponseRedirect(self.url(route, *arguments, filters=filters))
 
     def render(self, template: str, section: str, **context: Any) -> HttpResponse:
-        """The page within the frame. `section` is the route to mark in the sidebar."""
-        navigation = [
-            (
-                title,
-                [(route, label, self.url(route)) for route, label, permission in pages if self.actor.can(permission)],
-                title == _FOLDED and all(route != section for route, _, _ in pages),
-            )
-            for title, pages in NAVIGATION
-        ]
+        """The page within the frame. `section` is the route of the tab to mark."""
         frame = {
             "page": self,
             "tenant": self.tenant,
             "filters": self.filters,
             "section": section,
-            "navigation": navigation,
+            "navigation": navigation(self, section),
             "tenants": tenants_of(self.user),
-            "waiting": pending(self.reader.whole_books).count(),
             "can": {permission.name.lower(): self.actor.can(permission) for permission in Permission},
             "error": self.error,
         }
@@ -180,6 +118,10 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
     """Make a view of a tenant's page, with the permission that each method takes. To outsiders it does not exist."""
     needs = {"GET": get, "HEAD": get, "POST": post}
     methods: Sequence[str] = [method for method, permission in needs.items() if permission]
+
+    def admits(actor: Actor) -> bool:
+        """Whether they may open the page. The navigation asks before it shows a link."""
+        return get is not None and actor.can(get)
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
@@ -211,6 +153,7 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
             add_never_cache_headers(response)
             return response
 
+        vars(run)["admits"] = admits
         return run
 
     return decorate
