@@ -68,7 +68,7 @@ def _median(values: Iterable[int | Fraction]) -> Fraction:
 def is_spike(cents: int, before: Sequence[int | Fraction], floors: SpikeFloors) -> bool:
     usual = _median(before)
     spread = _median(abs(each - usual) for each in before)
-    return cents - usual > max(DEVIATIONS * spread, usual * floors.percent / 100, floors.amount_cents)
+    return cents - usual > max(DEVIATIONS * spread, usual * floors.percent / 100, Fraction(floors.amount_cents))
 
 
 @dataclass(frozen=True)
