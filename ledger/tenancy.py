@@ -27,6 +27,7 @@ EDITABLE = (
     "approval_threshold_cents",
     "tolerance_cents",
     "fiscal_start",
+    "require_second_factor",
 )
 
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")

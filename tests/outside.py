@@ -16,6 +16,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
 SHARED = ROOT.parent / "shared"
+PROVIDER = ROOT / "tests" / "provider"
 TOOLS = {
     "node": shutil.which("node"),
     "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
@@ -23,6 +24,7 @@ TOOLS = {
     "hledger": shutil.which("hledger"),
     "initdb": max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb"),
     "redis-server": shutil.which("redis-server"),
+    "oidc-provider": (PROVIDER / "node_modules" / "oidc-provider").exists(),
     "prlimit": hasattr(resource, "prlimit"),
     "redis": os.environ.get("VERITALLY_TEST_REDIS_URL"),
     "shared": (SHARED / "tools" / "check_chain.mjs").exists(),

@@ -13,10 +13,10 @@ from veritally.decisions.services import ADOPTION, OWN_PREFIX
 from veritally.membership.keys import key_seal
 from veritally.membership.logins import LOGIN_CHANGE
 from veritally.membership.roster import roster
-from veritally.tenants.models import ApiKey, Membership, Tenant
+from veritally.tenants.models import ApiKey, GroupRole, Membership, Tenant
 
 _OPENINGS = ("tenant.create", ADOPTION)
-_CHANGES = ("member.set", "member.remove", "key.create", "key.revoke", LOGIN_CHANGE)
+_CHANGES = ("member.set", "member.remove", "key.create", "key.revoke", "group.set", "group.remove", LOGIN_CHANGE)
 
 
 def access_problems(tenant: Tenant) -> list[Problem]:
@@ -25,7 +25,12 @@ def access_problems(tenant: Tenant) -> list[Problem]:
         recorded = _Recorded(tenant)
     except MALFORMED:
         return [Problem("wrong_access", "A record of access is not in a form that this version of Veritally writes.")]
-    differences = (*_members(tenant, recorded), *_logins(tenant, recorded), *_keys(tenant, recorded))
+    differences = (
+        *_members(tenant, recorded),
+        *_logins(tenant, recorded),
+        *_keys(tenant, recorded),
+        *_groups(tenant, recorded),
+    )
     return [Problem("wrong_access", printable(difference)) for difference in differences]
 
 
@@ -47,6 +52,7 @@ class _Recorded:
         self.operators = dict.fromkeys(opening.get("operators", ()), True)
         self.active = dict.fromkeys(opening.get("switched_off", ()), False)
         self.roles: dict[str, str] = {}
+        self.groups: dict[str, str] = {}
         self.keys: dict[str, dict[str, Any]] = {}
         self._seals = dict(opening.get("key_seals", {}))
         for row in rows:
@@ -54,7 +60,13 @@ class _Recorded:
 
     def _follow(self, action: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
         if action == "member.set":
-            self.roles[inputs["email"]] = role_text(inputs["role"], inputs.get("segments", {}))
+            self.roles[inputs["email"]] = role_text(inputs["role"], inputs.get("segments", {})) + _source(
+                inputs.get("groups")
+            )
+        elif action == "group.set":
+            self.groups[inputs["group"]] = role_text(inputs["role"], inputs["segments"])
+        elif action == "group.remove":
+            self.groups.pop(inputs["group"], None)
         elif action == "member.remove":
             self.roles.pop(inputs["email"], None)
         elif action == "key.create":
@@ -81,10 +93,21 @@ def _stored_role(role: str, segments: Any) -> str:
 
 
 def _members(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
-    members = Membership.of(tenant).values_list("user__email", "role", "segments")
-    stored = {email: _stored_role(role, segments) for email, role, segments in members}
+    members = Membership.of(tenant).values_list("user__email", "role", "segments", "groups")
+    stored = {email: _stored_role(role, segments) + _source(groups) for email, role, segments, groups in members}
     for email in sorted(stored | recorded.roles, key=str):
         yield from _differs(email, *(roles.get(email, "not a member") for roles in (stored, recorded.roles)))
+
+
+def _source(groups: Any) -> str:
+    return f", from the groups {json.dumps(groups, ensure_ascii=False)}" if groups else ""
+
+
+def _groups(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+    stored = {each.group: _stored_role(each.role, each.segments) for each in GroupRole.of(tenant)}
+    for group in sorted(stored | recorded.groups, key=str):
+        sides = (roles.get(group, "without a role") for roles in (stored, recorded.groups))
+        yield from _differs(f"The group {group}", *sides)
 
 
 def _logins(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from django.conf import settings as server
 
 from adjustments.settings import change_settings
 from adjustments.splits import parse_cents
@@ -13,11 +14,11 @@ from ledger.limits import parse_limit
 from veritally.cli.context import Context, command, table
 from veritally.core.days import parse_day
 from veritally.core.errors import Refused
-from veritally.core.limits import limit_text, role_text
+from veritally.core.limits import Limit, limit_text, role_text
 from veritally.core.money import cents_text
-from veritally.membership import keys, logins, members
+from veritally.membership import groups, identities, keys, logins, members, operator_links, second_factor
 from veritally.membership.roster import roster
-from veritally.tenants.models import ApiKey, Tenant
+from veritally.tenants.models import ApiKey, GroupRole, Tenant
 from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Role
 
 _MEMBER_ROLE = click.Choice([role.value for role in MEMBER_ROLES], case_sensitive=False)
@@ -27,6 +28,13 @@ password_option = click.option(
 segment_option = click.option(
     "--segment", "segments", multiple=True, metavar="KEY=CODE", help="A viewer sees only these values. Repeat for more."
 )
+no_limit_option = click.option("--no-limit", is_flag=True, help="Lift a viewer's limit, which otherwise stays.")
+
+
+def _limit(context: Context, segments: tuple[str, ...], no_limit: bool) -> Limit | None:
+    if segments and no_limit:
+        raise click.UsageError("Give --segment or --no-limit, not both.")
+    return parse_limit(context.tenant, *segments) if segments or no_limit else None
 
 
 def _listing(context: Context, name: str, records: list[dict[str, Any]]) -> None:
@@ -39,7 +47,7 @@ def _show_tenants(context: Context, *tenants: Tenant) -> None:
         {name: getattr(t, name) for name in ("slug", "name", "currency", "time_zone", "single_person", "strict")}
         | {"approval_threshold": None if t.approval_threshold_cents is None else cents_text(t.approval_threshold_cents)}
         | {"tolerance": t.tolerance_cents and cents_text(t.tolerance_cents), "fiscal_start": t.fiscal_start}
-        | {"chain_id": t.chain_id}
+        | {"require_second_factor": t.require_second_factor, "chain_id": t.chain_id}
         for t in tenants
     ]
     _listing(context, "tenants", records)
@@ -77,6 +85,7 @@ def list_tenants(context: Context) -> None:
 @click.option("--approval-threshold", metavar="AMOUNT", help="Smaller requests need no approval; 0 for none.")
 @click.option("--tolerance", metavar="AMOUNT", help="The month-end run trues up invoices that differ by no more.")
 @click.option("--fiscal-start", type=int, metavar="MONTH_NUMBER", help="The fiscal year's first month.")
+@click.option("--require-second-factor/--no-require-second-factor", default=None, help="For signing in by password.")
 @command(writes=True)
 def set_tenant(context: Context, **options: Any) -> None:
     """Change a tenant's settings."""
@@ -104,7 +113,7 @@ def _password(from_stdin: bool) -> tuple[str, dict[str, str]]:
 @click.option("--role", type=_MEMBER_ROLE, required=True)
 @click.option("--operator", is_flag=True, help="Also an admin of every other tenant.")
 @segment_option
-@click.option("--no-limit", is_flag=True, help="Lift a viewer's limit, which otherwise stays.")
+@no_limit_option
 @password_option
 @command()
 def create_user(
@@ -117,13 +126,11 @@ def create_user(
     password_stdin: bool,
 ) -> None:
     """Give someone a role in the tenant. If they have no password that opens it, they get one, shown once."""
-    if segments and no_limit:
-        raise click.UsageError("Give --segment or --no-limit, not both.")
     books, person, email = context.tenant, members.find_user(email), members.clean_email(email)
     if person and (operator or (password_stdin and not members.needs_password(books, person))):
         raise Refused(f"There is already a user {email}, so give only the role.")
     password, shown = _password(password_stdin)
-    limit = parse_limit(books, *segments) if segments or no_limit else None
+    limit = _limit(context, segments, no_limit)
     took_password = members.admit(
         books, context.actor, email=email, role=role, password=password, operator=operator, segments=limit
     )
@@ -136,6 +143,8 @@ def create_user(
         *["As an operator, they are an admin of every tenant."] * operator,
         *[f"Their other passwords do not open {books.slug}, so it has its own."] * bool(person and took_password),
         *(f"Password: {password}" for password in shown.values()),
+        *["Single sign-on is required, so no password works. See `veritally user link`, or the Members page."]
+        * server.SSO_REQUIRED,
     )
 
 
@@ -169,6 +178,34 @@ def reset_password(context: Context, email: str, password_stdin: bool) -> None:
     context.answer({"email": person.email, **shown}, f"Password: {password}" if shown else "The password is changed.")
 
 
+@user.command("link")
+@click.argument("email")
+@click.option("--address", default="http://127.0.0.1:8000", show_default=True, help="Where this server is.")
+@command(tenant=False)
+def link_operator(context: Context, email: str, address: str) -> None:
+    """Print a one-time link that signs an operator in, even where single sign-on is required."""
+    link = f"{address.rstrip('/')}/link/operator/{operator_links.issue(COMMAND_LINE, members.get_user(email))}"
+    context.answer({"link": link}, f"Open this within {operator_links.LIFE_MINUTES} minutes. It works once.", link)
+
+
+@user.command("unlink")
+@click.argument("email")
+@command(tenant=False)
+def unlink_user(context: Context, email: str) -> None:
+    """End a login's link to single sign-on, with its sessions and the roles that came from groups."""
+    identities.unlink(COMMAND_LINE, members.get_user(email))
+    context.answer({"unlinked": email}, "Unlinked.")
+
+
+@user.command("reset-second-factor")
+@click.argument("email")
+@command(tenant=False)
+def reset_second_factor(context: Context, email: str) -> None:
+    """Remove the second factor of someone who has lost it. Make sure first that it is they who ask."""
+    second_factor.reset(COMMAND_LINE, members.get_user(email))
+    context.answer({"reset": email}, "The second factor is removed. Where one is required, they set it up again.")
+
+
 @user.command("list")
 @command()
 def list_users(context: Context) -> None:
@@ -186,6 +223,46 @@ def remove_user(context: Context, email: str) -> None:
     """Take someone out of the tenant, and end their keys and links."""
     members.remove_member(context.tenant, context.actor, email=email)
     context.answer({"removed": email}, "Removed.")
+
+
+@user.group()
+def group() -> None:
+    """Roles from groups at the sign-in provider."""
+
+
+@group.command("set")
+@click.argument("name")
+@click.option("--role", type=_MEMBER_ROLE, required=True)
+@segment_option
+@no_limit_option
+@command(writes=True)
+def set_group(context: Context, name: str, role: str, segments: tuple[str, ...], no_limit: bool) -> None:
+    """Give everyone in a group a role in the tenant."""
+    limit = _limit(context, segments, no_limit)
+    mapped = groups.set_group(context.tenant, context.actor, group=name, role=role, segments=limit)
+    _show_groups(context, [mapped])
+
+
+@group.command("remove")
+@click.argument("name")
+@command(writes=True)
+def remove_group(context: Context, name: str) -> None:
+    """Take away the role that a group gives, at once."""
+    groups.remove_group(context.tenant, context.actor, group=name)
+    context.answer({"removed": name}, "Removed.")
+
+
+@group.command("list")
+@command()
+def list_groups(context: Context) -> None:
+    """List the groups that have a role."""
+    _show_groups(context, list(context.reader.of(GroupRole).order_by("group")))
+
+
+def _show_groups(context: Context, mapped: list[GroupRole]) -> None:
+    records = [{"group": each.group, "role": each.role, "segments": each.segments} for each in mapped]
+    rows = [(each.group, role_text(each.role, each.segments)) for each in mapped]
+    context.answer({"groups": records}, table(("Group", "Role"), rows))
 
 
 @click.group()

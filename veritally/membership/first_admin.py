@@ -7,9 +7,12 @@ from django.core import signing
 from veritally.core.errors import NotFound
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
-from veritally.membership.logins import LOGIN_CHANGE, every_tenant_locked
-from veritally.membership.members import admit, clean_email, get_user
-from veritally.tenants.models import Tenant, User
+from veritally.membership import identities
+from veritally.membership.logins import LOGIN_CHANGE, change_login, every_tenant_locked, record_in
+from veritally.membership.members import admit, clean_email, get_user, set_role
+from veritally.membership.oidc import Claims
+from veritally.membership.passwords import check_passwords_allowed
+from veritally.tenants.models import Tenant, User, proof_of
 from veritally.tenants.roles import Actor, Role
 
 _SALT = "veritally.first-admin"
@@ -34,8 +37,22 @@ def check_first_admin_token(token: str) -> None:
 
 
 def create_first_admin(tenant: Tenant, *, token: str, email: str, password: str) -> User:
+    check_passwords_allowed()
     with every_tenant_locked():
         check_first_admin_token(token)
         actor = Actor.on_page(clean_email(email), Role.ADMIN)
         admit(tenant, actor, email=email, role=Role.ADMIN, password=password, operator=True)
-    return get_user(email)
+    user = get_user(email)
+    user.add_proof(proof_of(user.password))
+    return user
+
+
+def create_first_admin_with_identity(tenant: Tenant, *, token: str, claims: Claims) -> None:
+    """It is the link that makes them an operator. The provider only says who holds it."""
+    with every_tenant_locked():
+        check_first_admin_token(token)
+        user = identities.new_login(claims)
+        identity, actor = identities.attach(user, claims, whole=True), Actor.on_page(user.email, Role.ADMIN)
+        set_role(tenant, actor, user=user, role=Role.ADMIN)
+        change_login(actor, user, operator=True)
+        record_in([tenant], actor, "identity.link", **identity.facts)

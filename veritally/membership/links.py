@@ -3,17 +3,19 @@
 import secrets
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
 from veritally.chains.writer import tenant_lock
 from veritally.core.errors import Forbidden, NotFound, Refused
 from veritally.core.limits import Limit
 from veritally.decisions.services import recording
-from veritally.membership import members
+from veritally.membership import identities, members
 from veritally.membership.keys import secret_digest
-from veritally.membership.logins import every_tenant_locked
-from veritally.membership.passwords import set_member_password
-from veritally.tenants.models import Link, Membership, Tenant, User, proof_of
+from veritally.membership.logins import every_tenant_locked, own_actor
+from veritally.membership.oidc import Claims
+from veritally.membership.passwords import check_passwords_allowed, set_member_password
+from veritally.tenants.models import Link, Membership, Tenant, User, identity_proof, proof_of
 from veritally.tenants.roles import Actor, Channel, Permission, Role, check_limit
 
 INVITATION_LIFE = timedelta(days=7)
@@ -36,7 +38,9 @@ def offer_reset(tenant: Tenant, actor: Actor, *, email: str) -> str:
     """Return the secret of a link that sets a member's password."""
     actor.require(Permission.MANAGE)
     member = members.find_member(tenant, email)
-    _check_may_reset(User.objects.get(email=actor.person), member)
+    members.refuse_role_from_groups(member)
+    if not settings.SSO_REQUIRED:  # Then it replaces no password, and links an identity for this tenant alone.
+        _check_may_reset(User.objects.get(email=actor.person), member)
     return _issue(tenant, actor, member.user.email, None, {})
 
 
@@ -53,7 +57,11 @@ def open_links(tenant: Tenant) -> list[Link]:
 
 
 def find_link(secret: str) -> Link:
-    link = Link.all_tenants.filter(digest=secret_digest(secret)).first()
+    return _working_link(secret_digest(secret))
+
+
+def _working_link(digest: str) -> Link:
+    link = Link.all_tenants.filter(digest=digest).first()
     if not (link and _works(link)):
         raise NotFound("This link has been used, withdrawn or has expired. Ask your admin for a new one.")
     return link
@@ -73,18 +81,39 @@ def needs_sign_in(link: Link) -> bool:
 
 def use_link(secret: str, *, signed_in: User | None, password: str) -> User:
     """Spend the link. Returns the user, with the proof of the password that opens its tenant and of no other."""
+    check_passwords_allowed()
     link = find_link(secret)
     with tenant_lock(link.tenant) if link.role else every_tenant_locked():
         link = find_link(secret)
         _check_switched_on(members.find_user(link.email))
+        held = signed_in.proofs if signed_in and needs_sign_in(link) else None
         if link.role:
             _join(link, link.role, signed_in, password)
         else:
             _reset(link, password)
         Link.all_tenants.filter(pk=link.pk).delete()
         member = members.find_member(link.tenant, link.email)
-    member.user.proofs = frozenset({proof_of(member.password or member.user.password)})
+    member.user.proofs = held or frozenset({proof_of(member.password or member.user.password)})
     return member.user
+
+
+def use_link_with_identity(digest: str, claims: Claims) -> None:
+    """Spend the link, so that the identity opens its tenant and no other."""
+    with every_tenant_locked():
+        link = _working_link(digest)
+        user = members.find_user(link.email) or members.create_user(email=link.email, password=None)
+        _check_switched_on(user)
+        identity = identities.attach(user, claims, whole=False)
+        if link.role:
+            members.set_role(link.tenant, _invitee(link), user=user, role=link.role, segments=link.segments)
+        with recording(link.tenant, own_actor(user), "identity.link") as write:
+            identities.tie(identity, [members.find_member(link.tenant, link.email)])
+            write.inputs = identity.facts | {"link_from": link.issuer.email}
+        Link.all_tenants.filter(pk=link.pk).delete()
+
+
+def _invitee(link: Link) -> Actor:
+    return Actor(f"{link.email}, invited by {link.issuer.email}", Role.ADMIN, Channel.PAGE)
 
 
 def _join(link: Link, role: str, signed_in: User | None, password: str) -> None:
@@ -92,14 +121,18 @@ def _join(link: Link, role: str, signed_in: User | None, password: str) -> None:
     has_own = needs_sign_in(link)
     if has_own and not is_invitee(link, signed_in):
         raise Forbidden(f"Sign in as {link.email} to accept this invitation.")
-    through = Actor(f"{user.email}, invited by {link.issuer.email}", Role.ADMIN, Channel.PAGE)
     members.set_role(
-        link.tenant, through, user=user, role=role, password=None if has_own else password, segments=link.segments
+        link.tenant,
+        _invitee(link),
+        user=user,
+        role=role,
+        password=None if has_own else password,
+        segments=link.segments,
     )
 
 
 def is_invitee(link: Link, signed_in: User | None) -> bool:
-    return signed_in is not None and signed_in.email == link.email and signed_in.has_proved(signed_in.password)
+    return signed_in is not None and signed_in.email == link.email and signed_in.is_whole
 
 
 def _reset(link: Link, password: str) -> None:
@@ -138,9 +171,16 @@ def _check_switched_on(user: User | None) -> None:
 
 def _check_may_reset(issuer: User, member: Membership) -> None:
     """A password that also opens other tenants is replaced only by someone who administers those too."""
+    own = Membership.of(member.tenant).filter(user=issuer).first()
+    ways_in = [proof_of(own.password)] if own and own.password else []
+    ways_in += [identity_proof(own.identity_id)] if own and own.identity_id else []
+    for proof in ways_in or [""]:  # They may have come in with no more than any one of these.
+        issuer.proofs = frozenset({proof}) if proof else None
+        _check_reach(issuer, member)
+
+
+def _check_reach(issuer: User, member: Membership) -> None:
     user = member.user
-    if own := Membership.of(member.tenant).filter(user=issuer).values_list("password", flat=True).first():
-        issuer.proofs = frozenset({proof_of(own)})  # They may have come in with no more than that.
     shared = user.has_usable_password() and not member.password
     elsewhere = members.tenants_of(user).exclude(pk__in=members.tenants_of(issuer, role=Role.ADMIN))
     if not issuer.operates and (user.is_operator or (shared and elsewhere.exists())):

@@ -1,6 +1,6 @@
 """What is true of a login in every tenant: whether it is an operator, and whether it is switched on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 from veritally.chains import engine
 from veritally.decisions.services import recording
 from veritally.membership.keys import revoke_owned_keys
-from veritally.tenants.models import Link, Membership, Tenant, User
-from veritally.tenants.roles import Actor, Role
+from veritally.tenants.models import Link, Membership, OperatorLink, Tenant, User
+from veritally.tenants.roles import Actor, Channel, Role
 
 LOGIN_CHANGE = "login.change"
 
@@ -58,6 +58,18 @@ def actor_in(tenant: Tenant, user: User) -> Actor | None:
     return Actor.on_page(user.email, member.role, member.segments) if member and user.opens(member) else None
 
 
+def own_actor(user: User) -> Actor:
+    """Someone who changes their own login, which takes no role."""
+    return Actor(user.email, Role.VIEWER, Channel.PAGE)
+
+
+def record_in(tenants: Iterable[Tenant], actor: Actor, action: str, **inputs: Any) -> None:
+    """The caller holds every tenant's lock."""
+    for tenant in tenants:
+        with recording(tenant, actor, action) as write:
+            write.inputs = inputs
+
+
 def change_login(actor: Actor, user: User, *, operator: bool | None = None, active: bool | None = None) -> None:
     """Record the change in each tenant that it affects. The caller is an operator, or at the command line."""
     with every_tenant_locked():
@@ -72,6 +84,7 @@ def change_login(actor: Actor, user: User, *, operator: bool | None = None, acti
         user.is_operator = bool(changes.get("operator", user.is_operator))
         user.is_active = bool(changes.get("active", user.is_active))
         user.save(update_fields=["is_operator", "is_active"])
+        OperatorLink.objects.filter(user=user).delete()
         if operator and "operator" in changes:  # Most tenants hear of this login for the first time.
             changes["active"] = user.is_active
         for tenant in tenants:

@@ -1,5 +1,7 @@
 """Users and their roles in a tenant."""
 
+from typing import Any
+
 from axes.utils import reset
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
@@ -10,14 +12,14 @@ from veritally.chains.writer import tenant_lock
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.limits import Limit, limit_text
 from veritally.core.text import quoted, storable
-from veritally.decisions.services import recording
+from veritally.decisions.services import Recording, recording
 from veritally.membership.logins import actor_in as actor_in
 from veritally.membership.logins import change_login, end_lost_access, every_tenant_locked
 from veritally.membership.logins import tenants_of as tenants_of
 from veritally.membership.passwords import hashed, set_member_password
 from veritally.membership.passwords import new_password as new_password
 from veritally.membership.passwords import set_password as set_password
-from veritally.tenants.models import Link, Membership, Tenant, User
+from veritally.tenants.models import GroupRole, Link, Membership, Tenant, User
 from veritally.tenants.roles import COMMAND_LINE, MEMBER_ROLES, Actor, Permission, Role, check_limit
 
 
@@ -112,29 +114,51 @@ def set_role(
         if role != Role.ADMIN:
             refuse_operator(user)
             _keep_an_admin(tenant, user)
+        present = Membership.of(tenant).filter(user=user).first()
+        refuse_role_from_groups(present)
         if segments is None:
-            segments = _kept_limit(tenant, user, role)
+            segments = kept_limit(present, user.email, role)
         check_limit(role, segments)
-        before = actor_in(tenant, user)
-        Link.of(tenant).filter(email=user.email, role__isnull=False).delete()
-        given = {"role": role, "segments": segments}
-        member, joined = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults=given)
-        write.inputs = {"email": user.email, "role": role} | ({"segments": segments} if segments else {})
-        if joined:  # The tenant was not told of changes to a login that it did not have.
-            write.inputs["active"] = user.is_active
+        member = store_role(write, user, role, segments)
         if password is not None:
             set_member_password(member, password)
             write.inputs["password_set"] = True
-        write.result = end_lost_access(tenant, user, before)
     return member
 
 
-def _kept_limit(tenant: Tenant, user: User, role: str) -> Limit:
-    limit: Limit = Membership.of(tenant).filter(user=user).values_list("segments", flat=True).first() or {}
+def store_role(write: Recording, user: User, role: str, segments: Limit, **more: Any) -> Membership:
+    tenant, before = write.tenant, actor_in(write.tenant, user)
+    Link.of(tenant).filter(email=user.email, role__isnull=False).delete()
+    given = {"role": role, "segments": segments, **more}
+    member, joined = Membership.all_tenants.update_or_create(tenant=tenant, user=user, defaults=given)
+    write.inputs = {"email": user.email, "role": role} | ({"segments": segments} if segments else {})
+    if joined:  # The tenant was not told of changes to a login that it did not have.
+        write.inputs["active"] = user.is_active
+    write.result = end_lost_access(tenant, user, before)
+    return member
+
+
+def end_role(write: Recording, member: Membership) -> None:
+    member.delete()
+    write.inputs = {"email": member.user.email}
+    write.result = end_lost_access(write.tenant, member.user, None)
+
+
+def kept_limit(holder: Membership | GroupRole | None, name: str, role: str) -> Limit:
+    """For a change of role that says nothing of the limit."""
+    limit: Limit = holder.segments if holder else {}
     if limit and role != Role.VIEWER:
-        message = f"{user.email} is limited to {limit_text(limit)}, and the {role} role sees everything."
+        message = f"{name} is limited to {limit_text(limit)}, and the {role} role sees everything."
         raise Refused(f"{message} If that is meant, lift the limit as well.", option="no_limit")
     return limit
+
+
+def refuse_role_from_groups(member: Membership | None) -> None:
+    if member and member.groups:
+        raise Refused(
+            f"{member.user.email} has their role from their groups ({', '.join(member.groups)}), and signs in only by "
+            "single sign-on. Change their groups or a group's role, or remove them and then invite them."
+        )
 
 
 def change_role(tenant: Tenant, actor: Actor, *, email: str, role: str, segments: Limit | None = None) -> None:
@@ -151,9 +175,7 @@ def remove_member(tenant: Tenant, actor: Actor, *, email: str) -> None:
         refuse_operator(find_user(email))
         member = find_member(tenant, email)
         _keep_an_admin(tenant, member.user)
-        member.delete()
-        write.inputs = {"email": member.user.email}
-        write.result = end_lost_access(tenant, member.user, None)
+        end_role(write, member)
 
 
 def refuse_operator(user: User | None) -> None:

@@ -3,16 +3,21 @@
 import secrets
 
 from axes.utils import reset
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from veritally.core.errors import InvalidInput
-from veritally.decisions.services import recording
-from veritally.membership.logins import every_tenant_locked, tenants_of
+from veritally.core.errors import Forbidden, InvalidInput
+from veritally.membership.logins import every_tenant_locked, record_in, tenants_of
 from veritally.tenants.models import Link, Membership, User, proof_of
 from veritally.tenants.roles import COMMAND_LINE, Actor
+
+
+def check_passwords_allowed() -> None:
+    if settings.SSO_REQUIRED:
+        raise Forbidden("Passwords are switched off here. Use single sign-on.", code="sso_required")
 
 
 def new_password() -> str:
@@ -35,17 +40,18 @@ def set_password(user: User, password: str, *, by: Actor = COMMAND_LINE, link_fr
         user.password = stored
         user.save(update_fields=["password"])
         Membership.all_tenants.filter(user=user).update(password=None)
-        for tenant in tenants_of(user):
-            with recording(tenant, by, "password.reset") as write:
-                write.inputs = {"email": user.email, "link_from": link_from}
+        record_in(tenants_of(user), by, "password.reset", email=user.email, link_from=link_from)
         _settle(user)
 
 
 def set_member_password(member: Membership, password: str) -> None:
     """Set a password for one tenant. The caller holds its lock, and records it."""
     user = member.user
-    member.password = hashed(user, password)
-    member.save(update_fields=["password"])
+    member.password, member.identity = (
+        hashed(user, password),
+        None,
+    )  # Whoever had the old one may have linked their own.
+    member.save(update_fields=["password", "identity"])
     if user.has_usable_password() and not (user.is_operator or Membership.all_tenants.filter(user=user, password=None)):
         user.set_unusable_password()  # It has been replaced everywhere, and must not open a tenant joined later.
         user.save(update_fields=["password"])

@@ -17,6 +17,8 @@ class Person:
     operator: bool
     active: bool
     segments: Limit = field(default_factory=dict)
+    groups: list[str] = field(default_factory=list)
+    """Those at the provider that their role comes from."""
 
     @property
     def marks(self) -> list[str]:
@@ -32,4 +34,4 @@ def roster(tenant: Tenant) -> list[Person]:
 def _person(user: User, member: Membership | None) -> Person:
     if member is None:
         return Person(user.email, Role.ADMIN.value, True, user.is_active)
-    return Person(user.email, member.role, False, user.is_active, member.segments)
+    return Person(user.email, member.role, False, user.is_active, member.segments, member.groups)

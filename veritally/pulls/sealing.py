@@ -1,17 +1,14 @@
 """Encrypting providers' admin keys at rest, under a key derived from the installation's secret."""
 
-import base64
-
 from cryptography.fernet import Fernet, InvalidToken
-from django.utils.crypto import salted_hmac
 
 from veritally.core.errors import Refused
 from veritally.tenants.models import Tenant
+from veritally.tenants.sealing import sealer
 
 
 def _fernet(tenant: Tenant) -> Fernet:
-    derived = salted_hmac("veritally.pulls", tenant.chain_id, algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(derived))
+    return sealer("pulls", tenant.chain_id)
 
 
 def seal(tenant: Tenant, key: str) -> str:

@@ -24,7 +24,7 @@ def new_chain_id() -> str:
 
 class Tenant(models.Model):
     SETTINGS = ("slug", "name", "currency", "time_zone", "single_person", "approval_threshold_cents", "is_demo")
-    LATER_SETTINGS = {"strict": False, "tolerance_cents": None, "fiscal_start": 1}
+    LATER_SETTINGS = {"strict": False, "tolerance_cents": None, "fiscal_start": 1, "require_second_factor": False}
     """Those that older decision chains never recorded, with the value that they have until one does."""
 
     slug = models.SlugField(unique=True)
@@ -39,6 +39,7 @@ class Tenant(models.Model):
     """The month-end run trues up a difference from an invoice that is no larger."""
     fiscal_start = models.PositiveSmallIntegerField(default=1)
     """The number of the fiscal year's first month."""
+    require_second_factor = models.BooleanField(default=False, db_default=False)
     is_demo = models.BooleanField(default=False)
     unrecorded_access = models.JSONField(null=True, editable=False)
     """What an earlier release never recorded about access, as found at the upgrade, until the next write records it."""
@@ -86,6 +87,10 @@ def proof_of(stored_password: str) -> str:
     return hashlib.sha256(stored_password.encode()).hexdigest()
 
 
+def identity_proof(pk: int) -> str:
+    return proof_of(f"identity {pk}")
+
+
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(email=(username or "").strip().lower())
@@ -108,7 +113,7 @@ class User(AbstractBaseUser):
 
     objects: ClassVar[UserManager] = UserManager()
     proofs: frozenset[str] | None = None
-    """The passwords that they gave, which limit what they open. None where nobody is signing in, as in a command."""
+    """The passwords, identities and factors that they gave, which limit what they open. None in a command."""
 
     class Meta:
         ordering = ["email"]
@@ -120,20 +125,35 @@ class User(AbstractBaseUser):
 
     @property
     def operates(self) -> bool:
-        """An operator's reach takes the login's own password, not one that was set for a tenant."""
-        return self.is_operator and self.has_proved(self.password)
+        return self.is_operator and self.is_whole
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether they gave the login's own password or its like, and not just what one tenant's link set up."""
+        if self.proofs is None or self.has_proved(self.password) or self.link_proof in self.proofs:
+            return True
+        return any(each.proof in self.proofs for each in Identity.objects.filter(user=self, whole=True))
+
+    @property
+    def link_proof(self) -> str:
+        """Of an operator's link. A new password ends it."""
+        return proof_of(f"operator link {self.password}")
+
+    def add_proof(self, *proofs: str) -> None:
+        self.proofs = frozenset({*(self.proofs or ()), *proofs})
 
     def has_proved(self, stored_password: str) -> bool:
         return self.proofs is None or proof_of(stored_password) in self.proofs
 
     def opens(self, member: "Membership") -> bool:
-        return self.has_proved(member.password or self.password)
+        if self.proofs is None or (member.identity_id and identity_proof(member.identity_id) in self.proofs):
+            return True
+        if member.groups:  # A password would be a way round the provider, which alone knows if they are still in them.
+            return False
+        return self.has_proved(member.password) if member.password else self.is_whole
 
     def memberships(self) -> list["Membership"]:
         return [member for member in Membership.all_tenants.filter(user=self) if self.opens(member)]
-
-    def standing_proofs(self) -> frozenset[str]:
-        return frozenset(map(proof_of, {self.password, *self._member_passwords()}))
 
     def check_password(self, raw_password: str) -> bool:
         """Any of the login's passwords signs in. Which ones matched is kept in `proofs`."""
@@ -148,6 +168,62 @@ class User(AbstractBaseUser):
         return set(filter(None, Membership.all_tenants.filter(user=self).values_list("password", flat=True)))
 
 
+class Identity(models.Model):
+    """Someone at an OpenID provider."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+    whole = models.BooleanField(default=False)
+    """Whether it opens all that the login's own password does. If not, it opens the memberships that name it."""
+    email_matched = models.BooleanField(default=False)
+    """Whether the provider has ever given the login's email for it."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_login_per_identity")]
+
+    @property
+    def proof(self) -> str:
+        return identity_proof(self.pk)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"email": self.user.email, "issuer": self.issuer, "subject": self.subject}
+
+
+class SecondFactor(models.Model):
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    whole = models.BooleanField()
+    """Whether it guards all the login's passwords. If not, it guards those of the memberships that name it."""
+    sealed_key = models.TextField()
+    last_step = models.BigIntegerField()
+    """The half minute of the last code that was taken, so that none works twice."""
+    recovery_digests = models.JSONField(default=list)
+    failures = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
+
+    @property
+    def proof(self) -> str:
+        return proof_of(self.sealed_key)
+
+
+class OperatorLink(models.Model):
+    user = models.OneToOneField(User, models.PROTECT, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+
+class GroupRole(TenantOwned):
+    """The role that the provider's group gives in a tenant."""
+
+    group = models.CharField(max_length=255)
+    role = models.CharField(max_length=16)
+    segments = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "group"], name="one_role_per_group")]
+
+
 class Membership(TenantOwned):
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     role = models.CharField(max_length=16, choices=[(role.value, role.label) for role in MEMBER_ROLES])
@@ -155,6 +231,10 @@ class Membership(TenantOwned):
     """The hash of a password for this tenant alone. Where there is one, it takes the place of the login's own."""
     segments = models.JSONField(default=dict, db_default={}, editable=False)
     """A viewer's `Limit`."""
+    groups = models.JSONField(default=list, db_default=[], editable=False)
+    """The provider's groups that the role comes from. Empty where an admin gave it."""
+    identity = models.ForeignKey(Identity, models.SET_NULL, null=True, editable=False, related_name="+")
+    factor = models.ForeignKey(SecondFactor, models.SET_NULL, null=True, editable=False, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_role_per_member")]

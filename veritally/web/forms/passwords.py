@@ -3,16 +3,16 @@
 from django.contrib import auth, messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from ledger.tenancy import DEFAULT_SLUG, find_tenant
-from veritally.core.errors import InvalidInput
-from veritally.membership import first_admin, links, passwords, sessions
+from veritally.core.errors import Forbidden, InvalidInput
+from veritally.membership import first_admin, guards, links, operator_links, passwords, sessions
 from veritally.tenants.models import User
 from veritally.tenants.roles import COMMAND_LINE
+from veritally.web.entering import enter, signed_in
 from veritally.web.forms import fields
 from veritally.web.forms.base import PostedForm
-
-_BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 
 class NewPasswordForm(PostedForm):
@@ -33,18 +33,24 @@ class FirstAdminForm(NewPasswordForm):
     def save(self) -> HttpResponse:
         tenant, token, email = find_tenant(COMMAND_LINE, DEFAULT_SLUG), self.about["token"], self.data.get("email", "")
         user = first_admin.create_first_admin(tenant, token=token, email=email, password=self.new_password())
-        auth.login(self.request, user, _BACKEND)
-        return redirect("overview", tenant.slug)
+        return enter(self.request, user, reverse("overview", args=[tenant.slug]))
 
 
 class LinkForm(NewPasswordForm):
     actions = ("",)
 
     def save(self) -> HttpResponse:
-        signed_in = self.request.user if isinstance(self.request.user, User) else None
-        user = links.use_link(self.about["secret"], signed_in=signed_in, password=self.new_password())
-        auth.login(self.request, user, _BACKEND)
-        return redirect("overview", self.about["tenant"].slug)
+        user = links.use_link(self.about["secret"], signed_in=signed_in(self.request), password=self.new_password())
+        return enter(self.request, user, reverse("overview", args=[self.about["tenant"].slug]))
+
+
+class OperatorLinkForm(PostedForm):
+    """A button, so that a program that previews links does not spend this one."""
+
+    actions = ("",)
+
+    def save(self) -> HttpResponse:
+        return enter(self.request, operator_links.use(self.about["secret"]), "/")
 
 
 class ChangePasswordForm(NewPasswordForm):
@@ -52,10 +58,14 @@ class ChangePasswordForm(NewPasswordForm):
     current = fields.secret("Current password", autocomplete="current-password", autofocus=True)
 
     def save(self) -> HttpResponse:
+        passwords.check_passwords_allowed()
         request = self.request
         user = auth.authenticate(request, username=request.user.get_username(), password=self.data.get("current"))
         if not isinstance(user, User):
             raise InvalidInput("That is not your current password.")
+        held = getattr(request.user, "proofs", None) or frozenset()
+        if any(factor.proof not in held for factor in guards.factors_of(user)):
+            raise Forbidden("That password has a second factor. Sign in with both, and then change it.")
         passwords.change_own_password(user, self.new_password())
         request.user = user
         auth.update_session_auth_hash(request, user)

@@ -7,8 +7,9 @@ from ledger.limits import parse_limit
 from veritally.core.days import parse_day
 from veritally.core.hashing import fingerprint
 from veritally.core.limits import Limit, role_text
-from veritally.membership import keys, links, members
+from veritally.membership import groups, keys, links, members
 from veritally.membership.roster import Person, roster
+from veritally.tenants.models import GroupRole
 from veritally.tenants.roles import MEMBER_ROLES, Role
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
@@ -113,6 +114,38 @@ class WithdrawLinkForm(PageForm):
     def save(self) -> HttpResponse:
         links.withdraw_links(self.tenant, self.actor, email=self.typed["email"])
         return self.page.redirect("members", saying="Saved.")
+
+
+class GroupForm(RoleForm):
+    """Gives a group a role. With `row`, it changes or removes that group's. The form for a new one overwrites none."""
+
+    actions, row_fields = ("map", "unmap"), ("row",)
+    row = fields.hidden()
+    group = fields.text("Group", maxlength=255, hint="Exactly as the provider sends it")
+    role = fields.choice("Role", _ROLES)
+
+    def prepare(self) -> None:
+        if row := self.about.get("row"):
+            self.style("role", {"aria-label": f"Role of the group {row}"})
+            self.style("limit", {"aria-label": f"What the group {row} sees, as viewers"})
+
+    def repeats(self, sent: PageForm) -> bool:
+        return super().repeats(sent) and not self.about.get("row")
+
+    def shows(self) -> dict[str, str]:
+        mapped = self.reader.of(GroupRole).filter(group=self.value_of("row") or self.value_of("group").strip())
+        return {f"The group {each.group}": role_text(each.role, each.segments) for each in mapped}
+
+    def save(self) -> HttpResponse:
+        group = self.typed["row"] or self.typed["group"]
+        if self.action == "unmap":
+            groups.remove_group(self.tenant, self.actor, group=group)
+        else:
+            limit = self.typed_limit() if "limit" in self.data else None
+            groups.set_group(self.tenant, self.actor, group=group, role=self.typed["role"], segments=limit)
+        # An admin whose own role came from it may no longer open this page.
+        still = members.actor_in(self.tenant, self.page.user)
+        return self.page.redirect("members", saying="Saved.") if still == self.actor else redirect("home")
 
 
 class KeyForm(SecretForm, RoleForm):

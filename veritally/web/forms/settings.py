@@ -9,6 +9,8 @@ from adjustments.settings import change_settings, settings_in_words
 from adjustments.splits import parse_cents
 from ledger import tenancy
 from veritally.core.money import cents_text
+from veritally.membership.guards import is_through
+from veritally.web.entering import enter
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
 
@@ -23,6 +25,7 @@ class SettingsForm(PageForm):
         second=("A second person approves.", "Nobody approves their own request."),
     )
     strict = forms.BooleanField(required=False)
+    require_second_factor = forms.BooleanField(required=False)
     threshold = fields.amount(
         "Approval threshold, in {currency}",
         "None",
@@ -45,6 +48,7 @@ class SettingsForm(PageForm):
         self.initial["threshold"] = cents_text(threshold) if threshold else ""
         self.initial["tolerance"] = cents_text(tenant.tolerance_cents) if tenant.tolerance_cents else ""
         self.initial["fiscal_start"] = tenant.fiscal_start
+        self.initial["require_second_factor"] = tenant.require_second_factor
         self.offer("time_zone", ((zone, zone) for zone in tenancy.time_zones()))
         used = tenancy.has_usage(tenant)
         self.style("currency", {"disabled": used or tenancy.has_amounts(tenant)})
@@ -62,4 +66,6 @@ class SettingsForm(PageForm):
             values[setting] = parse_cents(values.pop(field).strip() or "0", currency) or None
         values["strict"] = not single and (values["strict"] if "strict" in self.data else self.tenant.strict)
         change_settings(self.tenant, self.actor, **values, single_person=single)
-        return self.page.redirect("settings", saying="The settings are saved.")
+        saved = self.page.redirect("settings", saying="The settings are saved.")
+        # Whoever has just required a second factor may have none yet.
+        return saved if is_through(self.page.user) else enter(self.request, self.page.user, saved["Location"])

@@ -1,5 +1,6 @@
 """The pages for members, API keys and the tenant's settings."""
 
+from django.conf import settings
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -7,10 +8,11 @@ from ledger.models import SegmentValue
 from veritally.core.limits import limit_text, role_text
 from veritally.membership import links
 from veritally.membership.roster import roster
-from veritally.tenants.models import ApiKey, Membership
+from veritally.tenants.models import ApiKey, GroupRole, Membership
 from veritally.tenants.roles import Permission, Role
 from veritally.web.forms.base import submit
 from veritally.web.forms.people import (
+    GroupForm,
     InviteForm,
     KeyForm,
     MemberForm,
@@ -35,7 +37,7 @@ def _segment_values(page: PageContext) -> list[SegmentValue]:
 
 @manage
 def members_page(page: PageContext) -> HttpResponse:
-    if done := submit(page, InviteForm, ResetLinkForm, WithdrawLinkForm, MemberForm):
+    if done := submit(page, InviteForm, ResetLinkForm, WithdrawLinkForm, GroupForm, MemberForm):
         return done
     secret, people = _secret_made(page), roster(page.reader.whole_books)
     return page.render(
@@ -45,6 +47,7 @@ def members_page(page: PageContext) -> HttpResponse:
         members=[
             (
                 each,
+                role_text(each.role, each.segments),
                 MemberForm(page, email=each.email, role=each.role, limit=limit_text(each.segments), person=each),
                 ResetLinkForm(page, email=each.email),
             )
@@ -57,6 +60,13 @@ def members_page(page: PageContext) -> HttpResponse:
             for link in links.open_links(page.tenant)
         ],
         segment_values=_segment_values(page),
+        groups=[
+            (each.group, GroupForm(page, row=each.group, role=each.role, limit=limit_text(each.segments)))
+            for each in page.reader.of(GroupRole).order_by("group")
+        ],
+        group_form=GroupForm(page),
+        has_provider=bool(settings.OIDC_ISSUER),
+        sso_required=settings.SSO_REQUIRED,
         invite_form=InviteForm(page),
     )
 
