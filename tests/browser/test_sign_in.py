@@ -17,7 +17,8 @@ from tests.sign_in import CLIENT_ID, CLIENT_SECRET, app_code
 def real_provider(accounts):
     process = start(accounts, CLIENT_ID, CLIENT_SECRET, command=[TOOLS["node"], PROVIDER / "serve.mjs"])
     try:
-        assert (issuer := process.stdout.readline().strip()), process.stderr.read()
+        issuer = process.stdout.readline().strip()
+        assert issuer, process.stderr.read()
         given = {"ISSUER": issuer, "CLIENT_ID": CLIENT_ID, "CLIENT_SECRET": CLIENT_SECRET, "SCOPES": "groups"}
         yield os.environ | {f"VERITALLY_OIDC_{name}": value for name, value in given.items()}
     finally:

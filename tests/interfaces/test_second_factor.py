@@ -127,6 +127,7 @@ def test_a_session_ends_when_idle_and_neither_polling_nor_a_write_keeps_it(books
         monkeypatch.setattr(idle, "time", SimpleNamespace(time=lambda: started + minutes * 60))
         return client.get(address, headers=headers).status_code
 
+    at(0)  # The first page checks the chains, and stores that.
     with CaptureQueriesContext(connection) as queries:
         assert [at(50), at(100), at(150, hx_request="true")] == [200, 200, 200]
     assert [query for query in queries if query["sql"].startswith(("UPDATE", "INSERT", "DELETE"))] == []

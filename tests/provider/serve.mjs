@@ -22,6 +22,7 @@ const provider = new Provider(issuer, {
 });
 // Its pages ask for a web font, which a test must not fetch.
 provider.use(async (context, next) => {
+  if (context.path === "/favicon.ico") return void (context.status = 204);
   await next();
   if (typeof context.body === "string") context.body = context.body.replace(/@import url\([^)]*\);/g, "");
 });

@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 from django.core import signing
+from django.utils import timezone
 
+from veritally.core.clock import horizon
 from veritally.core.errors import NotFound
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
@@ -30,6 +32,8 @@ def _login_changes() -> int:
 def check_first_admin_token(token: str) -> None:
     try:
         made_at = signing.loads(token, salt=_SALT, max_age=timedelta(days=1))
+        if signing.b62_decode(token.split(":")[-2]) > horizon(timezone.now()).timestamp():
+            raise signing.SignatureExpired
     except signing.BadSignature:
         raise NotFound("This link is not valid, or has expired. Start `veritally serve` again for a new one.") from None
     if first_admin_token() is None or made_at != _login_changes():

@@ -5,11 +5,14 @@ Without that cookie the time counts from signing in, so dropping it gains nothin
 """
 
 import time
+from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest, HttpResponse
+
+from veritally.core.clock import is_recent
 
 _COOKIE, _SINCE = "last_active", "signed_in_at"
 
@@ -24,7 +27,10 @@ def is_polling(request: HttpRequest) -> bool:
 
 
 def has_lapsed(request: HttpRequest) -> bool:
-    return auth.SESSION_KEY in request.session and time.time() - _last_active(request) > settings.IDLE_MINUTES * 60
+    if auth.SESSION_KEY not in request.session:
+        return False
+    last, now = (datetime.fromtimestamp(moment, UTC) for moment in (_last_active(request), time.time()))
+    return not is_recent(last, timedelta(minutes=settings.IDLE_MINUTES), now)
 
 
 def _last_active(request: HttpRequest) -> float:

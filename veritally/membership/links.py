@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from veritally.chains.writer import tenant_lock
+from veritally.core.clock import is_recent
 from veritally.core.errors import Forbidden, NotFound, Refused
 from veritally.core.limits import Limit
 from veritally.decisions.services import recording
@@ -71,7 +72,10 @@ def _works(link: Link) -> bool:
     """A link lapses with its issuer's right to issue it, and a reset link with its member."""
     issuer = members.actor_in(link.tenant, link.issuer)
     has_use = link.role or Membership.of(link.tenant).filter(user__email=link.email).exists()
-    return bool(link.expires_at > timezone.now() and issuer and issuer.can(Permission.MANAGE) and has_use)
+    life = INVITATION_LIFE if link.role else RESET_LIFE
+    return bool(
+        is_recent(link.expires_at - life, life, timezone.now()) and issuer and issuer.can(Permission.MANAGE) and has_use
+    )
 
 
 def needs_sign_in(link: Link) -> bool:

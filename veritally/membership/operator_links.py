@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from veritally.core.clock import is_recent
 from veritally.core.errors import NotFound, Refused
 from veritally.membership.keys import secret_digest
 from veritally.membership.logins import every_tenant_locked, own_actor, record_in
@@ -12,6 +13,7 @@ from veritally.tenants.models import OperatorLink, Tenant, User
 from veritally.tenants.roles import Actor
 
 LIFE_MINUTES = 15
+_LIFE = timedelta(minutes=LIFE_MINUTES)
 
 
 def issue(actor: Actor, user: User) -> str:
@@ -21,15 +23,17 @@ def issue(actor: Actor, user: User) -> str:
         user.refresh_from_db()
         if not (user.is_operator and user.is_active):
             raise Refused(f"{user.email} is not an operator whose login is on. Members get links from their admin.")
-        link = {"digest": secret_digest(secret), "expires_at": timezone.now() + timedelta(minutes=LIFE_MINUTES)}
+        link = {"digest": secret_digest(secret), "expires_at": timezone.now() + _LIFE}
         OperatorLink.objects.update_or_create(user=user, defaults=link)
         record_in(Tenant.objects.all(), actor, "link.operator", email=user.email)
     return secret
 
 
 def find(secret: str) -> OperatorLink:
-    working = OperatorLink.objects.filter(expires_at__gt=timezone.now(), user__is_operator=True, user__is_active=True)
-    if link := working.filter(digest=secret_digest(secret)).first():
+    link = OperatorLink.objects.filter(
+        digest=secret_digest(secret), user__is_operator=True, user__is_active=True
+    ).first()
+    if link and is_recent(link.expires_at - _LIFE, _LIFE, timezone.now()):
         return link
     raise NotFound("This link has been used or has expired. `veritally user link` makes a new one.")
 

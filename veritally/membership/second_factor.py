@@ -14,6 +14,7 @@ from django.db import transaction
 from django.utils import timezone
 from django_otp.oath import TOTP
 
+from veritally.core.clock import horizon
 from veritally.core.errors import Forbidden, InvalidInput, NotFound, Refused
 from veritally.core.text import counted
 from veritally.membership.guards import factors_of, unguarded
@@ -85,7 +86,8 @@ def check_code(user: User, factors: list[SecondFactor], code: str) -> SecondFact
     with transaction.atomic():  # The refusal is raised outside it, so that the failure stays counted.
         held = list(SecondFactor.objects.select_for_update().filter(pk__in=[f.pk for f in factors]).order_by("pk"))
         now = timezone.now()
-        if until := max((f.locked_until for f in held if f.locked_until and f.locked_until > now), default=None):
+        latest = horizon(now) + _LONGEST_WAIT
+        if until := max((end for f in held if (end := f.locked_until) and now < end <= latest), default=None):
             minutes = counted(math.ceil((until - now).total_seconds() / 60), "minute")
             raise TooManyCodes(f"There have been too many wrong codes. Try again in {minutes}.")
         passed = next((factor for factor in held if _spend(user, factor, _plain(code))), None)
@@ -164,5 +166,7 @@ def _step_of(key: bytes, code: str, *, after: int) -> int | None:
     """The half minute that the code is for. A clock may be one of those out, either way."""
     totp = TOTP(key)
     totp.time = timezone.now().timestamp()
+    if after * totp.step > horizon(timezone.now()).timestamp():
+        after = 0
     matches = re.fullmatch("[0-9]{6}", code) and totp.verify(int(code), tolerance=1, min_t=after + 1)
     return int(totp.t()) if matches else None

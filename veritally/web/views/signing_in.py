@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from axes.models import AccessAttempt
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -10,11 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 from rest_framework.throttling import SimpleRateThrottle
 
+from veritally.core.clock import horizon
 from veritally.core.errors import Forbidden, VeritallyError
 from veritally.core.text import storable
 from veritally.membership import first_admin, idle, links, members, operator_links, passwords
@@ -61,6 +64,7 @@ class SignInView(LoginView):
             passwords.check_passwords_allowed()
         except Forbidden as error:
             return failure(request, error)
+        AccessAttempt.objects.filter(attempt_time__gt=horizon(timezone.now())).delete()
         allowed = AddressThrottle().allow_request(request, self)  # type: ignore[arg-type]
         return super().post(request, *args, **kwargs) if allowed else locked_out(request)
 
