@@ -127,9 +127,9 @@ def _covered(reader: Reader, feeds: Iterable[Feed], first: date, last: date) -> 
 
 
 def _has_own_spend(reader: Reader, provider: str, first: date, last: date) -> bool:
-    """Whether a total, such as a month's seats, stands beside daily usage."""
+    """Whether a total, such as a month's seats, stands beside daily usage. It tells only which days count."""
     later = Filters(first + timedelta(1), last, scope={"provider": provider})
-    return later.entries(reader).filter(source=USAGE_SOURCE).exists()
+    return later.entries(Reader.unrestricted(reader.tenant)).filter(source=USAGE_SOURCE).exists()
 
 
 def _compare(day: date, spend: Counter[tuple[str, date]], covered: Covered) -> _Day | None:
