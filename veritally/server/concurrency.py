@@ -56,7 +56,7 @@ class Caller:
         if outlasts_its_caller(queues) or self._gone is None:
             await take_turns()
             return True
-        waiting = asyncio.ensure_future(take_turns())
+        waiting: asyncio.Future[Any] = asyncio.ensure_future(take_turns())
         try:
             await asyncio.wait([waiting, self._gone], return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -31,6 +31,7 @@ MAX_WAITING_IN_ALL = 4000
 _WIDTHS = {
     "reads": 8, "long reads": 4, "downloads": 2, "probes": 1, "keys": 1,
     "writes": MAX_WRITERS, "gate": 1, "traces": 1, "calls": 2, "files": 2, "pages": 2, "admin": 2, "sign-in": 2,
+    "single sign-on": 2,
 }  # fmt: skip
 _API_KINDS = {"/v1/gate": "gate", "/v1/traces": "traces", "/v1/imports": "files"}
 _FILE_ROUTES = re.compile("/t/[^/]+/(workbook|compliance/pack)")
@@ -86,6 +87,8 @@ async def queues_for(path: str, scope: dict[str, Any]) -> list[Queue]:
     page = re.match("/t/([^/]+)/", path)
     if path == "/healthz":
         return [Queue.of("probes")]
+    if path.startswith("/sso/"):  # These write, and wait for the provider, though they are GETs.
+        return writing("single sign-on")
     if scope["method"] in ("GET", "HEAD"):
         if path.startswith(settings.STATIC_URL):
             return []
