@@ -55,7 +55,7 @@ def back_up(path: Path, passphrase: str | None = None) -> Manifest:
 def require_writable_books(path: Path) -> None:
     """Even to read, SQLite keeps files beside the database, through which it learns of other processes' writes."""
     database = Path(connection.settings_dict["NAME"])
-    if not engine.is_sqlite() or all(os.access(each, os.W_OK) for each in (database, database.parent)):
+    if not engine.is_sqlite() or all(os.access(each, os.W_OK) for each in (database, database.parent) if each.exists()):
         return
     folder, target = shlex.quote(str(database.parent)), shlex.quote(str(path))
     named = f"DATABASE_URL={shlex.quote(f'sqlite:///books-copy/{database.name}')}"
