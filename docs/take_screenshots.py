@@ -1,6 +1,6 @@
 """Follow first-month.md in Chromium, check its figures, and retake its pictures.
 
-Run `.venv/bin/python docs/take_screenshots.py` after `make test` has installed Playwright.
+Run `.venv/bin/python -m docs.take_screenshots` after `make test` has installed Playwright.
 """
 
 import csv
@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,10 @@ from tempfile import TemporaryDirectory
 
 from openpyxl import load_workbook
 from playwright.sync_api import Locator, Page, expect, sync_playwright
+
+from tests.browser.worked_month import book_september, go, set_up, submit, type_invoice
+from tests.worked_month import SEPTEMBER, netsuite_totals
+from veritally.core.money import cents_from_text
 
 DOCS = Path(__file__).resolve().parent
 SAMPLES = [DOCS.parent / "tests" / "samples" / name for name in ("openai_cost.csv", "anthropic_cost.csv")]
@@ -40,13 +45,6 @@ def empty_books() -> Iterator[str]:
 def follow(page: Page, link: str) -> None:
     with page.expect_navigation():
         page.get_by_role("link", name=link, exact=True).first.click()
-
-
-def submit(page: Page, button: str, **fields: str) -> None:
-    form = page.locator("form", has=page.get_by_role("button", name=button, exact=True))
-    for name, value in fields.items():
-        form.locator(f"[name={name}]").fill(value)
-    form.get_by_role("button", name=button, exact=True).click()
 
 
 def download(page: Page, link: str) -> Path:
@@ -93,18 +91,19 @@ def code_spend(page: Page) -> None:
         if account == "6000":
             shoot("reclassify", page.locator("main form"))
         submit(page, "Post it")
-        follow(page, "Unallocated")
+        go(page, "Unallocated")
     expect(page.locator(".big")).to_have_text("163.76")
 
 
 def reconcile(page: Page) -> None:
-    follow(page, "Reconciliation")
-    follow(page, "anthropic")
-    submit(page, "Enter invoice", number="ANT-0926", total="58.62")
-    expect(page.get_by_text("Reconciled", exact=True)).to_be_visible()
-    follow(page, "All providers")
-    follow(page, "openai")
-    submit(page, "Enter invoice", number="OAI-0926", total="46.44", tax="3.44")
+    go(page, "Close")
+    type_invoice(page, "anthropic", "ANT-0926", "58.62")
+    row = type_invoice(page, "openai", "OAI-0926", "46.44")
+    row.get_by_text("Tax and more").click()
+    row.locator("xpath=following-sibling::tr[1]").get_by_label("Tax and fees").fill("3.44")
+    shoot("invoices", page.locator("#invoices"))
+    submit(page, "Enter invoices")
+    follow(page, "Settle the first open item")
     expect(page.locator("table").first.locator("td")).to_have_text(["41.86", "0.00", "3.44", "0.00", "1.14", "46.44"])
     expect(page.locator(".if-spread td.num")).to_have_text(["0.55", "0.59", "1.67", "1.77"])
     shoot("true-up", page.locator("main .grid"))
@@ -113,12 +112,12 @@ def reconcile(page: Page) -> None:
 
 
 def close(page: Page) -> None:
-    follow(page, "Close")
+    go(page, "Close")
     expect(page.locator(".checklist .pill")).to_have_text(["Done"] * 6)
-    shoot("close", page.locator("form.card"))
+    shoot("close", page.locator("form", has=page.locator("#checklist")))
     submit(page, "Close Sep 2026")
     expect(page.locator("h1")).to_have_text("Sep 2026 is closed")
-    expect(page.locator("section:not(#acted-alone) tbody td:last-child")).to_have_text(
+    expect(page.get_by_role("region", name="Balances").locator("tbody td:last-child")).to_have_text(
         ["(105.06)", "26.64", "78.42", "0.00"]
     )
     with download(page, "Full workbook").open("rb") as file:
@@ -128,27 +127,42 @@ def close(page: Page) -> None:
 
 
 def send_to_erp(page: Page) -> None:
-    follow(page, "ERP batches")
-    submit(page, "Make the batch for Sep 2026")
-    shoot("batch", page.locator(".card", has=page.get_by_role("heading", name="Batch 1")))
+    submit(page, "Make the batch for Sep 2026", erp="quickbooks")
+    shoot("batch", page.locator("#erp"))
     _, *lines = csv.reader(download(page, "QuickBooks").read_text().splitlines())
-    check(
-        [line[2:5] for line in lines],
-        [["AI Cost of Sales", "26.64", ""], ["AI Services", "78.42", ""], ["AI Spend Clearing", "", "105.06"]],
-    )
+    totals: Counter[str] = Counter()
+    for _, _, account, debit, credit, *_ in lines:
+        totals[account] += cents_from_text(debit or "0") - cents_from_text(credit or "0")
+    check(totals, {"AI Cost of Sales": 2664, "AI Services": 7842, "AI Spend Clearing": -10506})
+
+
+def run_september(page: Page) -> None:
+    follow(page, "Go on with the month end")
+    type_invoice(page, "cursor", "CUR-0926", "450.27")
+    type_invoice(page, "openai", "OAI-0926", "9,700.00")
+    submit(page, "Enter invoices")
+    expect(page.locator("#run .step summary .num")).to_have_text(["9,700.00", "3,104.00", "12,000.00", "0.27"])
+    shoot("run", page.locator("#run"))
+    submit(page, "Post the run")
+    submit(page, "Close Sep 2026")
+    submit(page, "Make the batch for Sep 2026", erp="netsuite")
+    journal = netsuite_totals(download(page, "for NetSuite").read_bytes())
+    check(journal, SEPTEMBER | {"1410": "-12000.00", "2000": "-10150.27"})
 
 
 def main() -> None:
-    expect.set_options(timeout=30_000)
-    with empty_books() as link, sync_playwright() as playwright:
+    first_part = (import_files, code_spend, reconcile, close, send_to_erp)
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.goto(link)
-        submit(page, "Create admin", email="controller@example.com", password=PASSWORD, again=PASSWORD)
-        for step in (import_files, code_spend, reconcile, close, send_to_erp):
-            step(page)
+        for steps in (first_part, (set_up, book_september, run_september)):
+            with empty_books() as link:
+                page = browser.new_page(viewport={"width": 1400, "height": 1000})
+                page.goto(link)
+                submit(page, "Create admin", email="controller@example.com", password=PASSWORD, again=PASSWORD)
+                for step in steps:
+                    step(page)
 
 
 if __name__ == "__main__":

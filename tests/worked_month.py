@@ -1,10 +1,10 @@
 """The worked September of docs/first-month.md: its files and its figures."""
 
+import csv
 from collections import Counter
 from decimal import Decimal
 
 from tests.outside import SAMPLES
-from tests.pages import csv_rows
 
 COMPANY = SAMPLES / "company"
 DEPARTMENTS = {"ENG": "Engineering", "SALES": "Sales", "SUPPORT": "Support"}
@@ -20,6 +20,6 @@ SEPTEMBER = {
 def netsuite_totals(content):
     """Net debits by account and department."""
     codes, totals = {name: f"/{code}" for code, name in DEPARTMENTS.items()} | {"": ""}, Counter()
-    for row in csv_rows(content):
+    for row in csv.DictReader(content.decode("utf-8-sig").splitlines()):
         totals[row["Account"] + codes[row["Department"]]] += Decimal(row["Debit"] or 0) - Decimal(row["Credit"] or 0)
     return {coding: str(total) for coding, total in totals.items()}

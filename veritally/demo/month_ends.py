@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from io import BytesIO
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from django.conf import settings
 
 from adjustments.planning import parse_reclassification
 from adjustments.services import reclassify
 from ledger.metering import metered_in
 from ledger.models import UNALLOCATED
+from veritally import scratch
 from veritally.closing.close import close_month
 from veritally.closing.entries import (
     NewEntry,
@@ -54,8 +51,8 @@ def seed_month_ends(tenant: Tenant, actor: Actor, *, closed: Sequence[str], read
             _invoice(tenant, actor, provider, month, metered[provider] + cents)
         if month != ready:
             _close(tenant, actor, month)
-    with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:
-        late = Path(folder, "late-batch-job.csv")
+    with scratch.folder() as folder:
+        late = folder / "late-batch-job.csv"
         row = f"b1,{last_day(closed[-1])},anthropic,claude-sonnet-4-5,Sales copilot,1.85"
         late.write_text(f"id,date,provider,model,agent,cost\n{row}\n")
         import_files(tenant, actor, files=[(late.name, late)], options=ImportOptions(feed="anthropic"))

@@ -1,14 +1,13 @@
 """Booking the demo tenant, through the same services as real books."""
 
 from datetime import timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from django.conf import settings
 from django.db import transaction
 
 from ledger.tenancy import create_tenant
+from veritally import scratch
 from veritally.core.errors import Refused
+from veritally.demo.budget import add_budget
 from veritally.demo.company import MEASURING_FEED, set_up_company
 from veritally.demo.gate import add_gate_samples
 from veritally.demo.month_ends import seed_month_ends
@@ -35,12 +34,13 @@ def seed_demo() -> Tenant:
     tenant = create_tenant(_SEEDER, slug=SLUG, name="Sample Company", is_demo=True, tolerance_cents=500)
     story = Story(last=tenant.today() - timedelta(days=1))
     set_up_company(tenant, _SEEDER, story.months)
-    with TemporaryDirectory(dir=settings.DATA_FOLDER) as folder:
+    with scratch.folder() as folder:
         for source in SOURCES:
-            files = [(path.name, path) for path in write_sample_files(Path(folder), story, source)]
+            files = [(path.name, path) for path in write_sample_files(folder, story, source)]
             options = ImportOptions(feed=source, measure=source == MEASURING_FEED)
             import_files(tenant, _SEEDER, files=files, options=options)
     seed_month_ends(tenant, _SEEDER, closed=story.months[:-2], ready=story.months[-2])
+    add_budget(tenant, _SEEDER, last_run=story.months[-3])
     add_gate_samples(tenant, _SEEDER)
     return tenant
 

@@ -13,6 +13,7 @@ from veritally.closing.erp_journals import Journal
 from veritally.closing.erp_layouts import LAYOUTS
 from veritally.closing.erp_setup import active_batches
 from veritally.closing.models import Batch, BatchWithdrawal
+from veritally.core.days import add_months
 from veritally.core.errors import Note
 from veritally.reports.filters import Filters
 from veritally.tenants.roles import Permission
@@ -50,6 +51,8 @@ class ErpStep(NamedTuple):
     due: Journal | None
     form: MonthBatchForm | None
     made: list[Downloads]
+    next_month: str
+    next_url: str
 
     @property
     def done(self) -> bool:
@@ -60,7 +63,8 @@ def erp_step(page: PageContext, month: str) -> ErpStep:
     due = unbatched(page.reader.whole_books, month)
     batches = active_batches(page.reader.whole_books)
     made = [_downloads(page, batch, month) for batch in batches if journals_of(batch, month)]
-    return ErpStep(due[0], MonthBatchForm(page, month=month, journals=due), made) if due else ErpStep(None, None, made)
+    form, after = MonthBatchForm(page, month=month, journals=due) if due else None, add_months(month, 1)
+    return ErpStep(due[0] if due else None, form, made, after, page.url("close", filters=whole(after)))
 
 
 @tenant_page(post=Permission.PREPARE)

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from veritally.core.days import month_of
 from veritally.core.errors import NotFound
 from veritally.core.money import cents_from_text, nanos_text, round_to_cents
 from veritally.decisions.models import Decision
@@ -85,12 +86,14 @@ def upload_page(page: PageContext, id: UUID) -> HttpResponse:
         response = render(page.request, "parts/progress.html", context)
         return response if context["progress"] else HttpResponse(headers={"HX-Refresh": "true"})
     results, is_ready = list(map(_shown, upload.results)), upload.state == Upload.State.READY
+    this_month = month_of(page.tenant.today())
     return page.render(
         "pages/upload.html",
         "import",
         results=results,
         total=sum(result["posted_cents"] for result in results),
         only_reconciling=results and all(KEPT_FOR_RECONCILING in result["skipped_reasons"] for result in results),
+        month_has_ended=any((result.get("first_day") or this_month) < this_month for result in results),
         any_measured=any(result.get("measured") for result in results),
         only_measured=results and all(result.get("measured") for result in results),
         will_wait=will_wait(upload.results),
