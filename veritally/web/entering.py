@@ -29,7 +29,8 @@ def enter(request: HttpRequest, user: User, target: str) -> HttpResponse:
         request.session.pop(_WAITING, None)
         auth.login(request, user, _BACKEND)
         return redirect(target)
-    request.session.cycle_key()
+    if present is None:
+        request.session.cycle_key()  # Whoever knew the old key gains nothing.
     held = {"user": user.pk, "proofs": sorted(user.proofs or ()), "target": target}
     request.session[_WAITING] = held | {"until": time.time() + _WAIT_SECONDS}
     return redirect("second-step")
