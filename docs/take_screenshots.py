@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 from openpyxl import load_workbook
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
-from tests.browser.worked_month import book_september, go, set_up, submit, type_invoice
+from tests.browser.browsing import go
+from tests.browser.worked_month import book_september, set_up, submit, type_invoice
 from tests.worked_month import SEPTEMBER, netsuite_totals
 from veritally.core.money import cents_from_text
 
@@ -91,12 +92,12 @@ def code_spend(page: Page) -> None:
         if account == "6000":
             shoot("reclassify", page.locator("main form"))
         submit(page, "Post it")
-        go(page, "Unallocated")
+        go(page, "Books", "Unallocated")
     expect(page.locator(".big")).to_have_text("163.76")
 
 
 def reconcile(page: Page) -> None:
-    go(page, "Close")
+    go(page, "Month end")
     type_invoice(page, "anthropic", "ANT-0926", "58.62")
     row = type_invoice(page, "openai", "OAI-0926", "46.44")
     row.get_by_text("Tax and more").click()
@@ -112,7 +113,7 @@ def reconcile(page: Page) -> None:
 
 
 def close(page: Page) -> None:
-    go(page, "Close")
+    go(page, "Month end")
     expect(page.locator(".checklist .pill")).to_have_text(["Done"] * 6)
     shoot("close", page.locator("form", has=page.locator("#checklist")))
     submit(page, "Close Sep 2026")

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.books import PASSWORD
-from tests.browser.worked_month import book_september, drop, go, set_up, submit, type_invoice
+from tests.browser.browsing import go
+from tests.browser.worked_month import book_september, drop, set_up, submit, type_invoice
 from tests.outside import serving
 from tests.worked_month import SEPTEMBER, netsuite_totals
 
@@ -62,7 +63,7 @@ def test_september_ends_with_its_figures_and_october_takes_at_most_twelve_submis
         assert (books.codings(), books.balances()["1410"]) == (SEPTEMBER, "132000.00")
 
         sent.clear()
-        go(controller, "Close")
+        go(controller, "Month end")
         controller.get_by_role("link", name="Go on to Oct 2026").click()
         drop(controller, "2026-10")
         submit(controller, "Book 10,400.00 USD")

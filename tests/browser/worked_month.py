@@ -2,17 +2,16 @@
 
 from playwright.sync_api import expect
 
+from tests.browser.browsing import go
 from tests.worked_month import COMPANY, DEPARTMENTS
 
-expect.set_options(timeout=30_000)
 
-
-def go(page, name):
-    pages = page.get_by_role("navigation", name="Pages")
-    link = pages.get_by_role("link", name=name, exact=True, include_hidden=True)
-    if not link.is_visible():
-        pages.locator("details", has=page.get_by_text(name, exact=True)).locator("summary").click()
-    link.click()
+def take_up(page, feature):
+    """A feature that is not yet in use is listed under Set up's More."""
+    go(page, "Set up")
+    tabs = page.get_by_role("navigation", name="Set up pages")
+    tabs.get_by_text("More", exact=True).click()
+    tabs.get_by_role("link", name=feature, exact=True).click()
 
 
 def submit(page, button, **typed):
@@ -37,13 +36,13 @@ def submit(page, button, **typed):
 
 
 def set_up(page, **settings):
-    go(page, "Accounts")
+    go(page, "Set up")
     submit(page, "Open account", code="1710", name="Capitalised Software", type="asset")
-    go(page, "Segments")
+    go(page, "Set up", "Segments")
     submit(page, "Create segment", name="Department", required="yes")
     submit(page, "Add to Department", pasted="\n".join(map(", ".join, DEPARTMENTS.items())))
     submit(page, "Import the list", file=COMPANY / "people.csv")
-    go(page, "Rules")
+    go(page, "Set up", "Rules")
     for rule in (
         {"name": "Cursor", "provider": "cursor", "account": "6000"},
         {"name": "Support", "agent": "support-bot", "account": "5100", "account_department": "SUPPORT"},
@@ -51,17 +50,17 @@ def set_up(page, **settings):
     ):
         submit(page, "Preview matches", **rule)
         submit(page, "Add rule")
-    go(page, "Allocations")
+    take_up(page, "Allocations")
     submit(page, "Upload driver", name="headcount", file=COMPANY / "headcount.csv")
     submit(page, "Add allocation", name="Gateway", agent="gateway", split="feed", feed="gateway")
     source = {"source": "6000", "source_department": "ENG", "provider": "openai"}
     submit(page, "Add allocation", name="Capitalised", **source, to="1710", share="80")
-    go(page, "Contracts")
+    take_up(page, "Contracts")
     term = {"start": "2026-09-01", "end": "2027-08-31"}
     submit(
         page, "Enter contract", name="Seats", provider="openai", amount="144,000", **term, to="6000", driver="headcount"
     )
-    go(page, "Settings")
+    go(page, "Set up", "Settings")
     submit(page, "Save settings", tolerance="1.00", **settings)
 
 
