@@ -47,7 +47,7 @@ def every_page(page, *addresses):
     for address in queue:
         assert page.goto(address).ok, address
         yield address
-        for link in page.locator("a[href]").evaluate_all("links => links.map(link => link.href)"):
+        for link in page.locator("a[href]:not(svg *)").evaluate_all("links => links.map(link => link.href)"):
             is_page = link.startswith(base) and not DOWNLOADS.search(link)
             if is_page and (route := resolve(urlsplit(link).path).url_name) not in seen:
                 seen.add(route)
