@@ -415,7 +415,7 @@ def test_the_overview_shows_budget_against_actual_and_it_ties_to_the_journal(gat
     for link in parsed(overview).xpath("//div[@aria-label='Spending limits']//a"):
         total = parsed(browser.get(link.get("href"))).xpath("//dl[@class='counts']//dd")[-1]
         assert figure(total.text) == figure(link.text)
-    assert "Budget against actual" not in browser.get(books.base + "?month=2026-05").text
+    assert "Spending limits" not in browser.get(books.base + "?month=2026-05").text
 
 
 def test_the_policy_is_changed_on_its_page_and_a_stale_form_is_refused(gate, books):

@@ -98,6 +98,7 @@ def _change(page: PageContext, filters: Filters, found: Bridge) -> dict[str, Any
         "size": abs(found.change),
         "percent": divide(100 * abs(found.change), found.before) if found.before > 0 else None,
         "causes": causes(found),
+        "notes": found.notes[found.part_month :],  # The first would say again which days are compared.
         "kept": kept_on(page.reader, found),
         "movers": found.movers[grouping] and movers_part(page, found, grouping, MOVERS),
         "hidden": sum(row.net for row in hidden),
