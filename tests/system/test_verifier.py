@@ -1,117 +1,37 @@
 """The standalone verifier, run by Node on packs and against a real server."""
 
 import hashlib
-import io
-import json
-import os
 import re
-import shutil
-import subprocess
 import time
-import zipfile
-from pathlib import Path
 
 import pytest
 from django.test import Client
 
-from ledger.accounts import rename_account
-from ledger.attribution import add_rule
-from tests.bitcoin import Bitcoin, Server, anchoring, mined
-from tests.books import Books, at_once, call, run, sql
+from ledger.posting import sweep_rounding
+from ledger.tenancy import change_settings
+from tests.alterations import ALTERATIONS
+from tests.bitcoin import Bitcoin, Server, anchoring
+from tests.books import Books, at_once, call, sql
 from tests.databases import fill_once
-from tests.outside import ROOT, SHARED, TOOLS, http, serving
-from tests.rewriting import append_decision, cut_last_decision, rewrite_first_decision, unguarded
+from tests.outside import SHARED, http, serving
+from tests.packs import RELEASED, SOURCE, confirm, edited, fill, node, problem, swap, unpacked, unzipped, verdict
+from tests.rewriting import unguarded
 from tests.segments import open_departments
+from veritally.allocations.standing import Allocation, add_allocation
 from veritally.anchors.models import Anchor
 from veritally.anchors.services import anchor
 from veritally.chains.models import record_models
-from veritally.core.hashing import link_hash
+from veritally.closing.run import post_run
+from veritally.contracts.services import NewContract, add_contract
 from veritally.evidence import files, pack
-from veritally.policies.rules import Rule
+from veritally.evidence.assembly import VERIFIER, verifier
+from veritally.ingest.undo import undo_import
 from veritally.reports.table import Column, Table
 from veritally.tenants.roles import COMMAND_LINE
 
 pytestmark = pytest.mark.needs("node")
 
-VERIFIER = ROOT / "veritally" / "evidence" / files.VERIFIER
 OTS = SHARED / "public" / "ots"
-ODD = '=1+1, "x"\r\n\u2028\x1b[2J é 日本 😀 \\'
-
-
-def node(*arguments, program=VERIFIER):
-    return subprocess.run([TOOLS["node"], program, *map(str, arguments)], capture_output=True, check=False)
-
-
-def verdict(*arguments):
-    result = node(*arguments, "--json")
-    found = json.loads(result.stdout)
-    assert result.returncode == (0 if found["valid"] else 1)
-    return found
-
-
-def problem(*arguments):
-    return " ".join(verdict(*arguments)["problems"])
-
-
-def unpacked(folder, *options):
-    shutil.rmtree(folder, ignore_errors=True)
-    result = run("export", "evidence", "-o", "-", *options)
-    zipfile.ZipFile(io.BytesIO(result.stdout_bytes)).extractall(folder)
-    return folder
-
-
-def edited(folder, name, change):
-    """A copy of the pack with one file changed, or removed by a change to None, and the manifest made to fit."""
-    copy = folder.with_name("edited")
-    shutil.rmtree(copy, ignore_errors=True)
-    path = Path(shutil.copytree(folder, copy), name)
-    before = path.read_bytes().decode()
-    after = change(before)
-    assert after != before, name
-    path.unlink() if after is None else path.write_bytes(after.encode())
-    manifest = json.loads((copy / "manifest.json").read_text())
-    present = [name for name in manifest["files"] if (copy / name).exists()]
-    manifest["files"] = {name: hashlib.sha256((copy / name).read_bytes()).hexdigest() for name in present}
-    (copy / "manifest.json").write_text(json.dumps(manifest))
-    return copy
-
-
-def swap(old, new):
-    return lambda text: text.replace(old, new, 1)
-
-
-def without_line(place):
-    def change(text):
-        lines = text.split("\n")[:-1]
-        del lines[place]
-        return "".join(line + "\n" for line in lines)
-
-    return change
-
-
-def rehashed(text):
-    """The ledger with its first entry's agent changed, and every hash made right."""
-    lines, previous = [], "GENESIS"
-    for line in swap('"agent":"bot"', '"agent":"eve"')(text).split("\n")[:-1]:
-        body = line[: line.index(',"prev_hash"')]
-        digest = link_hash(previous, body + "}")
-        lines.append(f'{body},"prev_hash":"{previous}","hash":"{digest}"}}\n')
-        previous = digest
-    return "".join(lines)
-
-
-def fill(books):
-    add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
-    books.send(call("12.500000001", "2026-05-31"), call("7", agent="é"), call("-0.07", "2026-07-01", agent=ODD))
-    books.send(call("3", "2026-06-30", agent=ODD, input_tokens=5), call("1", currency="EUR"))
-    books.term("rate", "2026-01-01", currency="GBP", rate="1.25")
-    books.reclassify("5100", months=["2026-06"])
-    rename_account(books.tenant, COMMAND_LINE, code="5100", name='=Cost, "of" · sales')
-    books.require_approval()
-    books.reclassify("5100", source="6000", by=books.member("preparer").actor)
-    posing = {"commits": {"usage": {"first": 1}}, "state": {"setting currency": "EUR"}, "__proto__": [1e21, 0.1]}
-    append_decision(books.tenant, "loan", inputs=ODD, outputs=posing, model="-m", confidence=0.97, decisionReason=ODD)
-    books.key()
 
 
 @pytest.fixture
@@ -125,17 +45,9 @@ def world(database):
         yield servers
 
 
-def confirm(books, world, seconds=None):
-    """Anchor the head. Gives the block as an auditor would look it up."""
-    anchor(books.tenant, COMMAND_LINE)
-    height = world.first.mine(seconds)
-    anchor(books.tenant, COMMAND_LINE)
-    return f"{height}:{world.bitcoin.hash(height)}"
-
-
 def test_an_honest_pack_passes_with_its_own_copy_of_the_verifier(filled, tmp_path):
-    folder = unpacked(tmp_path / "pack")
-    result = node("--pack", folder, "--chain", filled.tenant.chain_id, program=folder / files.VERIFIER)
+    folder = unpacked(filled, tmp_path / "pack")
+    result = node("--pack", folder, "--chain", filled.tenant.chain_id, program=folder / VERIFIER)
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, b"INTACT, with no anchor confirmed.")
     assert {path.stem for path in (folder / "records").iterdir()} == {model.book for model in record_models()}
     assert "12.500000001" in (folder / "tables" / "usage.csv").read_text()
@@ -143,105 +55,114 @@ def test_an_honest_pack_passes_with_its_own_copy_of_the_verifier(filled, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("options", "debits"), [(["--month", "2026-06"], "20.00"), (["--to", "2026-05-31"], "12.50"), ([], "32.43")]
+    ("options", "debits"), [({"month": "2026-06"}, "20.00"), ({"to": "2026-05-31"}, "12.50"), ({}, "32.43")]
 )
 def test_the_trial_balance_follows_for_any_period(filled, tmp_path, options, debits):
-    assert f"credits of {debits} USD" in " ".join(verdict("--pack", unpacked(tmp_path / "pack", *options))["confirmed"])
+    folder = unpacked(filled, tmp_path / "pack", **options)
+    assert f"credits of {debits} USD" in " ".join(verdict("--pack", folder)["confirmed"])
 
 
 def test_new_books_pass(books, tmp_path):
-    assert verdict("--pack", unpacked(tmp_path / "pack"))["head"]["seq"] == 1
+    assert verdict("--pack", unpacked(books, tmp_path / "pack"))["head"]["seq"] == 1
 
 
-@pytest.mark.only_on("sqlite")
-def test_every_edit_fails_though_the_manifest_is_made_to_fit(filled, tmp_path):
-    folder = unpacked(tmp_path / "pack", "--month", "2026-06")
-    for name, change, named in [
-        ("chains/ledger.jsonl", swap('"gpt-4o"', '"gpt-5"'), "Ledger entry 1 was changed"),
-        ("chains/ledger.jsonl", swap('"principal":null,', ""), "Ledger entry 1 has no principal"),
-        ("chains/ledger.jsonl", without_line(1), "Ledger entry 2 is missing"),
-        ("chains/ledger.jsonl", without_line(-1), "Ledger entry 4 is missing"),
-        ("chains/ledger.jsonl", lambda text: text + text, "No decision row commits ledger entry 5"),
-        ("chains/ledger.jsonl", rehashed, "Ledger entry 1 is not the one that its decision row committed"),
-        ("chains/adjustments.jsonl", swap('"ts":"2026-06', '"ts":"2026-07'), "Adjustment 1 was changed"),
-        ("chains/adjustments.jsonl", lambda _: None, "chains/adjustments.jsonl is missing"),
-        ("chains/decisions.jsonl", swap("0.97", "0.98"), "was changed"),
-        ("chains/decisions.jsonl", swap('"confidence":null', '"confidence":1e999'), "too large"),
-        ("chains/decisions.jsonl", without_line(2), "Decision row 3 is missing"),
-        ("chains/decisions.jsonl", without_line(-1), "not at the head announced"),
-        ("chains/decisions.jsonl", lambda _: "", "has no rows"),
-        ("chains/decisions.jsonl", lambda _: "{", "Decision row 1 is not JSON"),
-        ("chains/decisions.jsonl", lambda _: "null", "Decision row 1 is not a JSON object"),
-        ("chains/decisions.jsonl", swap("{", '{"agent":"CFO",'), "Decision row 1 repeats a key"),
-        ("chains/decisions.jsonl", swap('"outputs":{', '"outputs":{"state":1,'), "Decision row 1 repeats a key"),
-        ("chains/decisions.jsonl", swap("{", '{"approvedBy":"CFO",'), "has the key approvedBy"),
-        ("chains/ledger.jsonl", swap('"amount":', '"amount":999,"amount":'), "Ledger entry 1 repeats a key"),
-        ("chains/ledger.jsonl", swap('"amount":12.5', '"amount":12.5000000000000000001'), "not spelled as"),
-        ("chains/adjustments.jsonl", swap("{", '{"__proto__":1,'), "Adjustment 1 has the key __proto__"),
-        ("receipts/anchors.jsonl", lambda _: "null", "is not a JSON object"),
-        ("approvals.csv", lambda _: None, "approvals.csv is missing"),
-        ("tables/batches.csv", lambda _: None, "tables/batches.csv is missing"),
-        ("manifest.json", swap('"tax_cents"', '"total_cents"'), "The columns of invoices are wrongly named"),
-        ("manifest.json", swap('"head": {', '"head": null, "was": {'), "does not give its head"),
-        ("records/usage.jsonl", swap('"12500000001"', '"12500000002"'), "usage 1 to 3 no longer match"),
-        ("records/usage.jsonl", without_line(-1), "Record 4 of usage is missing"),
-        ("records/terms.jsonl", swap("1.25", "1.26"), "terms 1 no longer match"),
-        ("records/settlements.jsonl", lambda _: '[1,2,1,"booked"]\n', "No decision row commits the settlements"),
-        ("tables/usage.csv", swap("12.500000001", "12.500000002"), "tables/usage.csv does not follow"),
-        ("tables/usage.csv", lambda text: text + "5\r\n", "Its row 6 should not be there"),
-        ("tables/policies.csv", swap("Bots", "Bats"), "tables/policies.csv does not follow"),
-        ("tables/decisions.csv", swap("command line", "nobody"), "tables/decisions.csv does not follow"),
-        ("approvals.csv", swap("waiting", "approved"), "approvals.csv does not follow"),
-        ("trial-balance.csv", swap("12.50", "12.51"), "trial-balance.csv does not follow"),
-        ("trial-balance.csv", swap("USD", "EUR"), "trial-balance.csv does not follow"),
-        ("trial-balance.csv", without_line(-1), "trial-balance.csv does not follow"),
-        ("trial-balance.csv", lambda _: None, "trial-balance.csv is missing"),
-        ("manifest.json", swap("2026-06-30", "2026-07-31"), "trial-balance.csv does not follow"),
-        ("manifest.json", swap('"terms": [', '"other": ['), "records/other.jsonl is missing"),
-        ("manifest.json", swap(filled.tenant.chain_id, "another"), "not to another"),
-    ]:
-        assert named in problem("--pack", edited(folder, name, change)), name
-    assert f"belongs to the chain {filled.tenant.chain_id}" in problem("--pack", folder, "--chain", "another")
+@pytest.mark.parametrize("kind", ALTERATIONS)
+def test_every_alteration_fails(books, tmp_path, kind):
+    for folder, named, known in kind(books, tmp_path):
+        flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in known.items()]
+        found = verdict("--pack", folder, *flags)
+        assert found["verdict"] == ("failed" if named else "intact"), (named, found)
+        assert (named or "") in " ".join(found["problems"])
 
 
-def test_codings_count_towards_their_accounts_and_cannot_be_altered(books, tmp_path):
+@pytest.mark.parametrize(("currency", "unit"), [("USD", 1), ("JPY", 100)])
+def test_rich_books_are_worked_out_again_and_pass(database, tmp_path, currency, unit):
+    books = Books(currency=currency)
+    tenant = books.tenant
+
+    def load(*rows, **options):
+        lines = "".join(f"{id},2026-{day},{cost * unit / 1000},openai,{agent}\n" for id, day, cost, agent in rows)
+        return books.load(f"id,date,cost,provider,agent\n{lines}", **{"feed": "calls"} | options)["import"]
+
+    open_departments(books)
+    change_settings(tenant, COMMAND_LINE, tolerance_cents=10**7)
+    add_allocation(tenant, COMMAND_LINE, allocation=Allocation("All", "6900", {}, ["6000/ENG=60%", "6000/SALES=40%"]))
+    seats = NewContract("Seats", "cursor", "1200", "2026-06-01", "2027-05-31", "6000/SUPPORT")
+    add_contract(tenant, COMMAND_LINE, contract=seats)
+    # So many that their account bears its own rounding.
+    load(*((f"tiny{n}", "06-03", 4, f"user{n}") for n in range(300)), feed="tiny")
+    draft = load(("a", "06-01", 1005, "x"), ("b", "06-02", 2005, "x"), ("c", "06-02", -15, "y"))
+    load(("a", "06-01", 7777, "x"), ("b", "06-02", 2005, "x"), ("d", "06-09", 95_555, "y"), replaces=draft)
+    load(("a", "06-01", 8888, "x"))
+    load(("m", "06-01", 5000, "x"), feed="gateway", measure=True)
+    books.invoice(str(120 * unit), tax=str(3 * unit))
+    books.reverse(post_run(tenant, COMMAND_LINE, month="2026-06").request.seq)
+    post_run(tenant, COMMAND_LINE, month="2026-06")
+    books.close()
+    late = load(("e", "06-20", 3333, "late"), ("f", "07-01", 1234, "late"))
+    books.reopen()
+    undo_import(tenant, COMMAND_LINE, seq=late, reason="Not ours")
+    books.send(call(str(50 * unit), "2026-06-21", gl="6000/ENG"))
+    books.send(*(call(str(0.004 * unit), "2026-08-01", agent=agent) for agent in "abc"))
+
+    folder = unpacked(books, tmp_path / "pack")
+    assert "rounding is final in 1 provider's month" in str(verdict("--pack", folder)["notConfirmed"])
+    assert {"restatement", "reversal"} < {row.effect for row in books.usage()}
+    entries = {(entry["source"], entry["lines"][0]["gl"][:4], entry["ts"]) for entry in books.chain("ledger")}
+    assert entries > {
+        ("rounding", "6900", "2026-06-30"),
+        ("llm", "6900", "2026-07-01"),
+        ("invoice", "6000", "2026-07-01"),
+    }
+    sweep_rounding(tenant, COMMAND_LINE)
+    assert "rounding is final" not in str(verdict("--pack", unpacked(books, folder))["notConfirmed"])
+
+
+def test_packs_of_the_first_release_pass(tmp_path):
+    found = [verdict("--pack", unzipped(path.read_bytes(), tmp_path / "pack"))["verdict"] for path in RELEASED]
+    assert found == ["intact", "intact"]
+
+
+def test_a_sample_is_drawn_from_the_period_by_the_stated_method(books, tmp_path):
+    books.send(*(call("1", f"2026-0{month}-{day:02}") for month in (5, 6) for day in range(1, 21)))
+    drawing = ("--pack", unpacked(books, tmp_path / "pack", month="2026-06"), "--seed", "Prüfung 7")
+    numbers = (int(hashlib.sha256(f"Prüfung 7,{n}".encode()).hexdigest(), 16) % 20 + 1 for n in range(1, 99))
+    sample = verdict(*drawing, "--sample", 8, "--of", "calls")["sample"]
+    assert [row["seq"] - 20 for row in sample["rows"]] == sorted(list(dict.fromkeys(numbers))[:8])
+    assert b"20 of the 20 entries" in node(*drawing, "--sample", 25).stdout
+
+
+def test_codings_count_towards_their_accounts_and_documents_are_confirmed(books, tmp_path):
     open_departments(books)
     books.send(call("10", gl="6000/SALES"), call("5", gl="6000"))
     books.reclassify("/ENG", source="6000/SALES", amount="4")
-    folder = unpacked(tmp_path / "pack")
-    assert verdict("--pack", folder)["valid"]
+    books.invoice("0", document=b"%PDF real")
+    folder = unpacked(books, tmp_path / "pack")
+    found = verdict("--pack", folder)
+    assert ("committed hash: 1 file" in str(found["confirmed"]), ".pdf" in str(found["notConfirmed"])) == (True, False)
     assert "6000,AI Services,0.00,19.00,4.00,15.00" in (folder / "trial-balance.csv").read_text()
     assert "6000,AI Services,ENG,0.00,4.00" in (folder / "reports" / "balances-by-segment.csv").read_text()
-    for name in ("chains/ledger.jsonl", "chains/adjustments.jsonl", "records/moves.jsonl", "tables/ledger.csv"):
-        assert problem("--pack", edited(folder, name, swap("6000/SALES", "6000/SUPPORT"))), name
 
 
-def test_the_verifier_knows_the_columns_of_every_book():
-    table = VERIFIER.read_text(encoding="utf-8").partition("const COLUMNS")[2].partition("}).map")[0]
+def test_the_columns_that_the_verifier_knows_are_those_of_the_books():
+    """A new book need not be listed: the next test shows what becomes of it."""
+    table = (SOURCE.parent / "verifier" / "columns.mjs").read_text(encoding="utf-8")
     known = {book: tuple(names.split()) for book, names in re.findall(r'(\w+): ["`]([^"`]+)', table)}
-    assert known == {model.book: model.committed for model in record_models()}
+    assert {"ledger", "usage", "positions"} < known.keys()
+    assert known == {model.book: model.committed for model in record_models() if model.book in known}
 
 
 def test_a_book_that_the_verifier_does_not_know_is_checked_and_named(filled, tmp_path):
-    folder, older = unpacked(tmp_path / "pack"), tmp_path / files.VERIFIER
-    older.write_bytes(re.sub(rb" +terms: .*\n", b"", VERIFIER.read_bytes()))
+    folder, older = unpacked(filled, tmp_path / "pack"), tmp_path / VERIFIER
+    older.write_bytes(re.sub(rb" +terms: .*\n", b"", verifier()))
     assert b"though not their values, in: terms." in node("--pack", folder, program=older).stdout
     changed = edited(folder, "records/terms.jsonl", swap("1.25", "1.26"))
     assert b"terms 1 no longer match" in node("--pack", changed, program=older).stdout
 
 
-def test_a_forged_or_missing_invoice_document_fails(books, tmp_path):
-    books.invoice("0", document=b"%PDF real")
-    folder, name = unpacked(tmp_path / "pack"), f"reports/invoices/{hashlib.sha256(b'%PDF real').hexdigest()}.pdf"
-    found = verdict("--pack", folder)
-    assert ("committed hash: 1 file" in str(found["confirmed"]), name in str(found["notConfirmed"])) == (True, False)
-    assert "not the document that invoice 1" in problem("--pack", edited(folder, name, swap("real", "forged")))
-    assert "document of invoice 1 is missing" in problem("--pack", edited(folder, name, lambda _: None))
-
-
 def test_what_could_not_be_checked_reads_differently_from_tampering(books, world, tmp_path):
     confirm(books, world)
-    folder = unpacked(tmp_path / "pack")
+    folder = unpacked(books, tmp_path / "pack")
     with Server() as server:
         server.answer = lambda *_: (500, b'{"error":{"message":"Try \\"later\\".","code":"x"}}')
         for arguments, cause in [
@@ -260,72 +181,48 @@ def test_what_could_not_be_checked_reads_differently_from_tampering(books, world
 
 def test_what_no_chain_vouches_for_is_named(filled, tmp_path, monkeypatch):
     monkeypatch.setattr(pack, "closing_tables", lambda *_: [Table("Roll forward", [Column("A")], [["1"]])])
-    folder = unpacked(tmp_path / "pack")
+    folder = unpacked(filled, tmp_path / "pack")
     (folder / "tables" / "more\x1b.csv").write_text("1")
     printed = node("--pack", folder).stdout.decode()
     assert r"reports/roll-forward.csv, summary.html, tables/more\u001b.csv" in printed.partition("\nNot confirmed")[2]
-    (folder / "summary.html").write_text("All is well")
-    assert problem("--pack", folder) == "summary.html does not match its hash in the manifest."
 
 
 def test_a_header_in_the_pack_is_not_proof_but_one_from_the_auditor_is(filled, world, tmp_path):
     block, last = confirm(filled, world), filled.decisions()
     filled.key()
     anchor(filled.tenant, COMMAND_LINE)
-    checking = ("--pack", unpacked(tmp_path / "pack"))
+    checking = ("--pack", unpacked(filled, tmp_path / "pack"))
     alone = verdict(*checking)
     assert (alone["valid"], alone["witnessedThrough"]) == (True, 0)
     assert all(words in " ".join(alone["notConfirmed"]) for words in ("it is not proof", "is pending"))
     assert "An anchor is required" in problem(*checking, "--require-anchor")
     for source in (("--block", block), ("--esplora", world.bitcoin.url)):
         assert verdict(*checking, *source, "--require-anchor")["witnessedThrough"] == last
-    assert f"row {last + 1} or later" in problem(*checking, "--block", block, "--through", "last")
-    assert "does not lead to that block" in problem(*checking, "--block", f"900001:{'0' * 64}")
     assert "disagree" in problem(*checking, "--block", f"900001:{'0' * 64}", "--esplora", world.bitcoin.url)
-    for height in ("900002", "null", '"900001"'):
-        moved = edited(checking[1], "receipts/anchors.jsonl", swap('"height":900001', f'"height":{height}'))
-        assert "its height is not" in problem("--pack", moved)
-    other_header = swap(world.bitcoin.headers[900_001].hex(), mined(os.urandom(32)).hex())
-    assert "does not lead" in problem("--pack", edited(checking[1], "receipts/anchors.jsonl", other_header))
 
 
 def test_an_anchor_that_came_late_is_pointed_out(books, world, tmp_path):
     block = confirm(books, world, time.time() + 30.5 * 86_400)
-    assert "30 days later" in " ".join(verdict("--pack", unpacked(tmp_path / "pack"), "--block", block)["notConfirmed"])
-
-
-@pytest.mark.parametrize("tamper", [cut_last_decision, rewrite_first_decision])
-def test_a_cut_or_rewrite_after_anchoring_fails_against_receipts_supplied_or_kept(filled, world, tmp_path, tamper):
-    block = confirm(filled, world)
-    earlier = unpacked(tmp_path / "earlier")
-    head = verdict("--pack", earlier, "--receipt", earlier / "receipts")["head"]
-    tamper(filled.tenant)
-    assert "which was anchored. Its history was cut or rewritten" in problem("--pack", unpacked(tmp_path / "pack"))
-
-    Anchor.of(filled.tenant).delete()
-    checking = ("--pack", unpacked(tmp_path / "pack"))
-    assert verdict(*checking)["valid"]
-    assert "which you kept" in problem(*checking, "--receipt", earlier / "receipts")
-    assert "which you kept" in problem(*checking, "--head", f"{head['seq']}:{head['rowHash']}")
-    assert "An anchor is required" in problem(*checking, "--block", block, "--require-anchor")
+    assert "30 days later" in " ".join(
+        verdict("--pack", unpacked(books, tmp_path / "pack"), "--block", block)["notConfirmed"]
+    )
 
 
 def test_a_kept_head_and_receipt_still_hold_after_more_is_written(books, world, tmp_path):
     block = confirm(books, world)
-    earlier, digest = unpacked(tmp_path / "earlier"), books.verify()["decisions"]["head"]
+    earlier, digest = unpacked(books, tmp_path / "earlier"), books.verify()["decisions"]["head"]
     books.send(call("1"))
     Anchor.of(books.tenant).delete()
-    checking = ("--pack", unpacked(tmp_path / "pack"), "--head", digest, "--receipt", earlier / "receipts")
+    checking = ("--pack", unpacked(books, tmp_path / "pack"), "--head", digest, "--receipt", earlier / "receipts")
     assert verdict(*checking, "--esplora", world.bitcoin.url)["witnessedThrough"] == 1
     assert "No header was at hand" in " ".join(verdict(*checking, "--block", block)["notConfirmed"])
-    assert "does not have row 2" in problem(*checking, "--head", f"2:{digest}")
 
 
 def test_a_live_demo_passes_without_a_key_and_real_books_need_one(filled, tmp_path):
     chain, key = filled.tenant.chain_id, filled.key("viewer")
     with serving("demo") as server:
         [(demo,)] = sql("SELECT chain_id FROM tenants_tenant WHERE slug = 'demo'")
-        served = tmp_path / files.VERIFIER
+        served = tmp_path / VERIFIER
         served.write_text(http(f"{server.url}/api/verifier")[1], encoding="utf-8")
         assert node("--base", server.url + "/", "--chain", demo, program=served).returncode == 0
         assert verdict("--base", server.url, "--chain", chain, "--key", key)["head"]["seq"] == filled.decisions()
@@ -413,7 +310,7 @@ def test_real_receipts_against_a_real_header():
 
 
 def test_bad_usage_exits_2_and_says_why(books, tmp_path):
-    folder = unpacked(tmp_path / "pack")
+    folder = unpacked(books, tmp_path / "pack")
     for arguments, cause in [
         ([], "either --pack or --base"),
         (["--pack", tmp_path], "has no manifest.json"),
@@ -423,6 +320,7 @@ def test_bad_usage_exits_2_and_says_why(books, tmp_path):
         (["--pack", folder, "--require-anchors"], "Unknown option"),
         (["--pack", folder, "--head", "abc"], "64 hex digits"),
         (["--pack", folder, "--receipt", folder / "chains"], "no receipt at"),
+        (["--pack", folder, "--sample", "5"], "needs a seed"),
     ]:
         result = node(*arguments)
         assert (result.returncode, cause in result.stderr.decode()) == (2, True), cause

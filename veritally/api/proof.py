@@ -1,4 +1,4 @@
-"""/api/verifier, and /v1/proof, from which it reads."""
+"""The two verifiers, and /v1/proof, from which the one for Node reads."""
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
@@ -14,7 +14,8 @@ from veritally.api.books import KeylessThrottle
 from veritally.audit.status import verify_now
 from veritally.core.errors import NotFound
 from veritally.core.text import quoted, storable
-from veritally.evidence.files import VERIFIER, page_of_lines, verifier
+from veritally.evidence.assembly import VERIFIER, verifier, verifier_page
+from veritally.evidence.files import page_of_lines
 from veritally.evidence.pack import live_index
 from veritally.reports.damage import naming_damage
 from veritally.tenants.models import Tenant
@@ -73,7 +74,14 @@ def verifier_file(request: HttpRequest) -> HttpResponse:
     return HttpResponse(verifier(), "text/javascript; charset=utf-8", headers=headers)
 
 
+@require_safe
+def verifier_as_page(request: HttpRequest) -> HttpResponse:
+    page, policy = verifier_page()
+    return HttpResponse(page, headers={"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"})
+
+
 ROUTES = [
+    path("api/verifier.html", verifier_as_page, name="verifier-page"),
     path("api/verifier", verifier_file, name="verifier"),
     path("v1/proof", IndexView.as_view()),
     path("v1/proof/lines", LinesView.as_view()),

@@ -1,1 +1,1 @@
-"""The evidence pack and the standalone verifier."""
+"""The evidence pack and the two standalone verifiers."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 from typing import Any
 
 import orjson
@@ -21,7 +20,6 @@ from veritally.reports.writers.chain_rows import CHAINS, chain_lines
 from veritally.tenants.reader import Reader
 
 FORMAT = "veritally-evidence-1"
-VERIFIER = "verify-mesh-ledger.mjs"
 PAGE_LINES = 10_000
 PAGE_BYTES = 4 << 20
 
@@ -35,10 +33,6 @@ class File:
     lines: Callable[[int], Lines]
     """Those after the given number of them."""
     length: Callable[[], int]
-
-
-def verifier() -> bytes:
-    return files("veritally.evidence").joinpath(VERIFIER).read_bytes()
 
 
 def evidence_files(reader: Reader) -> dict[str, File]:

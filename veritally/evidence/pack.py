@@ -1,4 +1,4 @@
-"""The evidence pack: a zip from which the books can be checked with nothing but Node, and its live counterpart."""
+"""The evidence pack: a zip from which the books can be checked with a browser or Node, and its live counterpart."""
 
 import io
 import json
@@ -22,8 +22,9 @@ from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput
 from veritally.evidence import copies
 from veritally.evidence.archive import Archive
+from veritally.evidence.assembly import VERIFIER, VERIFIER_PAGE, verifier, verifier_page
 from veritally.evidence.copies import balances_copy
-from veritally.evidence.files import VERIFIER, evidence_files, index, verifier
+from veritally.evidence.files import evidence_files, index
 from veritally.evidence.log import broken_row, chain_ends
 from veritally.evidence.mapping import mapping
 from veritally.reports.filters import Filters
@@ -59,6 +60,7 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         }
         for name in ("README.txt", "summary.html"):
             archive.add(name, [render_to_string(f"evidence/{name}", context).encode()])
+        archive.add(VERIFIER_PAGE, [verifier_page()[0]])
         archive.add(VERIFIER, [verifier()])
         archive.add_table("trial-balance.csv", copies.balances_copy(reader, filters, balances))
         # The verifier does not work these out again, and names them as not confirmed.

@@ -1,4 +1,4 @@
-"""The Compliance page, the decision log, and the evidence pack as a download."""
+"""The Evidence page, the decision log, and the evidence pack as a download."""
 
 import json
 from datetime import datetime
@@ -85,7 +85,7 @@ def log(page: PageContext) -> HttpResponse:
     pager = newest_first(page, matching, PAGE_ROWS, url)
     return page.render(
         "pages/decision_log.html",
-        "compliance",
+        "decision-log",
         selections=known,
         shown=shown,
         count=matching.count(),
@@ -127,7 +127,7 @@ def row_page(page: PageContext, seq: int) -> HttpResponse:
     fields["decision"] = _decision_label(fields.get("decision"))
     return page.render(
         "pages/decision_row.html",
-        "compliance",
+        "decision-log",
         row=row,
         written=_written(row),
         facts=[(label, fields[name]) for name, label in _FACTS.items() if fields.get(name) is not None],
