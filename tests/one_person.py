@@ -4,6 +4,7 @@ import shlex
 from contextvars import copy_context
 from decimal import Decimal
 from functools import cached_property, partial
+from unittest import mock
 
 import click
 from django.test import Client
@@ -16,6 +17,7 @@ from tests.databases import fill_once
 from tests.pages import drop, form_data, settled
 from tests.segments import open_departments
 from tests.services.contracts.test_commitments import bill, share
+from veritally.alerts.channels import add_channel
 from veritally.closing.batches import active_batches
 from veritally.closing.erp_files import export_batch
 from veritally.closing.erp_setup import current_setup
@@ -38,6 +40,7 @@ FILES = {
     "moving": MOVING,
     "departments": f"{HEADER}b,2026-06-02,groq,6000/ENG,-300\nc,2026-06-02,groq,6000/SALES,300\n",
     "headcount": HEADCOUNT.replace("ENG", "SALES"),
+    "budget": "account,2026-06\n6000,5\n",
     "people": "agent,department\nbot,SALES\n",
     "invoices": "vendor,number,month,total\nopenai,B,2026-06,5\n",
     "credits": "vendor,number,month,total\nopenai,B,2026-06,5\nopenai,C,2026-06,-500\n",
@@ -48,6 +51,12 @@ WAITS = "a new request waits, and the books are as they were"
 ADDS = "spend is added, and no account's falls"
 DONE = "it succeeds, and the books are as they were"
 REFUSED = "it is refused"
+
+
+def add_mailing_list(books):
+    """Nothing is sent to it."""
+    with mock.patch("veritally.alerts.mail.server_options"):
+        add_channel(books.tenant, COMMAND_LINE, name="Finance", type="email", address=OTHER, kinds=None)
 
 
 def fill(books):
@@ -70,12 +79,14 @@ def fill(books):
     books.close("2026-05")
     export_batch(books.tenant, COMMAND_LINE, "xero", None, None)
     books.send(call("2", "2026-06-21", provider="groq", gl="6000"), feed="live")
+    add_mailing_list(books)
     open_departments(books)
     books.send(call("300", "2026-06-21", provider="groq", gl="6000/ENG"), feed="live")
     books.send(call("5", "2026-06-21", provider="groq", department="HR"), feed="live")  # Held for its value.
     books.load("date,provider,agent,cost\n2026-06-01,groq,one,1\n", feed="gateway", measure=True)
     books.load(bill(share(10, "2026-07-02")), feed="aws")
     for line in (
+        "user group set staff --role viewer",
         "erp segment department --default SUPPORT",
         f"driver import headcount {books.file(HEADCOUNT)}",
         "allocation add Moving --from 6000/ENG --to /SALES=50",

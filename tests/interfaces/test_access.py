@@ -81,6 +81,9 @@ PAGES = [
     ("contracts", READERS, PREPARERS),
     ("contracts/<int:number>", READERS, PREPARERS),
     ("recurring", READERS, PREPARERS),
+    ("explain", READERS, PREPARERS),
+    ("budgets", READERS, PREPARERS),
+    ("alerts", READERS, ADMINS),
 ]
 API = [
     ("v1/usage", READERS, PREPARERS | {"ingest"}),
@@ -118,7 +121,9 @@ API = [
 # Routes outside any tenant, and what a stranger's GET is answered.
 OPEN = {
     "healthz": 200, "v1/openapi.json": 200, "login": 200, "logout": 405, "": 302, "password": 302,
-    "api/verifier": 200, "setup/<token>": 404, "link/<secret>": 404,
+    "api/verifier": 200, "setup/<token>": 404, "link/<secret>": 404, "link/operator/<secret>": 404,
+    "login/code": 302, "account": 302, "account/second-factor": 302,
+    "sso/start": 404, "sso/connect": 404, "sso/link/<secret>": 404, "sso/setup/<token>": 404, "sso/callback": 404,
 }  # fmt: skip
 SECRET = "confidential-agent"
 USAGE = "date,provider,cost\n2026-06-09,cursor,1\n"
@@ -170,6 +175,9 @@ PAGE_WRITES = {
     "contracts": ("contracts", {"action": "add-contract", "name": "Seats", **CONTRACT}, 302),
     "contracts/<int:number>": ("contracts/1", {"action": "end-contract", "day": "2026-09-30"}, 302),
     "recurring": ("recurring", {"action": "end", "seq": "1", "last_month": "2026-09"}, 302),
+    "explain": (f"explain?{JUNE}", {"action": "comment", "text": "As planned"}, 302),
+    "budgets": ("budgets", {"action": "upload", "file": "account,2026-06\n6000,5\n"}, 302),
+    "alerts": ("alerts", {"action": "floors", "percent": "70", "amount": "9"}, 302),
     "import/<int:seq>": ("import/2", WHY, 302),
     "import": ("import", {"files": USAGE}, 302),
 }
@@ -252,7 +260,7 @@ def test_a_member_reaches_just_the_pages_of_their_role(books, address, role):
         assert posters or browser.post(books.base + address(route)).status_code == 405, route
     posters = {route: roles for route, _, roles in PAGES}
     for route, (path, form, success) in PAGE_WRITES.items():
-        files = {"files": SimpleUploadedFile("a.csv", form["files"].encode())} if "files" in form else {}
+        files = {name: SimpleUploadedFile("a.csv", form[name].encode()) for name in form.keys() & {"file", "files"}}
         before, response = books.decisions(), browser.post(books.base + address(path), form | files)
         assert response.status_code == (success if role in posters[route] else 403), route
         assert role in posters[route] or books.decisions() == before, route

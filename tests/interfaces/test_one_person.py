@@ -29,6 +29,7 @@ MOVING_CALLS = [call("-9000", "2026-06-02", gl="6000"), call("1", "2026-06-02", 
 WHY = {"reason": "Because"}
 JUNE = "?month=2026-06"
 BILL = f"reconciliation/provider{JUNE}&provider=openai"
+GRID = f"reconciliation{JUNE}"
 ENTRY = {"provider": "openai", "amount": "5", "day": "2026-06-30", **WHY}
 PRICE = {"model": "new", "provider": "acme", "currency": "USD", "starts": "2026-01-01", "input": "1", "output": "1"}
 RATE = {"currency": "EUR", "rate": "0.01", "starts": "2026-01-01"}
@@ -157,8 +158,8 @@ FORMS = {
     "EndContractForm end-contract": (WAITS, "contracts/1", {"day": "2026-06-30"}),
     "EndRecurringForm end": (DONE, "recurring", {"seq": "1", "last_month": "2026-05"}),
     "HeldValueForm value": (DONE, "held", {"segment": "department", "written": "HR", "code": "HR", "name": "HR"}),
-    "InvoiceGridForm invoices": (WAITS, f"close{JUNE}", {"provider-new1": "x", "number-new1": "C", "total-new1": "-5"}),
-    "InvoiceListForm invoice-list": (WAITS, with_file(f"close{JUNE}", "invoice-list", "invoice_list", "credits")),
+    "InvoiceGridForm invoices": (WAITS, GRID, {"provider-new1": "x", "number-new1": "C", "total-new1": "-5"}),
+    "InvoiceListForm invoice-list": (WAITS, with_file(GRID, "invoice-list", "invoice_list", "credits")),
     "MoveAllocationForm down": (DONE, "allocations", {"name": "Moving", "place": "1"}),
     "MoveAllocationForm remove": (DONE, "allocations", {"name": "Moving", "place": "1"}),
     "MoveAllocationForm up": (DONE, "allocations", {"name": "Other", "place": "2"}),
@@ -172,6 +173,14 @@ FORMS = {
     "RunForm month-end": (WAITS, f"close{JUNE}", {}),
     "SegmentForm create": (DONE, "segments", {"name": "Product", "required": "yes"}),
     "ValuesForm add": (DONE, "segments", {"segment": "department", "pasted": "HR, People"}),
+    "AddChannelForm add": (DONE, "alerts", {"type": "email", "name": "Mine", "address": ME, "kinds": "spike"}),
+    "BudgetSheetForm upload": (DONE, with_file("budgets", "upload", "file", "budget")),
+    "ChannelForm kinds": (DONE, "alerts", {"name": "Finance", "kinds": "feed"}),
+    "ChannelForm remove": (DONE, "alerts", {"name": "Finance"}),
+    "CommentaryForm comment": (DONE, f"explain{JUNE}", {"text": "As planned"}),
+    "GroupForm map": (DONE, "members", {"group": "mine", "role": "approver"}),
+    "GroupForm unmap": (DONE, "members", {"row": "staff"}),
+    "SpikeFloorsForm floors": (DONE, "alerts", {"percent": "900", "amount": "9000"}),
 }
 API = {
     "v1/adjustments": (WAITS, "v1/adjustments", {"from": "6000", "to": "5100", **WHY}),
@@ -289,10 +298,26 @@ COMMANDS = {
     "segment set department ENG --erp-name Sales": WAITS,
     "segment set department SUPPORT --erp-name Sales": WAITS,  # It has no postings, but is the ERP's default.
     "tenant set --tolerance 1000000": DONE,
+    "alert channel add email Mine": DONE,
+    "alert channel remove Finance": DONE,
+    "alert channel set Finance --kind feed": DONE,
+    "alert check": DONE,
+    "alert settings --spike-percent 900": DONE,
+    "plan import $budget": DONE,
+    "user group remove staff": DONE,
+    "user group set mine --role approver": DONE,
 }
-READING_COMMANDS = {"balances", "erp batches", "measured", "policy", "reconcile"}  # And every `list` and `show`.
+READING_COMMANDS = {"balances", "erp batches", "explain", "forecast", "measured", "policy", "reconcile"}
+"""And every `list` and `show`."""
 NOT_RUN = {
     "FirstAdminForm": "It opens only while there is no user.",
+    "TryChannelForm test": "It only sends a message, which the alerts' tests cover with stand-ins.",
+    "alert channel test": "The same.",
+    **dict.fromkeys(
+        ("OperatorLinkForm", "SecondStepForm", "SetUpFactorForm", "ChangeFactorForm renew", "ChangeFactorForm remove"),
+        "It is outside any tenant, and changes only how a person signs in.",
+    ),
+    **dict.fromkeys(("user link", "user unlink", "user reset-second-factor"), "The same."),
     "anchor": "It stores receipts, which test_anchoring covers with stand-ins.",
     "demo": "It serves the pages and routes above.",
     "grant": "It sets a database role's privileges.",
@@ -335,8 +360,9 @@ def test_the_tables_hold_every_write(database):
 
 
 @pytest.fixture
-def check(books, provider):  # noqa: F811
-    """Runs each step on a fresh copy of the books. The pulls' provider is a stand-in."""
+def check(books, provider, monkeypatch):  # noqa: F811
+    """Runs each step on a fresh copy of the books. The pulls' provider is a stand-in, and no mail is sent."""
+    monkeypatch.setattr("veritally.alerts.mail.server_options", dict)
 
     def run_all(steps):
         found = {name: outcome(books, step) for name, (_, step) in steps.items()}
@@ -367,7 +393,10 @@ def test_no_route_moves_money(check):
 
 
 def test_no_command_moves_money(check):
-    check({line: (expected, lambda me, line=line: me.run(line, stdin=KEY)) for line, expected in COMMANDS.items()})
+    def step(line):
+        return lambda me: me.run(line, stdin=ME if line.startswith("alert") else KEY)
+
+    check({line: (expected, step(line)) for line, expected in COMMANDS.items()})
 
 
 def test_the_threshold_lets_through_only_a_small_sum_in_all(books):

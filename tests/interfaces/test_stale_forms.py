@@ -10,6 +10,7 @@ import pytest
 
 from tests.books import Books, call, run
 from tests.interfaces.test_access import assert_listed
+from tests.one_person import add_mailing_list
 from tests.pages import drop, press, refusal, settled
 from tests.services.contracts.test_commitments import bill, share
 from veritally.gate import services as gate
@@ -49,6 +50,13 @@ NEED_NO_BINDING = {
     "RecodeForm": "It applies today's rules, whatever they are, and a run shows what that would move",
     "RecurringForm": "All of it is typed, and one that overlaps another is refused",
     "InvoiceListForm": "Each row is compared with what is entered by then",
+    "BudgetSheetForm": "All of it is in the file, and it posts nothing",
+    "AddChannelForm": "All of it is typed, and a name that is taken is refused",
+    "TryChannelForm": "It only sends a test",
+    "OperatorLinkForm": "The link is checked when it is used",
+    "SecondStepForm": "The code is checked when it is used",
+    "SetUpFactorForm": "It asks for a code from the key that it showed",
+    "ChangeFactorForm": "It asks for a present code",
 }
 
 
@@ -86,6 +94,10 @@ def row(id, cost, currency="USD", **options):
 
 def unpriced(id):
     return lambda books: books.load(f"id,date,model,input_tokens,output_tokens\n{id},2026-06-01,ours,10,10\n")
+
+
+def of_no_department(cost):
+    return lambda books: books.load(f"id,date,cost,department\n{cost},2026-06-01,{cost},HR\n")
 
 
 def live(cost, feed):
@@ -241,7 +253,7 @@ CASES = {
         "became R&D", {"name": "Engineering"},
     ),
     "HeldValueForm": Case(
-        "held", "value", [*DEPARTMENT, spend("5", department="HR")], [spend("50000", department="HR")], "50,005.00"
+        "held", "value", [*DEPARTMENT, of_no_department(5)], [of_no_department(50000)], "50,005.00"
     ),
     "MoveAllocationForm": Case(
         "allocations", "remove", [ALLOCATION], ["allocation remove All", ALLOCATION.replace("6000", "5100")], "to 5100"
@@ -258,7 +270,7 @@ CASES = {
     ),
     "EndRecurringForm": Case(
         "recurring", "end", ["recurring add --provider x --amount 5 --to 6000 --from 2026-06"],
-        ["recurring end 1 --until 2026-09"], "until 2026-09", {"last_month": "2026-08"},
+        ["recurring end 1 --until 2099-09"], "until 2099-09", {"last_month": "2026-08"},
     ),
     "InvoiceGridForm": Case(
         f"reconciliation{JUNE}", "invoices", [spend("9")], [invoice("9")], "nothing became N9 for 9.00",
@@ -267,6 +279,13 @@ CASES = {
     "RunForm": Case(
         f"close{JUNE}", "month-end", [ALLOCATION, spend("9", gl=None)], [spend("5000", gl=None)],
         "no longer the one you saw",
+    ),
+    "CommentaryForm": Case(f"explain{JUNE}", "comment", [spend("5")], [spend("9")], "became 14.00", {"text": "So"}),
+    "SpikeFloorsForm": Case("alerts", "floors", [], ["alert settings --spike-percent 77"], "became 77", {"amount": "9"}),
+    "ChannelForm": Case("alerts", "remove", [add_mailing_list], ["alert channel set Finance --kind feed"], "became"),
+    "GroupForm": Case(
+        "members", "map", ["user group set staff --role viewer"], ["user group set staff --role approver"], "became",
+        {"role": "preparer"},
     ),
 }  # fmt: skip
 APART = {"BookingForm"}

@@ -26,9 +26,16 @@ def ways_round(source):
         if isinstance(node, ast.ImportFrom) and f"{node.module}.".startswith(HOLDS_SPEND)
         for alias in node.names
     }
+    of_the_server = {  # It holds no tenant's rows.
+        alias.name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and f"{node.module}.".startswith("veritally.server.")
+        for alias in node.names
+    }
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
         owner, _, name = ast.unparse(call.func).rpartition(".")
-        if "all_tenants" in owner or name == "unrestricted" or (name == "of" and owner[:1].isupper()):
+        of_a_model = name == "of" and owner[:1].isupper() and owner not in of_the_server
+        if "all_tenants" in owner or name == "unrestricted" or of_a_model:
             yield ast.unparse(call)
         function = getattr(imported.get(owner), name, None) if owner else imported.get(name)
         takes = list(inspect.signature(function).parameters) if inspect.isfunction(function) else []

@@ -28,6 +28,8 @@ from veritally.tenants.roles import COMMAND_LINE
 TABLES = [model._meta.db_table for model in append_only_models()]
 OWN = "tenant_id = (SELECT id FROM tenants_tenant WHERE slug = 'default')"
 
+BUDGET = "account,2026-06\n6000,5\n"
+
 
 def fill(books):
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
@@ -55,6 +57,7 @@ def run_month_end(books):
         "contract add Seats --provider z --amount 12 --start 2026-06-01 --end 2027-05-31 --to 6000",
         "recurring add --provider w --amount 1 --to 6000 --from 2026-06",
         "month-end 2026-06",
+        f"plan import {books.file(BUDGET)}",
     ):
         assert (result := run(*line.split(), "--tenant", "default")).exit_code == 0, result.output
     keep_commentary(books.tenant, COMMAND_LINE, month="2026-06", text="As planned")
