@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from django.db.models import Sum
 
-from adjustments.models import Move, Request, Step
+from adjustments.kinds.posted import of_kinds
+from adjustments.models import Move, Outcome, Request, Step
 from adjustments.planning import PlannedMove
 from ledger.metering import TRUE_UP
 from ledger.models import INVOICE_SOURCE, Entry, Position
@@ -22,7 +23,7 @@ from veritally.core.days import first_day, last_day
 from veritally.core.dimensions import DIMENSIONS
 from veritally.tenants.models import Tenant
 
-_ENTRY, _RUN, _MOVE, _REVERSAL = range(4)
+_ENTRY, _SEEN_ENTRY, _RUN, _MOVE, _REVERSAL = range(5)
 _PLANNED = 1 << 62
 """Stands for the decision of moves that are not yet posted."""
 
@@ -68,10 +69,13 @@ class Arrival(NamedTuple):
 
 
 class History:
-    """One usage month's. What was there at the decision `closed_at` was settled by a close, and so is seen."""
+    """One usage month's. What was there at the decision `closed_at` was settled by a close, and so is seen.
+
+    So is a run's true-up of it, which is spread over that spend as it lies.
+    """
 
     def __init__(self, tenant: Tenant, month: str, closed_at: int | None = None) -> None:
-        self.month = month
+        self.month, self._closed = month, closed_at is not None
         positions = Position.of(tenant).filter(month=month).exclude(last_posted=None).order_by("seq")
         columns = ("seq", "provider", "agent", "principal", "model", "account", "posted_cents", "last_posted")
         self._spend: dict[int, Spend] = {}
@@ -117,10 +121,12 @@ class History:
     def _load_entries(self, tenant: Tenant, after: int) -> None:
         start, end = first_day(self.month), last_day(self.month)
         entries = Entry.of(tenant).filter(ts__gte=start, usage_day__range=(start, end), decision__gt=after)
+        outcomes = Outcome.of(tenant).filter(of_kinds(tenant, lambda kind: kind.has_steps))
+        of_runs = set(outcomes.values_list("decision", flat=True)) if self._closed else ()
         for position, decision, cents in entries.values_list("position", "decision").annotate(Sum("amount_cents")):
             if spend := self._spend.get(position):
                 spend.opening_cents -= cents
-                spend.events.append(_Event(decision, -1, _ENTRY, cents=cents))
+                spend.events.append(_Event(decision, -1, _SEEN_ENTRY if decision in of_runs else _ENTRY, cents=cents))
 
     def include(self, moves: Sequence[PlannedMove]) -> None:
         """Take in one earlier step of the run that is being planned."""
@@ -162,6 +168,8 @@ def _new(spend: Spend, events: Sequence[_Event], source: str, own: str, later: C
     for _, _, kind, request, from_account, to_account, cents, step in events:
         if kind == _ENTRY:
             new[spend.account] += cents
+        elif kind == _SEEN_ENTRY:
+            seen[spend.account] = seen.get(spend.account, 0) + cents
         elif kind == _RUN:
             for coding in [coding for coding in new if selects(source, coding)]:
                 add(request, coding, -new[coding], new[coding])

@@ -35,6 +35,7 @@ EXPENSES = ["5100", "6000", "6900"]
 DEPARTMENTS = ["ENG", "SALES", "SUPPORT"]
 TOLERANCE = 100
 SEEDS = range(*map(int, os.environ.get("VERITALLY_TEST_SEEDS", "0-2").split("-")))
+"""For a longer search, set it to a range such as 10-60."""
 
 
 class Spend:
@@ -341,4 +342,4 @@ def test_closed_months_never_move_and_the_batches_add_up_to_the_books(books, mod
     run.sent.update(run.payable() | {"2200": -sum(run.payable().values())})
     by_account = {code: text for code, text in books.balances().items() if code in ("1410", "2000", "2200")}
     assert {code: cents_text(cents) for code, cents in run.sent.items() if cents} == by_account | books.codings()
-    assert len(model.weights.keys() - run.done.keys()) <= 2, "Too many kinds of step were always refused"
+    assert run.done["refused"] < len(names) / 2

@@ -83,6 +83,18 @@ def test_a_run_posts_every_step_as_one_and_is_reversed_as_one(books):
     assert books.verify()["valid"]
 
 
+def test_the_true_up_of_a_month_that_closed_unallocated_leaves_nothing_for_a_second_run(books):
+    books.send(call("100", "2026-05-01"))
+    books.close("2026-05")
+    add_allocation(books.tenant, COMMAND_LINE, allocation=Allocation("All", "6900", {}, ["6000"]))
+    change_settings(books.tenant, COMMAND_LINE, tolerance_cents=100)
+    books.invoice("100.50", month="2026-05")
+    first = post(books)
+    assert (books.codings(), post(books).plan) == ({"6900": "100.50"}, [])
+    books.reverse(first.request.seq)
+    assert [move.step for move in post(books).plan] == ["true-up openai 2026-05"]
+
+
 def test_a_waiting_run_survives_live_usage_and_the_next_takes_only_what_arrived(books):
     add_allocation(books.tenant, COMMAND_LINE, allocation=Allocation("Part", "6900", {}, ["6000=80%"]))
     books.send(call("100"))
