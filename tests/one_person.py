@@ -124,7 +124,7 @@ class Me:
     def prefix(self):
         return ApiKey.of(self.books.tenant).earliest("pk").prefix
 
-    def post(self, address, **data):
+    def post(self, address, /, **data):
         address = address if address.startswith("/") else self.books.base + address
         self.response = self.browser.post(address, data)
         return self.response.status_code < 400

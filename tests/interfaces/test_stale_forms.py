@@ -281,7 +281,7 @@ CASES = {
         "no longer the one you saw",
     ),
     "CommentaryForm": Case(f"explain{JUNE}", "comment", [spend("5")], [spend("9")], "became 14.00", {"text": "So"}),
-    "SpikeFloorsForm": Case("alerts", "floors", [], ["alert settings --spike-percent 77"], "became 77", {"amount": "9"}),
+    "SpikeFloorsForm": Case("alerts", "floors", [], ["alert settings --spike-percent 77"], "became 77"),
     "ChannelForm": Case("alerts", "remove", [add_mailing_list], ["alert channel set Finance --kind feed"], "became"),
     "GroupForm": Case(
         "members", "map", ["user group set staff --role viewer"], ["user group set staff --role approver"], "became",
