@@ -69,4 +69,3 @@ def test_the_overview_compares_like_with_like_forecasts_and_leads_to_a_spikes_ca
     few = queries()
     books.send(*(call("0.01", days[-1], gl="6000") for _ in range(200)))
     assert len(queries()) == len(few)
-    print("QUERIES", len(few), [q[:150] for q in few if "usage" in q.split("FROM")[-1][:30]])

@@ -1,7 +1,7 @@
 """The sidebar, which lists jobs, and the tabs of each job's pages."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -105,10 +105,6 @@ class Navigation:
     more: list[Link]
     waiting: int
     """Requests, which are counted beside Approvals."""
-
-    def __iter__(self) -> Iterator[tuple[str, list[tuple[str, str, str]], bool]]:
-        for title, links in (("", self.jobs), (self.job, self.tabs + self.more)):
-            yield title, [("", link.label, link.url) for link in links], False
 
 
 @functools.cache
