@@ -34,6 +34,7 @@ _WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "approval_threshold_cents": ("Approval threshold", _amount),
     "tolerance_cents": ("Tolerance", _amount),
     "fiscal_start": ("Fiscal year's first month", calendar.month_name.__getitem__),
+    "require_second_factor": ("Second factor", lambda required: "required" if required else "optional"),
 }
 
 
@@ -67,7 +68,8 @@ def change_settings(tenant: Tenant, actor: Actor, **settings: Any) -> None:
 
 def _loosens(tenant: Tenant, changes: dict[str, Any]) -> bool:
     higher = (changes.get("approval_threshold_cents") or 0) > (tenant.approval_threshold_cents or 0)
-    return not tenant.single_person and (higher or "single_person" in changes or changes.get("strict") is False)
+    weaker = False in (changes.get("strict"), changes.get("require_second_factor"))
+    return not tenant.single_person and (higher or weaker or "single_person" in changes)
 
 
 def _changes(tenant: Tenant, settings: dict[str, Any]) -> Iterator[str]:

@@ -108,7 +108,9 @@ def test_a_tenant_can_require_it_and_under_strict_one_person_cannot_undo_that(bo
     books.member("admin", ANA)
     open_already = with_password()
     be_strict(books)
-    run("tenant", "set", "--require-second-factor")
+    admin, address = with_password(), books.base + "settings"
+    ticked = form_data(admin.get(address), ".//input[@name='currency']", require_second_factor="on")
+    assert "Set up a second factor" in admin.post(address, ticked, follow=True).text
     assert open_already.get(books.base).status_code == 302
     client = with_password()
     assert (client.answer.url, SESSION_KEY in client.session) == ("/login/code", False)
