@@ -136,9 +136,9 @@ def _alerts(page: PageContext) -> Iterator[Matter]:
     alerts = needs_attention(page.reader, page.filters, (*SPEND_KINDS, Kind.FEED))
     for kind in Kind:
         found = [Matter(alert.title, alert.sentence, alert.link) for alert in alerts if alert.kind == kind]
-        yield from found[:MOST_OF_A_KIND]
-        if rest := len(found[MOST_OF_A_KIND:]):
-            yield Matter(kind.label, f"And {rest:,} more.", page.url("alerts"))
+        if (rest := len(found) - MOST_OF_A_KIND) > 1:
+            found[MOST_OF_A_KIND:] = [Matter(kind.label, f"And {rest:,} more.", page.url("alerts"))]
+        yield from found
 
 
 def _spend(page: PageContext, filters: Filters, month: str) -> dict[str, Any]:
@@ -172,24 +172,24 @@ def _whole_books(page: PageContext, limits_month: str | None) -> dict[str, Any]:
 
 
 def _work(page: PageContext, held: int) -> Iterator[Matter]:
-    books = page.reader.whole_books
-
     def matter(title: str, sentence: str, route: str, filters: Filters | None = None) -> Matter:
         return Matter(title, sentence, page.url(route, filters=filters or Filters()))
 
-    if flagged_overlaps(books):
+    if flagged_overlaps(page.reader.whole_books):
         yield matter("Overlap", "Two feeds may have booked the same spend.", "feeds")
     if page.reader.of(Pull).filter(state__in=[Pull.State.FAILED, Pull.State.WAITING]).exists():
         yield matter("Stopped pull", "A provider’s costs are not being pulled, so recent days may be missing.", "feeds")
-    if calls := waiting(books).count():
+    if calls := waiting(page.reader.whole_books).count():
         yield matter("Gate", f"{counted(calls, 'call')} wait{'s' * (calls == 1)} at the gate for a person.", "gate")
-    if requests := pending(books).count():
+    if requests := pending(page.reader.whole_books).count():
         yield matter("Approvals", f"{counted(requests, 'request')} awaiting approval.", "requests")
     if held:
         yield matter("Held rows", f"{counted(held, 'row')} held, and in no total.", "held")
     if cents := trial_balance(page.reader, Filters(account=UNALLOCATED))[0].closing:
-        yield matter("Unallocated", f"{figure_text(cents, books.currency)} unallocated, all months.", "unallocated")
-    if (month := next_to_close(books)) and last_day(month) < books.today():
+        yield matter(
+            "Unallocated", f"{figure_text(cents, page.tenant.currency)} unallocated, all months.", "unallocated"
+        )
+    if (month := next_to_close(page.reader.whole_books)) and last_day(month) < page.tenant.today():
         yield matter("Month end", f"{span_name(month, month)} has ended and is still open.", "close", whole(month))
 
 
