@@ -29,6 +29,7 @@ from veritally.decisions.models import Decision
 from veritally.decisions.services import Recording, recording
 from veritally.formats.columns import SegmentNames
 from veritally.tenants.models import Tenant
+from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Actor, Permission
 
 EXPIRED_NAME = "Expired Credits"
@@ -47,11 +48,15 @@ CODE = re.compile(r"[0-9A-Za-z][0-9A-Za-z._-]{0,19}")
 
 
 class Chart:
-    """A tenant's accounts, segments and codings, found the way people refer to them."""
+    """A tenant's accounts, segments and codings, found the way people refer to them.
 
-    def __init__(self, tenant: Tenant) -> None:
-        self._tenant = tenant
-        self.accounts = {account.code: account for account in sorted(Account.of(tenant), key=lambda a: a.code)}
+    Given a `Reader`, it has only what they may see.
+    """
+
+    def __init__(self, source: Tenant | Reader) -> None:
+        self._reader = source if isinstance(source, Reader) else Reader.unrestricted(source)
+        self._tenant = self._reader.tenant
+        self.accounts = {account.code: account for account in sorted(self._reader.of(Account), key=lambda a: a.code)}
 
     def find(self, text: str) -> Account | None:
         """By code, by label (`6000 · AI Services`, `6000 AI Services`) or by a name that only one has."""
@@ -105,7 +110,7 @@ class Chart:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        return list(Segment.of(self._tenant).order_by("place"))
+        return list(self._reader.of(Segment).order_by("place"))
 
     def find_segment(self, text: str) -> Segment | None:
         return next((each for each in self.segments if _key(text) in (_key(each.key), _key(each.name))), None)
@@ -181,13 +186,13 @@ class Chart:
 
     @cached_property
     def _codings(self) -> list[str]:
-        posted = DailyBalance.of(self._tenant).values_list("account", flat=True).distinct() if self.segments else ()
+        posted = self._reader.of(DailyBalance).values_list("account", flat=True).distinct() if self.segments else ()
         return sorted({*self.accounts, *posted})
 
     @cached_property
     def _values(self) -> dict[str, dict[str, SegmentValue]]:
         found: dict[str, dict[str, SegmentValue]] = {}
-        for value in sorted(SegmentValue.of(self._tenant), key=lambda value: value.code):
+        for value in sorted(self._reader.of(SegmentValue), key=lambda value: value.code):
             found.setdefault(value.segment, {})[value.code] = value
         return found
 

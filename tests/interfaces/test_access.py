@@ -1,6 +1,7 @@
 """Every route against every role, a member of another tenant, and a stranger.
 
 A new route needs a line in PAGES, API or OPEN. One that takes a POST needs another in PAGE_WRITES or API_WRITES.
+test_limited_viewers.py tries the same routes as a viewer and a key with a limit, and needs no line.
 """
 
 import re
@@ -121,8 +122,8 @@ API = [
 # Routes outside any tenant, and what a stranger's GET is answered.
 OPEN = {
     "healthz": 200, "v1/openapi.json": 200, "login": 200, "logout": 405, "": 302, "password": 302,
-    "api/verifier": 200, "setup/<token>": 404, "link/<secret>": 404, "link/operator/<secret>": 404,
-    "login/code": 302, "account": 302, "account/second-factor": 302,
+    "api/verifier": 200, "api/verifier.html": 200, "setup/<token>": 404, "link/<secret>": 404,
+    "link/operator/<secret>": 404, "login/code": 302, "account": 302, "account/second-factor": 302,
     "sso/start": 404, "sso/connect": 404, "sso/link/<secret>": 404, "sso/setup/<token>": 404, "sso/callback": 404,
 }  # fmt: skip
 SECRET = "confidential-agent"

@@ -111,7 +111,7 @@ def bridge(reader: Reader, filters: Filters, against: Period | None = None) -> B
     compared = comparison(filters, against, reader.tenant.today())
     filters = replace(filters.of_balances, start=None, end=None)
     with engine.snapshot():
-        chart, sums = Chart(reader.tenant), Sums(reader)
+        chart, sums = Chart(reader), Sums(reader)
         before, after = (period_spend(reader, sums, chart, filters, p) for p in (compared.against, compared.period))
         titles, joined = mover_titles(chart), joined_names(before.spellings | after.spellings)
         movers = {grouping: movers_by(chart, grouping, before, after, joined) for grouping in titles}
@@ -129,7 +129,8 @@ def bridge(reader: Reader, filters: Filters, against: Period | None = None) -> B
         day = Period(last_usage, last_usage).name
         notes.append(f"No usage is posted after {day}, so spend may look lower only because it is still to come in.")
     if feeds := sorted(before.feeds | after.feeds):
-        notes.append(f"Where a bill has no tokens, they are those measured by {', '.join(feeds)}.")
+        measurer = "another feed" if reader.limit else ", ".join(feeds)
+        notes.append(f"Where a bill has no tokens, they are those measured by {measurer}.")
     if (before.cents or after.cents) and not models:
         notes.append("This spend has no token counts, so all of its change is under Other.")
     return Bridge(
@@ -140,7 +141,7 @@ def bridge(reader: Reader, filters: Filters, against: Period | None = None) -> B
 
 
 def _last_usage(reader: Reader, period: Period) -> date | None:
-    entries = period.narrowing(Filters()).entries(reader).filter(source=USAGE_SOURCE)
+    entries = period.narrowing(Filters()).entries(Reader.unrestricted(reader.tenant)).filter(source=USAGE_SOURCE)
     return entries.order_by("-ts").values_list("ts", flat=True).first()
 
 

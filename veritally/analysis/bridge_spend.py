@@ -62,6 +62,7 @@ def frame(rows: Iterable[Sequence[Any]], columns: Sequence[str]) -> "DataFrame":
 def period_spend(reader: Reader, sums: Sums, chart: Chart, filters: Filters, period: Period) -> PeriodSpend:
     """The sums are those of the whole period, which every filter shares, and a part of a bill is a share of them."""
     on_side = cache(Sides(reader, filters, chart.expenses()).__contains__)
+    books = Reader.unrestricted(reader.tenant)  # Only what `on_side` keeps is counted, and it applies the limit.
     wanted = [(_NAMES.index(name), value or "") for name, value in filters.scope.items()]
 
     def selected(coding: str, names: Sequence[str]) -> bool:
@@ -70,7 +71,7 @@ def period_spend(reader: Reader, sums: Sums, chart: Chart, filters: Filters, per
     lines = frame(
         (
             (kind, position, coding, *names, cents, selected(coding, names))
-            for kind, position, coding, names, cents in _postings(reader, sums, period)
+            for kind, position, coding, names, cents in _postings(books, sums, period)
         ),
         ("kind", "position", "coding", *_NAMES, "cents", "selected"),
     )
@@ -80,8 +81,8 @@ def period_spend(reader: Reader, sums: Sums, chart: Chart, filters: Filters, per
     net = lines[of_usage].groupby("position")["cents"].sum().to_dict()
     other = Counter[str]({str(k): cents for k, cents in lines[~of_usage].groupby("kind")["cents"].sum().items()})
 
-    booked, smallest, rows = booked_tokens(reader, sums, period), smallest_cents(reader.tenant.currency), []
-    positions = reader.of(Position).filter(month__in=period.months, source=USAGE_SOURCE)
+    booked, smallest, rows = booked_tokens(books, sums, period), smallest_cents(reader.tenant.currency), []
+    positions = books.of(Position).filter(month__in=period.months, source=USAGE_SOURCE)
     for seq, coding, *known in positions.values_list("seq", "account", *_NAMES).iterator():
         names, whole = [name or "" for name in known], posted.get(seq, 0)
         tokens, bare_nanos = booked.get(seq, (0, 0))
@@ -97,7 +98,7 @@ def period_spend(reader: Reader, sums: Sums, chart: Chart, filters: Filters, per
     models = frame(rows, ("line", "model", "all_tokens", "all_bare", "tokens", "cents", "bare"))
     other["reclassified"] = sum(net.values()) - models["cents"].sum() - models["bare"].sum()
     models = models.groupby(["line", "model"], as_index=False).sum()
-    feeds = _take_measured(models, measured_tokens(reader, sums, period))
+    feeds = _take_measured(models, measured_tokens(books, sums, period))
     spellings = {*models["model"], *lines["model"]}
     return PeriodSpend(lines, models[["model", "tokens", "cents", "bare"]], other, spellings, feeds)
 

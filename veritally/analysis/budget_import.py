@@ -70,7 +70,7 @@ def import_budget(tenant: Tenant, actor: Actor, *, data: bytes, year: str | None
 
 def starting_sheet(reader: Reader, filters: Filters, month: str) -> Table:
     """The fiscal year's budget as it can be uploaded again or, if there is none, an empty row for each coding."""
-    chart, year = Chart(reader.tenant), year_months(month, reader.tenant.fiscal_start)
+    chart, year = Chart(reader), year_months(month, reader.tenant.fiscal_start)
     stored, sides = stored_budget(reader, year[0], year[-1]), Sides(reader, filters, chart.expenses())
     patterns = sorted({pattern for lines in stored.values() for pattern in lines})
 

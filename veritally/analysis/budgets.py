@@ -90,23 +90,27 @@ class BudgetReport:
 
 
 def stored_budget(reader: Reader, first: str, last: str) -> dict[str, dict[str, int]]:
-    """Cents by month and pattern."""
-    records = reader.of(BudgetMonth).filter(month__range=(first, last)).order_by("month", "seq")
-    return {month: dict(json.loads(text)) for month, text in dict(records.values_list("month", "lines")).items()}
+    """Cents by month and pattern, of the lines that lie wholly within the reader's limit."""
+    records = BudgetMonth.of(reader.tenant).filter(month__range=(first, last)).order_by("month", "seq")
+    return {
+        month: {pattern: cents for pattern, cents in json.loads(text) if reader.sees(pattern)}
+        for month, text in dict(records.values_list("month", "lines")).items()
+    }
 
 
 class Budget:
     """Some months' lines, as far as they lie wholly within a filter. A line is never split to fit one."""
 
     def __init__(self, reader: Reader, filters: Filters, months: Sequence[str]) -> None:
-        self.chart = Chart(reader.tenant)
-        self._stored = stored_budget(reader, months[0], months[-1])
+        self.chart = Chart(reader)
+        # Which line takes a coding depends on all of them, whoever asks.
+        self._stored = stored_budget(Reader.unrestricted(reader.tenant), months[0], months[-1])
         self._by_dimension, self._has_wider = bool(filters.scope), False
         self.cents: ByLine = defaultdict(Counter)
         narrowed = Sides(reader, filters).pattern
         for month, lines in {} if filters.scope else self._stored.items():
             for pattern, cents in lines.items():
-                if narrowed in wider(pattern):
+                if narrowed in wider(pattern) and reader.sees(pattern):
                     self.cents[pattern][month] = cents
         self.cents = dict(self.cents)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from django.db.models import Sum
 
+from ledger.accounts import Chart
 from ledger.models import USAGE_SOURCE
 from ledger.periods import Periods
 from veritally.analysis.budgets import Budget, ByLine, by_month, daily_spend, total
@@ -51,13 +52,14 @@ def _day_name(day: date) -> str:
 
 class _Forecaster:
     def __init__(self, reader: Reader, filters: Filters) -> None:
-        tenant = reader.tenant
+        # A share comes out of spend that is not yet the reader's. Only what `sides` keeps is in the result.
+        tenant, books = reader.tenant, Reader.unrestricted(reader.tenant)
         self.today, self.smallest = tenant.today(), smallest_cents(tenant.currency)
         self.month = month_of(self.today)
         self.year = year_months(self.month, tenant.fiscal_start)
         self.days, self.end = days_from(first_day(self.month), last_day(self.month)), last_day(self.year[-1])
         self.budget, self.lock = Budget(reader, filters, self.year), Periods(tenant).lock()
-        self.sides = Sides(reader, filters, self.budget.chart.expenses())
+        self.sides = Sides(reader, filters, Chart(tenant).expenses())
         self.spend = daily_spend(reader, filters, self.budget.chart, first_day(self.year[0]), self.end)
 
         self.notes: list[str] = []
@@ -69,10 +71,10 @@ class _Forecaster:
         self.variance = defaultdict[date, Fraction](Fraction)
         self.line_variance = defaultdict[tuple[str | None, date], Fraction](Fraction)
 
-        entries, covered = _entries(reader, filters, self.today - LOOK_BACK), coverage(reader)
+        entries, covered = _entries(books, filters, self.today - LOOK_BACK), coverage(books)
         months = entries.assign(month=entries["day"].map(month_of)).groupby(["month", "provider", "coding"])
         posted = {key[:3]: int(key[3]) for key in months["cents"].sum().reset_index().itertuples(index=False)}
-        self.moved, self.shares = allocations_due(reader, filters, self.month, self.lock, posted)
+        self.moved, self.shares = allocations_due(books, filters, self.month, self.lock, posted)
         for name, usage in entries[entries["source"] == USAGE_SOURCE].groupby("provider"):
             provider = str(name)
             weights = {each: self._weights(provider, each) for each in usage["coding"].unique()}
@@ -94,9 +96,9 @@ class _Forecaster:
                 self.notes.append(f"{provider} is complete through {through}. Its later days are estimated.")
             self._add(pace, ours)
 
-        self.fixed = contracts_due(reader, filters, self.year[-1])
+        self.fixed = contracts_due(books, filters, self.year[-1])
         metered = [name for name, each in covered.items() if each.through >= self.today - SILENT_AFTER]
-        self.fixed.update(accruals_due(reader, filters, self.month, self.year[-1], self.lock, metered))
+        self.fixed.update(accruals_due(books, filters, self.month, self.year[-1], self.lock, metered))
         self.fixed, self.moved = self._kept(self.fixed), self._kept(self.moved)
         self.available = self.has_pace or (bool(self.fixed) and not self.has_new)
 
@@ -206,7 +208,9 @@ class _Forecaster:
         parts += ["each weekday's mean over the last four weeks"] * self.has_pace
         parts += ["contracts and accruals still due"] * bool(self.fixed)
         allocated = ", after allocations" * any(
-            len(ends) > 1 or key[1] not in ends for key, ends in self.shares.items()
+            len(ends) > 1 or coding not in ends
+            for (_, coding), ends in self.shares.items()
+            if any(each in self.sides for each in (coding, *ends))
         )
         spread = "; the range aims to hold nine outcomes in ten if spend stays level" * self.has_pace
         return f"{', plus '.join(parts)}{allocated}{spread}."

@@ -76,7 +76,7 @@ def movers_by(
 def peak_days(reader: Reader, filters: Filters, grouping: str) -> dict[str | None, tuple[date, int]]:
     """By key, the day and cents of its costliest usage, where that stands out from its other days."""
     with engine.snapshot():
-        chart = Chart(reader.tenant)
+        chart = Chart(reader)
         segment = None if grouping in DIMENSIONS else chart.segment(grouping)
         entries = filters.entries(reader).filter(Sides(reader, filters, chart.expenses()).on("account"))
         by = ("account" if segment else grouping, "ts")

@@ -60,6 +60,7 @@ class TenantView(APIView):
     """A route that works in the tenant of the caller's key."""
 
     authentication_classes = [KeyAuthentication]
+    get_needs: ClassVar[Permission] = Permission.READ
     post_needs: ClassVar[Permission] = Permission.MANAGE
 
     @property
@@ -87,4 +88,4 @@ class TenantView(APIView):
 
     def check_permissions(self, request: Request) -> None:
         posting = request.method == "POST" and hasattr(self, "post")
-        self.actor.require(self.post_needs if posting else Permission.READ)
+        self.actor.require(self.post_needs if posting else self.get_needs)

@@ -13,21 +13,25 @@ from veritally import heartbeat
 from veritally.api import inputs, shapes
 from veritally.api.access import TenantView
 from veritally.api.paging import page
+from veritally.audit.brief import shown_to
 from veritally.audit.status import chain_status, verify_now
 from veritally.reports.filters import parse_filters
 from veritally.reports.queries.balances import balances_json, parse_split
 from veritally.reports.queries.journal import entries_matching
 from veritally.reports.writers.chain_rows import with_fields
 from veritally.tenants.models import Tenant
+from veritally.tenants.roles import Permission
 
 
-def _chain_row(row: Entry) -> Fragment:
-    return Fragment(
-        with_fields(row.body, prev_hash=row.prev_hash, hash=row.hash, provider=row.provider, decision=row.decision)
-    )
+def _chain_row(row: Entry, *, limited: bool) -> Fragment:
+    """With the hashes on both sides of someone else's entry, a guess at it could be tested."""
+    prev_hash, hash = (None, None) if limited else (row.prev_hash, row.hash)
+    return Fragment(with_fields(row.body, prev_hash=prev_hash, hash=hash, provider=row.provider, decision=row.decision))
 
 
 class EntriesView(TenantView):
+    get_needs = Permission.READ_OWN
+
     @extend_schema(parameters=[inputs.FilteredPageQuery], responses=shapes.answers(shapes.page_of(shapes.Entry)))
     def get(self, request: Request) -> Response:
         """Ledger entries in chain order, with the fields that were hashed."""
@@ -36,11 +40,13 @@ class EntriesView(TenantView):
             request,
             query,
             entries_matching(self.reader, parse_filters(self.reader, query)),
-            lambda rows: map(_chain_row, rows),
+            lambda rows: (_chain_row(row, limited=bool(self.actor.segments)) for row in rows),
         )
 
 
 class BalancesView(TenantView):
+    get_needs = Permission.READ_OWN
+
     @extend_schema(parameters=[inputs.BalancesQuery], responses=shapes.answers(shapes.Balances))
     def get(self, request: Request) -> Response:
         """The trial balance, beside the chains' status."""
@@ -48,7 +54,7 @@ class BalancesView(TenantView):
         balances = balances_json(
             self.reader, parse_filters(self.reader, query), parse_split(self.reader, query.get("by"))
         )
-        return Response(balances | {"verification": chain_status(self.tenant).as_json()})
+        return Response(balances | {"verification": shown_to(self.actor, chain_status(self.tenant)).as_json()})
 
 
 class KeylessThrottle(AnonRateThrottle):

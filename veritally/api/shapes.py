@@ -95,6 +95,7 @@ class ChainRow(s.Serializer):
 
 class Entry(ChainRow):
     source = s.CharField()  # type: ignore[assignment]
+    prev_hash, hash = (s.CharField(allow_null=True, help_text="Null for a limited key.") for _ in range(2))
     provider, attributed = s.CharField(), s.BooleanField()
     model, principal, policy = (_text() for _ in range(3))
 

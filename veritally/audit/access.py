@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from veritally.audit.records import MALFORMED
 from veritally.audit.report import Problem
@@ -22,7 +22,9 @@ _CHANGES = ("member.set", "member.remove", "key.create", "key.revoke", "group.se
 def access_problems(tenant: Tenant) -> list[Problem]:
     """Call it once the decision chain is known to be intact."""
     try:
-        recorded = _Recorded(tenant)
+        recorded = Recorded(tenant)
+        for row in recorded.rows:
+            recorded.follow(row)
     except MALFORMED:
         return [Problem("wrong_access", "A record of access is not in a form that this version of Veritally writes.")]
     differences = (
@@ -34,49 +36,63 @@ def access_problems(tenant: Tenant) -> list[Problem]:
     return [Problem("wrong_access", printable(difference)) for difference in differences]
 
 
-def _rows(tenant: Tenant) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+class AccessRow(NamedTuple):
+    seq: int
+    at: str
+    by: str
+    action: str
+    inputs: dict[str, Any]
+    result: dict[str, Any]
+    reason: str | None
+
+
+def _rows(tenant: Tenant) -> Iterator[AccessRow]:
     actions = [OWN_PREFIX + action for action in (*_OPENINGS, *_CHANGES)]
     for body in Decision.of(tenant).filter(action__in=actions).order_by("seq").values_list("body", flat=True):
         row = json.loads(body)
-        yield row["action"].removeprefix(OWN_PREFIX), row["inputs"], row["outputs"]["result"]
+        action, result = row["action"].removeprefix(OWN_PREFIX), row["outputs"]["result"]
+        yield AccessRow(
+            row["seq"], row["createdAt"], row["agent"], action, row["inputs"], result, row["decisionReason"]
+        )
 
 
-class _Recorded:
-    """Who has access according to the chain."""
+class Recorded:
+    """Who has access according to the chain, as far as its `rows` have been followed."""
 
     def __init__(self, tenant: Tenant) -> None:
-        rows = list(_rows(tenant))
+        self.rows = list(_rows(tenant))
         # Only the first opening counts, so nothing can be adopted twice. No earlier release's row says what it says.
-        openings = (inputs for action, inputs, _ in rows if action in _OPENINGS and "operators" in inputs)
-        opening = next(openings, tenant.unrecorded_access or {})
+        self.opening = next((row for row in self.rows if row.action in _OPENINGS and "operators" in row.inputs), None)
+        opening = self.opening.inputs if self.opening else tenant.unrecorded_access or {}
         self.operators = dict.fromkeys(opening.get("operators", ()), True)
         self.active = dict.fromkeys(opening.get("switched_off", ()), False)
-        self.roles: dict[str, str] = {}
+        self.members: dict[str, dict[str, Any]] = {}
         self.groups: dict[str, str] = {}
         self.keys: dict[str, dict[str, Any]] = {}
         self._seals = dict(opening.get("key_seals", {}))
-        for row in rows:
-            self._follow(*row)
 
-    def _follow(self, action: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
+    def follow(self, row: AccessRow) -> None:
+        action, inputs, result = row.action, row.inputs, row.result
         if action == "member.set":
-            self.roles[inputs["email"]] = role_text(inputs["role"], inputs.get("segments", {})) + _source(
-                inputs.get("groups")
-            )
+            self.members[inputs["email"]] = _with_role_text(inputs)
         elif action == "group.set":
             self.groups[inputs["group"]] = role_text(inputs["role"], inputs["segments"])
         elif action == "group.remove":
             self.groups.pop(inputs["group"], None)
         elif action == "member.remove":
-            self.roles.pop(inputs["email"], None)
+            self.members.pop(inputs["email"], None)
         elif action == "key.create":
-            self.keys[inputs["prefix"]] = {"seal": self._seals.get(inputs["prefix"]), "revoked": False} | inputs
-            self.keys[inputs["prefix"]]["role"] = role_text(inputs["role"], inputs.get("segments", {}))
+            self.keys[inputs["prefix"]] = {"seal": self._seals.get(inputs["prefix"]), "revoked": False}
+            self.keys[inputs["prefix"]] |= _with_role_text(inputs)
         for name, facts in (("operator", self.operators), ("active", self.active)):
             if name in inputs:
                 facts[inputs["email"]] = inputs[name]
         for prefix in [inputs["prefix"]] if action == "key.revoke" else result.get("keys_revoked", ()):
             self.keys.setdefault(prefix, {})["revoked"] = True
+
+
+def _with_role_text(inputs: dict[str, Any]) -> dict[str, Any]:
+    return inputs | {"text": role_text(inputs["role"], inputs.get("segments", {})) + _source(inputs.get("groups"))}
 
 
 def _differs(who: str, stored: str, recorded: str) -> Iterator[str]:
@@ -92,25 +108,26 @@ def _stored_role(role: str, segments: Any) -> str:
     return role_text(role, segments) if is_limit else f"{role}, with a damaged limit"
 
 
-def _members(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+def _members(tenant: Tenant, recorded: Recorded) -> Iterator[str]:
     members = Membership.of(tenant).values_list("user__email", "role", "segments", "groups")
     stored = {email: _stored_role(role, segments) + _source(groups) for email, role, segments, groups in members}
-    for email in sorted(stored | recorded.roles, key=str):
-        yield from _differs(email, *(roles.get(email, "not a member") for roles in (stored, recorded.roles)))
+    given = {email: member["text"] for email, member in recorded.members.items()}
+    for email in sorted(stored | given, key=str):
+        yield from _differs(email, *(roles.get(email, "not a member") for roles in (stored, given)))
 
 
 def _source(groups: Any) -> str:
     return f", from the groups {json.dumps(groups, ensure_ascii=False)}" if groups else ""
 
 
-def _groups(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+def _groups(tenant: Tenant, recorded: Recorded) -> Iterator[str]:
     stored = {each.group: _stored_role(each.role, each.segments) for each in GroupRole.of(tenant)}
     for group in sorted(stored | recorded.groups, key=str):
         sides = (roles.get(group, "without a role") for roles in (stored, recorded.groups))
         yield from _differs(f"The group {group}", *sides)
 
 
-def _logins(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+def _logins(tenant: Tenant, recorded: Recorded) -> Iterator[str]:
     people = roster(tenant)
     operators = {person.email for person in people if person.operator}
     for email in sorted(operators.union(recorded.operators), key=str):
@@ -121,7 +138,7 @@ def _logins(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
         yield from _differs(person.email, *("switched on" if side else "switched off" for side in sides))
 
 
-def _keys(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
+def _keys(tenant: Tenant, recorded: Recorded) -> Iterator[str]:
     """A key that is revoked on both sides opens nothing, so revoking one that was tampered with settles it."""
     unseen = dict(recorded.keys)
     for key in ApiKey.of(tenant).select_related("owner").order_by("pk"):
@@ -132,7 +149,7 @@ def _keys(tenant: Tenant, recorded: _Recorded) -> Iterator[str]:
         yield from _differs(who, *("revoked" if side else "in use" for side in (revoked, facts["revoked"])))
         if revoked or facts["revoked"]:
             continue
-        yield from _differs(who, _stored_role(key.role, key.segments), facts["role"])
+        yield from _differs(who, _stored_role(key.role, key.segments), facts["text"])
         last_days = key.expires_on, facts.get("expires_on")
         yield from _differs(who, *(f"valid through {day}" if day else "valid for ever" for day in last_days))
         yield from _differs(who, f"named {key.name}", f"named {facts['name']}")

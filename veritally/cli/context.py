@@ -68,9 +68,12 @@ class Context:
 
 
 def command(
-    *, tenant: bool = True, writes: bool = False, json: bool = True, migrated: bool = True
+    *, tenant: bool = True, writes: bool = False, json: bool = True, migrated: bool = True, limited: bool = False
 ) -> Callable[[Command], Command]:
-    """Give a command its shared options, a migrated database, and a Context as its first argument."""
+    """Give a command its shared options, a migrated database, and a Context as its first argument.
+
+    It is refused `--as` a viewer who is limited to segment values, unless it is marked `limited`.
+    """
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
@@ -81,6 +84,8 @@ def command(
             try:
                 if migrated:
                     schema.migrate()
+                if as_email is not None and not limited and context.actor.segments:
+                    raise context.actor.beyond_limit()
                 function(context, **options)
             except Waiting as waiting:
                 context.answer(waiting.as_json(), printable(waiting.message))

@@ -9,6 +9,7 @@ from typing import IO, Any
 import click
 
 from veritally import scratch
+from veritally.audit.brief import shown_to
 from veritally.audit.status import State, chain_status, verify_now
 from veritally.cli.books import filter_options
 from veritally.cli.context import Context, command
@@ -16,11 +17,10 @@ from veritally.cli.erp import write_batch
 from veritally.closing.erp_layouts import LAYOUTS
 from veritally.core.errors import InvalidInput
 from veritally.core.text import printable
-from veritally.exports import KINDS, write_export
+from veritally.exports import KINDS, needed_for, write_export
 from veritally.reports.damage import naming_damage
 from veritally.reports.filters import parse_filters
 from veritally.reports.writers.workbook import Provenance
-from veritally.tenants.roles import Permission
 
 
 @click.command()
@@ -29,7 +29,7 @@ from veritally.tenants.roles import Permission
 @click.option("--batch", type=click.IntRange(0, 10**15), metavar="NUMBER", help="For an ERP: this batch again.")
 @click.option("--by", metavar="KEY", help="For statements: the segment. The default is the first.")
 @filter_options
-@command(writes=True)
+@command(writes=True, limited=True)
 def export(context: Context, kind: str, output: Path, batch: int | None, **options: str | None) -> None:
     """Write a chain, a report, the evidence pack, or a batch for an ERP. `-o -` is standard output.
 
@@ -41,8 +41,8 @@ def export(context: Context, kind: str, output: Path, batch: int | None, **optio
         raise InvalidInput(f"--batch is for {', '.join(LAYOUTS)}.")
     if options["by"] is not None and kind != "statements":
         raise InvalidInput("--by is for statements.")
-    context.actor.require(Permission.READ)
-    with naming_damage(lambda: verify_now(context.tenant).problems), _opened(output) as file:
+    context.actor.require(needed_for(kind))
+    with naming_damage(lambda: shown_to(context.actor, verify_now(context.tenant)).problems), _opened(output) as file:
         about, said = (
             write_batch(context, kind, batch, options, file)
             if kind in LAYOUTS
@@ -58,7 +58,7 @@ def export(context: Context, kind: str, output: Path, batch: int | None, **optio
 
 def _write(context: Context, kind: str, options: dict[str, str | None], file: IO[bytes]) -> tuple[dict[str, Any], str]:
     tenant, filters = context.tenant, parse_filters(context.reader, options)
-    status = chain_status(tenant, patient=True)
+    status = shown_to(context.actor, chain_status(tenant, patient=True))
     if status.state == State.BROKEN:
         warning = f"Warning: These books fail verification, so do not rely on this export. {status.summary}"
         click.echo(printable(warning), err=True)

@@ -22,7 +22,7 @@ _ROLES = (Role.PREPARER, Role.VIEWER, Role.INGEST)
     show_default=True,
     help="The most that the agent may do.",
 )
-@command(writes=True, json=False)
+@command(writes=True, json=False, limited=True)
 def mcp(context: Context, role: str) -> None:
     """Serve the MCP tools on standard input and output."""
 

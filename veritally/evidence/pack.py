@@ -13,6 +13,7 @@ from django.utils.text import slugify
 from ledger.accounts import Chart
 from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
+from veritally.audit.access_report import access_table
 from veritally.audit.status import chain_status
 from veritally.chains import engine
 from veritally.chains.models import Document, record_models
@@ -69,6 +70,7 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         if segments := Chart(reader.tenant).segments:
             split = trial_balance_table(trial_balance(reader, filters, segments), segments)
             archive.add_table("reports/balances-by-segment.csv", split)
+        archive.add_table("reports/access.csv", access_table(reader))
         _add_documents(archive, reader)
         _add_books(archive, reader)
         archive.add("manifest.json", [json.dumps(manifest | {"files": archive.hashes}, indent=2).encode(), b"\n"])

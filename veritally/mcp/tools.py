@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from adjustments.planning import parse_reclassification
 from adjustments.services import reclassify
 from ledger.accounts import Chart
+from veritally.audit.brief import shown_to
 from veritally.audit.status import chain_status, verify_now
 from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text
@@ -93,11 +94,11 @@ def balances(
     by: Annotated[list[str] | None, Field(description="The keys of segments to split each account by.")] = None,
 ) -> Json:
     """The trial balance, beside the chains' status. `balance` is debit less credit within the period."""
-    reader = Reader(*caller(Permission.READ))
+    reader = Reader(*caller(Permission.READ_OWN))
     period = {"month": month, "from": from_day, "to": to_day, "account": account, "segment": segment}
     filters = parse_filters(reader, period | _scope(agent, principal, model, provider))
     return balances_json(reader, filters, parse_split(reader, by)) | {
-        "verification": chain_status(reader.tenant).as_json()
+        "verification": shown_to(reader.actor, chain_status(reader.tenant)).as_json()
     }
 
 
@@ -116,9 +117,9 @@ def spend(
     segment: Values = None,
 ) -> Json:
     """Spend month by month along one dimension, largest first: as posted, reclassified, and net."""
-    reader = Reader(*caller(Permission.READ))
+    reader = Reader(*caller(Permission.READ_OWN))
     period = {"month": month, "from": from_day, "to": to_day, "account": account, "segment": segment}
-    if by not in (known := groupings(Chart(reader.tenant))):
+    if by not in (known := groupings(Chart(reader))):
         raise InvalidInput(f"Spend is grouped by {', '.join(known)}, not by {quoted(by)}.")
     rows = spend_by(reader, parse_filters(reader, period | _scope(agent, principal, model, provider)), by)
     return {
@@ -134,7 +135,7 @@ def spend(
 
 def segments() -> Json:
     """The segments, such as department, with their values. A coding is an account and these in order: 6000/SALES."""
-    return segments_json(Reader(*caller(Permission.READ)))
+    return segments_json(Reader(*caller(Permission.READ_OWN)))
 
 
 def record_usage(calls: list[UsageItem], feed: str | None = None) -> Json:

@@ -16,6 +16,7 @@ from veritally.core.codings import NO_VALUE, SEPARATOR
 from veritally.core.days import first_day, last_day, parse_day, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput
+from veritally.core.limits import Limit
 from veritally.core.text import quoted, storable
 from veritally.ingest.models import Import
 from veritally.tenants.reader import Reader
@@ -43,11 +44,17 @@ class Filters:
     """Just the entries that this import posted."""
     segments: Mapping[str, str | None] = field(default_factory=dict)
     """A value's code, by its segment's key."""
+    limit: Limit = field(default_factory=dict)
+    """The reader's own, so that a report can say what it covers. `Reader` enforces it with or without this."""
+
+    @property
+    def by_segment(self) -> bool:
+        return bool(self.segments or self.limit)
 
     @property
     def one_sided(self) -> bool:
         """It may count one side of a posting without the other, so debits need not equal credits."""
-        return bool(self.account or self.segments)
+        return bool(self.account) or self.by_segment
 
     @property
     def of_balances(self) -> "Filters":
@@ -96,7 +103,7 @@ class Filters:
     @property
     def narrowing_text(self) -> str:
         parts = [f"account {self.account}"] if self.account else []
-        named = {**self.segments, **self.scope}
+        named = {**{key: " or ".join(codes) for key, codes in self.limit.items()}, **self.segments, **self.scope}
         parts += [f"no {name}" if value is None else f"{name} {value}" for name, value in named.items()]
         parts += [f"{word} {value}" for word, value in (("search", self.search), ("only", self.only)) if value]
         parts += [f"usage month {self.usage_month}"] if self.usage_month else []
@@ -106,7 +113,10 @@ class Filters:
 
 
 def parse_filters(reader: Reader, values: Mapping[str, Any]) -> Filters:
-    """Read `from`, `to`, `month`, `account`, `segment`, `q` and the dimensions. An empty dimension means "unknown"."""
+    """Read `from`, `to`, `month`, `account`, `segment`, `q` and the dimensions. An empty dimension means "unknown".
+
+    A reader who is limited to one value of a segment has that value as their filter.
+    """
     start, end = (parse_day(text) if (text := values.get(name)) else None for name in ("from", "to"))
     if month := values.get("month"):
         if start or end:
@@ -114,7 +124,15 @@ def parse_filters(reader: Reader, values: Mapping[str, Any]) -> Filters:
         start, end = first_day(parse_month(month)), last_day(parse_month(month))
     if start and end and start > end:
         raise InvalidInput(f"The period ends on {end}, before it starts on {start}.")
-    account, segments = _parse_coding(reader, values.get("account"), listed(values.get("segment")))
+    try:
+        account, segments = _parse_coding(reader, values.get("account"), listed(values.get("segment")))
+    except InvalidInput as error:
+        # One answer for what does not exist and what is someone else's.
+        if reader.limit and error.code in ("unknown_account", "unknown_value"):
+            raise reader.actor.beyond_limit("The filter names an account or a value that you do not have.") from None
+        raise
+    if any(segments.get(key, "") is None for key in reader.limit):
+        raise reader.actor.beyond_limit("The filter asks for spend without a value.")
     return Filters(
         start,
         end,
@@ -125,7 +143,8 @@ def parse_filters(reader: Reader, values: Mapping[str, Any]) -> Filters:
         parse_month(usage_month) if (usage_month := values.get("usage_month")) else None,
         {"only": True, "without": False}.get(values.get("rounding") or ""),
         int(number) if re.fullmatch("[0-9]{1,15}", number := values.get("import") or "") else None,
-        segments,
+        {key: codes[0] for key, codes in reader.limit.items() if len(codes) == 1} | segments,
+        reader.limit,
     )
 
 
@@ -138,7 +157,7 @@ def _parse_coding(reader: Reader, account: str | None, pairs: list[str]) -> tupl
     """A coding given as the account comes apart into that account and its segment values."""
     if not (account or pairs):
         return None, {}
-    chart, segments = Chart(reader.tenant), dict[str, str | None]()
+    chart, segments = Chart(reader), dict[str, str | None]()
     if account and chart.segments and SEPARATOR in account and not chart.find(account):
         account, *codes = chart.pattern(account, assets=True).split(SEPARATOR)
         pairs = [*pairs, *(f"{each.key}={code}" for each, code in zip(chart.segments, codes, strict=False) if code)]

@@ -16,6 +16,11 @@ def value_label(chart: Chart, segment: Segment, code: str | None) -> str:
     return value.label if value else code or name_of(segment.name.lower(), None)
 
 
+def segment_choices(reader: Reader, chart: Chart, segment: Segment) -> list[str | None]:
+    """Its values' codes, and then None for spend without one, which no limit on this segment takes in."""
+    return [*chart.values(segment), *[None] * (segment.key not in reader.limit)]
+
+
 def segment_columns(segments: Iterable[Segment], beside: Sequence[Column], title: str = "{}") -> list[Column]:
     """Titled so that none can be taken for one of the columns beside them."""
     taken = {column.title.casefold() for column in beside}
@@ -24,7 +29,7 @@ def segment_columns(segments: Iterable[Segment], beside: Sequence[Column], title
 
 
 def segments_json(reader: Reader) -> dict[str, Any]:
-    chart = Chart(reader.tenant)
+    chart = Chart(reader)
     return {
         "segments": [
             {"key": segment.key, "name": segment.name, "required": segment.required}

@@ -1,6 +1,5 @@
 """Which sides of the postings a report counts. Every narrowing by account or by segment value is made here."""
 
-import re
 from collections.abc import Iterable
 
 from django.db.models import Q, TextField, Value
@@ -11,17 +10,18 @@ from ledger.accounts import Chart
 from ledger.models import Account
 from veritally.core.codings import NO_VALUE, SEPARATOR, account_of, filled, selects, with_value
 from veritally.reports.filters import Filters
-from veritally.tenants.reader import Reader
+from veritally.tenants.reader import Reader, has_value
 
 
 class Sides:
     """The codings that a filter selects, on any account or only on those `among`.
 
     Only spend has segments, so a segment filter leaves out clearing, prepaid and the like, even one for "no value".
+    The reader's limit narrows it too, whatever the filter says.
     """
 
     def __init__(self, reader: Reader, filters: Filters, among: Iterable[Account] | None = None) -> None:
-        self.pattern = filters.account or ""
+        self.pattern, self._reader = filters.account or "", reader
         self._accounts = None if among is None else {account.code for account in among}
         if filters.segments:
             chart = Chart(reader.tenant)
@@ -35,19 +35,19 @@ class Sides:
         self._accounts = accounts if self._accounts is None else self._accounts & accounts
 
     def __contains__(self, coding: str) -> bool:
-        return (self._accounts is None or account_of(coding) in self._accounts) and selects(self.pattern, coding)
+        on_account = self._accounts is None or account_of(coding) in self._accounts
+        return on_account and selects(self.pattern, coding) and self._reader.sees(coding)
 
     def on(self, column: str) -> Q:
         """Selects the rows that have such a coding in this column."""
-        found = Q()
+        found = self._reader.seen_in(column)
         if self._accounts is not None:
             ended = Concat(column, Value(SEPARATOR), output_field=TextField())
             account = Left(ended, StrIndex(ended, Value(SEPARATOR)), output_field=TextField())
             found &= Q(In(account, [code + SEPARATOR for code in sorted(self._accounts)]))
         for place, code in enumerate(self.pattern.split(SEPARATOR)[1:], 1):
-            before = f"^([^/]*/){{{place}}}"
             if code == NO_VALUE:
-                found &= ~Q(**{f"{column}__regex": f"{before}[^/]"})
+                found &= ~Q(**{f"{column}__regex": f"^([^/]*/){{{place}}}[^/]"})
             elif code:
-                found &= Q(**{f"{column}__regex": f"{before}{re.escape(code)}(/|$)"})
+                found &= has_value(column, place, [code])
         return found

@@ -7,7 +7,7 @@ from typing import Self
 from django.db import models
 
 from veritally.core.errors import Forbidden, InvalidInput
-from veritally.core.limits import Limit
+from veritally.core.limits import Limit, limit_text
 
 
 class Role(models.TextChoices):
@@ -25,16 +25,19 @@ class Permission(Enum):
     """The value completes the sentence "This role cannot ..."."""
 
     READ = "read the books"
+    READ_OWN = "read their own spend"
+    """All that a viewer with a limit has. To ask for it, rather than READ, opens a page, route or tool to them."""
     SEND_USAGE = "send usage or ask the gate"
     PREPARE = "import or reclassify"
     APPROVE = "approve, close or reopen"
     MANAGE = "change accounts, rules, members, keys or settings"
 
 
+_READING = frozenset({Permission.READ, Permission.READ_OWN})
 PERMISSIONS: dict[str, frozenset[Permission]] = {
-    Role.VIEWER: frozenset({Permission.READ}),
-    Role.PREPARER: frozenset({Permission.READ, Permission.SEND_USAGE, Permission.PREPARE}),
-    Role.APPROVER: frozenset({Permission.READ, Permission.SEND_USAGE, Permission.PREPARE, Permission.APPROVE}),
+    Role.VIEWER: _READING,
+    Role.PREPARER: _READING | {Permission.SEND_USAGE, Permission.PREPARE},
+    Role.APPROVER: _READING | {Permission.SEND_USAGE, Permission.PREPARE, Permission.APPROVE},
     Role.ADMIN: frozenset(Permission),
     Role.INGEST: frozenset({Permission.SEND_USAGE}),
 }
@@ -81,11 +84,21 @@ class Actor:
         return replace(self, label=f"{self.label} (MCP)", channel=Channel.MCP)
 
     def can(self, permission: Permission) -> bool:
-        return permission in PERMISSIONS[self.role]
+        return permission in PERMISSIONS[self.role] and (not self.segments or permission is Permission.READ_OWN)
 
     def require(self, permission: Permission) -> None:
+        if permission not in PERMISSIONS[self.role]:
+            lacking = Permission.READ if permission is Permission.READ_OWN else permission
+            raise Forbidden(f"The {self.role} role cannot {lacking.value}.")
         if not self.can(permission):
-            raise Forbidden(f"The {self.role} role cannot {permission.value}.")
+            raise self.beyond_limit()
+
+    @property
+    def limit_text(self) -> str:
+        return limit_text(self.segments)
+
+    def beyond_limit(self, why: str = "This covers the whole books, so it is closed to you.") -> Forbidden:
+        return Forbidden(f"Your access is limited to {self.limit_text}. {why}", code="limited")
 
     def require_signed_in(self, what: str) -> None:
         """An agent may hold a key or a shell, but not a person's session."""

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.http import FileResponse
 from django.utils.text import slugify
 
+from veritally.audit.brief import shown_to
 from veritally.audit.status import verify_now
 from veritally.chains import engine
 from veritally.core.errors import InvalidInput
@@ -18,6 +19,7 @@ from veritally.reports.filters import Filters
 from veritally.reports.table import Table
 from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.workbook import Provenance, write_report
+from veritally.tenants.roles import Permission
 from veritally.web.filters import whole_month
 from veritally.web.pages import PageContext, tenant_page
 
@@ -40,7 +42,7 @@ def _respond(
 ) -> FileResponse:
     file = TemporaryFile(dir=settings.DATA_FOLDER)  # noqa: SIM115 (the response closes it)
     try:
-        with naming_damage(lambda: verify_now(page.tenant).problems):
+        with naming_damage(lambda: shown_to(page.actor, verify_now(page.tenant)).problems):
             write(file)
     except BaseException:
         file.close()
@@ -83,6 +85,6 @@ def download_links(page: PageContext, route: str, filters: Filters, **more: str)
     return {kind: page.url(route, filters=filters, **more, download=kind) for kind in _TYPES}
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def workbook(page: PageContext) -> FileResponse:
     return download_export(page, page.filters.of_balances, "workbook", "xlsx")

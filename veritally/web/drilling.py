@@ -67,7 +67,7 @@ def linked_balances(page: PageContext, filters: Filters, balances: Iterable[Bala
             narrowed = replace(narrowed, segments={**period.segments, **balance.segments})
         return page.url("ledger", filters=narrowed)
 
-    chart = Chart(page.tenant)
+    chart = Chart(page.reader)
     bearers = {account.code for account in chart.bearers()}
     return [
         {

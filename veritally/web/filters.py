@@ -16,7 +16,7 @@ from veritally.reports.parameters import parameters_of as parameters_of
 from veritally.reports.parameters import segment_pair
 from veritally.reports.parameters import whole_month as whole_month
 from veritally.reports.queries.choices import months_in_use, values_in_use
-from veritally.reports.segments import value_label
+from veritally.reports.segments import segment_choices, value_label
 from veritally.tenants.reader import Reader
 
 if TYPE_CHECKING:
@@ -37,11 +37,11 @@ def read_filters(reader: Reader, parameters: Mapping[str, object]) -> Filters:
 def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = False, **kept: str) -> dict[str, Any]:
     """`kept` are the page's own parameters, which a change of filter leaves as they are."""
     chosen, month = parameters_of(filters), whole_month(filters)
-    chart, dimensions, segments = Chart(page.tenant), [], []
+    chart, dimensions, segments = Chart(page.reader), [], []
     for segment in chart.segments:
         values = {
             segment_pair(segment.key, code): value_label(chart, segment, code)
-            for code in [*chart.values(segment), None]
+            for code in segment_choices(page.reader, chart, segment)
         }
         picked = segment.key in filters.segments and segment_pair(segment.key, filters.segments[segment.key])
         segments.append((segment.name, values, picked))
@@ -59,7 +59,7 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
         "segments": segments,
         "dimensions": dimensions,
         "kept": kept,
-        "active": bool(parameters_of(page.filters)),
+        "active": page.filters != parse_filters(page.reader, {}),
     }
 
 

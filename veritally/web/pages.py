@@ -18,6 +18,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
+from veritally.audit.brief import shown_to
 from veritally.audit.status import Status, chain_status, found_bad_hash, verify_now
 from veritally.chains.outages import explain_outage
 from veritally.core.errors import VeritallyError, Waiting
@@ -54,7 +55,7 @@ class PageContext:
 
     @functools.cached_property
     def status(self) -> Status:
-        return chain_status(self.tenant)
+        return shown_to(self.actor, chain_status(self.tenant))
 
     def vouch(self, chain: str, seq: int, decision: int, *, matches: bool) -> bool:
         """Pass on whether a row on this page matches its hash. If it does not, the status is broken from now on."""
@@ -62,7 +63,7 @@ class PageContext:
             self.status = found_bad_hash(self.tenant, self.status, chain, seq, decision)
         return matches
 
-    @property
+    @functools.cached_property
     def reader(self) -> Reader:
         return Reader(self.tenant, self.actor)
 
@@ -139,7 +140,7 @@ def tenant_page(*, get: Permission | None = Permission.READ, post: Permission | 
             try:
                 actor.require(permission)
                 page.filters = read_filters(page.reader, request.GET)
-                with naming_damage(lambda: verify_now(tenant).problems):
+                with naming_damage(lambda: shown_to(actor, verify_now(tenant)).problems):
                     response = view(page, **arguments)
             except Waiting as waiting:
                 response = page.redirect("request", waiting.request, saying=waiting.message)

@@ -7,6 +7,7 @@ from django.test import Client
 
 from tests.books import PASSWORD, Books, run, run_json
 from tests.outside import ROOT, start
+from tests.services.audit.test_access_report import report
 from veritally.audit.verification import verify
 from veritally.membership import keys
 from veritally.tenants.models import ApiKey, Membership, Tenant, User
@@ -76,6 +77,9 @@ def test_what_the_first_release_never_recorded_is_adopted_once(first_use):
     tenant = Tenant.objects.get()
     for _ in range(2):  # Before the chain has the note, and after.
         assert problems(tenant) == []
+        found = {kind: rest for kind, *rest in report("Kind", "From (UTC)", "Why it ended", "Note")}
+        assert (found["Operator"][0], found["Operator"][2][:20]) == ("", "Found at the upgrade")
+        assert found["Member"][1].startswith("Found switched off")
         User.objects.update(is_operator=True)
         assert "is an operator in the database" in problems(tenant)[0]
         User.objects.exclude(email="root@example.com").update(is_operator=False)

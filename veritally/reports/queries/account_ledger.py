@@ -42,7 +42,7 @@ def account_lines(
 
     `limit` counts items. A transfer between two of the account's codings has both of its lines here.
     """
-    filters, chart, sides = filters.of_balances, Chart(reader.tenant), Sides(reader, filters)
+    filters, chart, sides = filters.of_balances, Chart(reader), Sides(reader, filters)
     opening = _balance_through(reader, filters, after) if after else trial_balance(reader, filters)[0].opening
 
     def lines(balance: int) -> Iterator[Line]:
@@ -70,7 +70,7 @@ def account_ledger_table(reader: Reader, filters: Filters) -> Table:
     columns = [Column("Date", Kind.DATE, 12), Column("Entry", width=10), Column("Source", width=16)]
     columns += [Column(title, width=24) for title in ("Agent", "Principal", "Model", "Provider")]
     figures = money_columns("Debit", "Credit", "Balance")
-    columns += [*segment_columns(Chart(reader.tenant).segments, [*columns, *figures]), *figures]
+    columns += [*segment_columns(Chart(reader).segments, [*columns, *figures]), *figures]
     first: tuple[Any, ...] = (filters.start, None, "opening balance", *[None] * (len(columns) - 4), opening)
     rows = (
         (

@@ -57,7 +57,7 @@ class Balance:
 def trial_balance(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) -> list[Balance]:
     """Every account that the filter selects: its codings together, or apart by the values of these segments."""
     with engine.snapshot():
-        chart, sides, during = Chart(reader.tenant), Sides(reader, filters), _sides(reader, filters)
+        chart, sides, during = Chart(reader), Sides(reader, filters), _sides(reader, filters)
         before: dict[str, list[int]] = {}
         if filters.start:
             before = _sides(reader, replace(filters, start=None, end=filters.start - timedelta(days=1)))
@@ -67,7 +67,7 @@ def trial_balance(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) 
         values = tuple(value_at(coding, segment.place) for segment in by)
         cents = sums.setdefault(account_of(coding), {}).setdefault(values, [0, 0, 0])
         cents[:] = cents[0] + debited - credited, cents[1] + debit, cents[2] + credit
-    shown = [account.code for account in chart.bearers()] if filters.segments else chart.accounts
+    shown = [account.code for account in chart.bearers()] if filters.by_segment else chart.accounts
     unused = {tuple(filters.segments.get(segment.key) for segment in by): [0, 0, 0]}
     balances, keys = [], [segment.key for segment in by]
     for code in [account_of(filters.account)] if filters.account else sorted({*shown, *sums}):
@@ -80,7 +80,7 @@ def trial_balance(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) 
 
 def parse_split(reader: Reader, keys: str | Iterable[str] | None) -> list[Segment]:
     """The segments to split the accounts by."""
-    return list(dict.fromkeys(map(Chart(reader.tenant).segment, listed(keys)))) if keys else []
+    return list(dict.fromkeys(map(Chart(reader).segment, listed(keys)))) if keys else []
 
 
 def balances_json(reader: Reader, filters: Filters, by: Sequence[Segment] = ()) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def charges(reader: Reader, filters: Filters) -> list[Charge]:
     """Largest first. They add up to the Spend report's figures for the same filter."""
     sums = defaultdict[tuple[str, str | None, str, str], list[int]](lambda: [0, 0])
     with engine.snapshot():
-        chart, kinds = Chart(reader.tenant), PostedKinds(reader.tenant)
+        chart, kinds = Chart(reader), PostedKinds(reader.tenant)
         sides = Sides(reader, filters, chart.expenses())
         entries = filters.entries(reader).filter(sides.on("account"))
         groups = entries.values_list("account", "agent", "provider", "model", "source", "policy")
@@ -77,7 +77,7 @@ def _item(source: str, policy: str | None) -> str | None:
 
 
 def chargeback_table(reader: Reader, filters: Filters) -> Table:
-    if statement_title(chart := Chart(reader.tenant), filters) is None:
+    if statement_title(chart := Chart(reader), filters) is None:
         raise InvalidInput("A chargeback statement is for one account or one agent. Choose it.", option="account")
     columns = [Column("Account", width=30), Column("Agent", width=26), Column("Provider"), Column("For", width=30)]
     figures = money_columns(*MEASURES.values())

@@ -20,7 +20,7 @@ def months_in_use(reader: Reader) -> list[str]:
 
 def labels_in_use(reader: Reader, grouping: str) -> list[str]:
     """Every label that spend can have. Accounts come in the order they were opened, so a new one moves no other."""
-    chart = Chart(reader.tenant)
+    chart = Chart(reader)
     if grouping == "account":
         return [account.label for account in sorted(chart.expenses(), key=lambda account: account.pk)]
     if grouping not in DIMENSIONS:

@@ -30,6 +30,8 @@ from veritally.tenants.reader import Reader
 
 LEDGER, ADJUSTMENTS = 0, 1
 _LETTERS = "LA"
+ELSEWHERE = "(elsewhere)"
+"""Stands for the side of an adjustment that is outside the reader's limit."""
 
 
 class Place(NamedTuple):
@@ -72,7 +74,7 @@ class Item(NamedTuple):
     policy: str | None
     """An entry's rule, or an adjustment's step of a month-end run."""
     request: int | None
-    hash: str
+    hash: str | None
 
     def lines(self, sides: Sides) -> list[tuple[str, str, int | None, int | None]]:
         """Its lines as (coding, label, debit, credit): those of the two that count."""
@@ -90,7 +92,7 @@ def entries_matching(reader: Reader, filters: Filters) -> QuerySet[Entry]:
     if CLEARING not in (sides := Sides(reader, filters)):
         entries = entries.filter(sides.on("account"))
     texts = (*DIMENSIONS, "policy", "gl", "source")
-    return entries.filter(_searched(filters.search, LEDGER, texts, "amount_cents"))
+    return entries.filter(_searched(reader, filters.search, LEDGER, texts, "amount_cents"))
 
 
 def adjustments_matching(reader: Reader, filters: Filters) -> QuerySet[Any]:
@@ -109,12 +111,16 @@ def adjustments_matching(reader: Reader, filters: Filters) -> QuerySet[Any]:
         adjustments = adjustments.annotate(matched_cents=F("amount_cents"))
     if not filters.search:
         return adjustments
-    explained = reader.of(Request).filter(reason__icontains=filters.search).values("seq")
-    found = _searched(filters.search, ADJUSTMENTS, ("agent", "debit_gl", "credit_gl"), "matched_cents")
-    return adjustments.filter(found | Q(request__in=explained))
+    # A search finds nothing by text that the reader is not shown.
+    found = _searched(reader, filters.search, ADJUSTMENTS, ("agent",), "matched_cents")
+    for side in ("debit", "credit"):
+        found |= Q(**{f"{side}_gl__icontains": filters.search}) & reader.seen_in(f"{side}_account")
+    if not reader.limit:
+        found |= Q(request__in=reader.of(Request).filter(reason__icontains=filters.search).values("seq"))
+    return adjustments.filter(found)
 
 
-def _searched(search: str, chain: int, texts: Iterable[str], amount: str) -> Q:
+def _searched(reader: Reader, search: str, chain: int, texts: Iterable[str], amount: str) -> Q:
     """Text in any of these columns, a reference such as `L12`, an amount of either sign, or the start of a hash."""
     found = Q()
     if not search:
@@ -123,7 +129,7 @@ def _searched(search: str, chain: int, texts: Iterable[str], amount: str) -> Q:
         found |= Q(**{f"{column}__icontains": search})
     if reference := re.fullmatch(rf"{_LETTERS[chain]}?([0-9]{{1,15}})", search.upper()):
         found |= Q(seq=int(reference[1]))
-    if re.fullmatch("[0-9a-f]{8,64}", search):
+    if re.fullmatch("[0-9a-f]{8,64}", search) and not reader.limit:
         found |= Q(hash__startswith=search)
     with suppress(InvalidInput):
         cents = parse_cents(search, None)
@@ -158,7 +164,17 @@ def journal(
     matching = adjustments_matching(reader, filters).annotate(provider=Subquery(providers), step=step_of(reader, "seq"))
     kinds = PostedKinds(reader.tenant)
     adjustments = (_adjustment_item(row, kinds, filters) for row in ordered(matching, ADJUSTMENTS))
-    return islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
+    items = islice(heapq.merge(entries, adjustments, reverse=newest_first), limit)
+    return (_within_limit(reader, item) for item in items) if reader.limit else items
+
+
+def _within_limit(reader: Reader, item: Item) -> Item:
+    """Without its hash too: with two of those, a guess at the rows between them could be tested."""
+    if not reader.sees(item.debit_account):
+        item = item._replace(debit_account=ELSEWHERE, debit_gl=ELSEWHERE)
+    if item.place.chain == ADJUSTMENTS and not reader.sees(item.credit_account):
+        item = item._replace(credit_account=ELSEWHERE, credit_gl=ELSEWHERE)
+    return item._replace(hash=None)
 
 
 def step_of(reader: Reader, adjustment: str) -> Subquery:
@@ -233,7 +249,7 @@ _FACT_COLUMNS = (
 
 def detail_table(reader: Reader, filters: Filters, *, newest_first: bool = False) -> Table:
     """One row per journal line."""
-    chart, sides = Chart(reader.tenant), Sides(reader, filters)
+    chart, sides = Chart(reader), Sides(reader, filters)
     return Table(
         "Detail",
         [*_LINE_COLUMNS, *segment_columns(chart.segments, _LINE_COLUMNS + _FACT_COLUMNS), *_FACT_COLUMNS],

@@ -59,7 +59,7 @@ def spend_by(reader: Reader, filters: Filters, grouping: str, period_of: PeriodO
     """
     apart = grouping in ("agent", "principal", "model") and filters.rounding is None
     with engine.snapshot():
-        chart = Chart(reader.tenant)
+        chart = Chart(reader)
         parts = [replace(filters, rounding=rounding) for rounding in (False, True)] if apart else [filters]
         rows = [row for part in parts for row in _spend(reader, chart, part, grouping, period_of)]
     return sorted((row for row in rows if row.posted or row.reclassified), key=lambda row: (row.label, row.period))

@@ -17,7 +17,7 @@ from veritally.core.days import add_months, first_day, last_day, month_of, month
 from veritally.core.errors import InvalidInput
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
-from veritally.reports.segments import value_label
+from veritally.reports.segments import segment_choices, value_label
 from veritally.reports.sides import Sides
 from veritally.tenants.reader import Reader
 
@@ -106,8 +106,9 @@ def segment_for_statements(chart: Chart, key: str | None) -> Segment:
 def statements(reader: Reader, filters: Filters, segment: Segment) -> list[Statement]:
     """One for each value that the filter allows, the last for spend without one. Capitalised spend is included."""
     with engine.snapshot():
-        chart, before = Chart(reader.tenant), period_before(filters)
-        codes = [filters.segments[segment.key]] if segment.key in filters.segments else [*chart.values(segment), None]
+        chart, before = Chart(reader), period_before(filters)
+        choices = segment_choices(reader, chart, segment)
+        codes = [filters.segments[segment.key]] if segment.key in filters.segments else choices
         found = {code: Statement(code, value_label(chart, segment, code)) for code in codes}
         assets = {account.code for account in chart.bearers() if account.type == Account.Type.ASSET}
         for period in filter(None, (filters, before)):

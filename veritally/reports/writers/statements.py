@@ -23,7 +23,7 @@ MAX_SHEET_NAME = 31
 def write_statements(
     reader: Reader, filters: Filters, provenance: Provenance, segment: Segment, file: IO[bytes]
 ) -> None:
-    chart, found, titles = Chart(reader.tenant), statements(reader, filters, segment), figure_titles(filters)
+    chart, found, titles = Chart(reader), statements(reader, filters, segment), figure_titles(filters)
     heading = f"{filters.period_text}, in {reader.tenant.currency}"
     heading += f"; {filters.narrowing_text}" if filters.narrowing_text else ""
     with writing(reader, filters, file) as workbook:

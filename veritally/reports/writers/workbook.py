@@ -78,7 +78,7 @@ def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenan
         write_about(workbook, reader, filters, provenance)
         balances, spend = trial_balance(reader, filters), spend_by(reader, filters, "account")
         spend_sheets = write_table(workbook, spend_table(spend, "account"))
-        segments, ties = Chart(reader.tenant).segments, []
+        segments, ties = Chart(reader).segments, []
         if segments:
             codings = trial_balance(reader, filters, segments)
             split = write_table(workbook, replace(trial_balance_table(codings, segments), title="Balances by segment"))
@@ -87,7 +87,8 @@ def _write_sheets(workbook: Workbook, reader: Reader, filters: Filters, provenan
             ]
         detail, written = detail_table(reader, filters), _Written()
         detail_sheets = write_table(workbook, replace(detail, rows=written.counting(detail.rows)))
-        write_table(workbook, reclassifications_table(reader, filters))
+        if not reader.limit:  # It has both sides and the reason. Their own sides are in Detail.
+            write_table(workbook, reclassifications_table(reader, filters))
         lines = count_lines(reader, filters)
     trial = _write_trial_balance(workbook, balances, detail_sheets, coded=bool(segments))
 
@@ -149,7 +150,6 @@ def write_about(
     workbook: Workbook, reader: Reader, filters: Filters, provenance: Provenance, words: Sequence[str] = ()
 ) -> None:
     words = [*words, "agent", "principal", "clearing", "chain", "decision row"]
-    books = read_heads(reader.tenant)
     sheet = Sheet(workbook, "About", [Column("", width=26), Column("", width=110)])
     sheet.append_styled(["Veritally", "AI spend subledger"], bold=True)
     for row in (
@@ -162,6 +162,17 @@ def write_about(
         ("Exported by", provenance.author),
         ("Exported at", timezone.now().astimezone(reader.tenant.zone).replace(tzinfo=None, microsecond=0)),
         ("Verification", provenance.verification),
+        *(() if reader.limit else _heads(reader)),
+        ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
+        ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
+        *((word.capitalize(), GLOSSARY[word]) for word in words),
+    ):
+        sheet.append_styled(row, [Kind.TEXT, Kind.MOMENT if isinstance(row[1], datetime) else Kind.TEXT])
+
+
+def _heads(reader: Reader) -> list[tuple[str, str]]:
+    books = read_heads(reader.whole_books)
+    return [
         ("Last ledger entry", f"L{head_seq(books, 'ledger')}"),
         ("Ledger head hash", head_hash(books, "ledger")),
         ("Last adjustment", f"A{head_seq(books, 'adjustments')}"),
@@ -169,11 +180,7 @@ def write_about(
         ("Last decision row", str(head_seq(books, "decisions"))),
         ("Decisions head hash", head_hash(books, "decisions")),
         ("Chain id", reader.tenant.chain_id),
-        ("Reading it", "Amounts are stored values. Totals and live columns calculate once you enable editing."),
-        ("Signs", "A debit balance is positive, and a credit balance is in brackets. A refund is a negative debit."),
-        *((word.capitalize(), GLOSSARY[word]) for word in words),
-    ):
-        sheet.append_styled(row, [Kind.TEXT, Kind.MOMENT if isinstance(row[1], datetime) else Kind.TEXT])
+    ]
 
 
 def _write_trial_balance(workbook: Workbook, balances: list[Balance], detail: Sequence[Sheet], *, coded: bool) -> Sheet:

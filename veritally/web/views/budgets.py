@@ -23,7 +23,7 @@ from veritally.web.pages import PageContext, tenant_page
 MAX_ROWS = 200
 
 
-@tenant_page(post=Permission.PREPARE)
+@tenant_page(get=Permission.READ_OWN, post=Permission.PREPARE)
 def budgets_page(page: PageContext) -> HttpResponseBase:
     if done := submit(page, BudgetSheetForm):
         return done
@@ -39,7 +39,7 @@ def budgets_page(page: PageContext) -> HttpResponseBase:
         chosen = page.choice("table", tables, "budget")
         return download(page, filters, "budget sheet" if chosen == "sheet" else chosen, tables[chosen])
 
-    chart, year, period = Chart(page.tenant), year_months(month, start), page.choice("period", PERIODS, "month")
+    chart, year, period = Chart(page.reader), year_months(month, start), page.choice("period", PERIODS, "month")
     report = budget_report(reader, filters, month)
     ahead = forecast(reader, filters) if month == month_of(today) else None
     firsts = dict(zip(PERIODS, (month, quarter_start(month, start), year[0]), strict=True))

@@ -23,6 +23,7 @@ from veritally.reports.queries.statements import (
     statements,
     summed,
 )
+from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_export, download_links, wants_download
 from veritally.web.drilling import with_key
 from veritally.web.filters import filter_bar
@@ -31,9 +32,9 @@ from veritally.web.pages import PageContext, tenant_page
 MAX_ROWS, MAX_STATEMENT_ROWS = 500, 25
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def chargeback(page: PageContext) -> HttpResponseBase:
-    filters, chart = page.filters.of_balances, Chart(page.tenant)
+    filters, chart = page.filters.of_balances, Chart(page.reader)
     if filters.account and chart.accounts[filters.account] not in chart.expenses():
         filters = replace(filters, account=None)
     title, bar = statement_title(chart, filters), filter_bar(page, filters) | {"accounts": chart.expenses()}
@@ -42,7 +43,7 @@ def chargeback(page: PageContext) -> HttpResponseBase:
         return download_export(page, filters, f"statements by {key}", "statements", key)
     if wants_download(page):
         return download(page, filters, f"chargeback {title}", lambda: chargeback_table(page.reader, filters))
-    if title is None and filters.segments:
+    if title is None and filters.segments and not _has_choice(filters):
         return _statement(page, filters, chart, bar)
     if title is None:
         lists = [(grouping, *_bearers(page, filters, grouping)) for grouping in ("account", "agent")]
@@ -68,6 +69,11 @@ def chargeback(page: PageContext) -> HttpResponseBase:
         narrowing=filters.narrowing_text,
         journal_url=page.url("journal", filters=filters),
     )
+
+
+def _has_choice(filters: Filters) -> bool:
+    """Whether a limited reader has yet to choose between several values of their own."""
+    return any(len(codes) > 1 and key not in filters.segments for key, codes in filters.limit.items())
 
 
 def _table(
@@ -97,6 +103,7 @@ def _summary(page: PageContext, filters: Filters, segment: Segment) -> dict[str,
 
 def _statement(page: PageContext, filters: Filters, chart: Chart, bar: dict[str, Any]) -> HttpResponseBase:
     segment = next(segment for segment in chart.segments if segment.key in filters.segments)
+    has_list = not filters.limit or _has_choice(replace(filters, segments={}))
     [statement], tables = statements(page.reader, filters, segment), []
     for grouping in GROUPINGS:
         lines = statement.lines(chart, grouping)
@@ -117,7 +124,7 @@ def _statement(page: PageContext, filters: Filters, chart: Chart, bar: dict[str,
         tables=tables,
         period_status=period_status(page.reader, filters),
         journal_url=page.url("journal", filters=filters),
-        list_url=page.url("chargeback", filters=replace(filters, segments={})),
+        list_url=has_list and page.url("chargeback", filters=replace(filters, segments={})),
         download_url=page.url("chargeback", filters=filters, by=segment.key, download="statements"),
     )
 

@@ -19,7 +19,7 @@ from veritally.web.pages import PageContext, tenant_page
 MAX_MODELS = 50
 
 
-@tenant_page(post=Permission.PREPARE)
+@tenant_page(get=Permission.READ_OWN, post=Permission.PREPARE)
 def explain(page: PageContext) -> HttpResponseBase:
     filters, months, given = page.filters.of_balances, months_in_use(page.reader), page.request.GET
     today = page.tenant.today()

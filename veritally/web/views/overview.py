@@ -56,9 +56,11 @@ class Matter(NamedTuple):
     link: str
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def overview(page: PageContext) -> HttpResponse:
     reader, months, this_month = page.reader, months_in_use(page.reader), month_of(page.tenant.today())
+    if not months and reader.limit:
+        return page.render("pages/no_spend.html", "overview")
     if not months:
         return page.render("pages/welcome.html", "overview", files_form=FilesForm(page), **_whole_books(page, None))
     chosen = page.filters.end or page.filters.start
@@ -143,7 +145,7 @@ def _alerts(page: PageContext) -> Iterator[Matter]:
 
 def _spend(page: PageContext, filters: Filters, month: str) -> dict[str, Any]:
     reader, year = page.reader, replace(filters, start=first_day(max(add_months(month, -11), "2000-01")))
-    titles = {each.key: (f"Spend by {each.name.lower()}", "See all") for each in Chart(page.tenant).segments}
+    titles = {each.key: (f"Spend by {each.name.lower()}", "See all") for each in Chart(page.reader).segments}
     titles |= {name: (f"Top {name}s", f"All {name}s") for name in ("agent", "model")}
 
     def bars(name: str) -> Any:

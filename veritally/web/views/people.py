@@ -2,14 +2,18 @@
 
 from django.conf import settings
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.urls import reverse
 
 from ledger.models import SegmentValue
+from veritally.audit.access_report import access_table
 from veritally.core.limits import limit_text, role_text
 from veritally.membership import links
 from veritally.membership.roster import roster
+from veritally.reports.filters import Filters
 from veritally.tenants.models import ApiKey, GroupRole, Membership
 from veritally.tenants.roles import Permission, Role
+from veritally.web.downloads import download, wants_download
 from veritally.web.forms.base import submit
 from veritally.web.forms.people import (
     GroupForm,
@@ -36,7 +40,9 @@ def _segment_values(page: PageContext) -> list[SegmentValue]:
 
 
 @manage
-def members_page(page: PageContext) -> HttpResponse:
+def members_page(page: PageContext) -> HttpResponseBase:
+    if wants_download(page):
+        return download(page, Filters(), "access", lambda: access_table(page.reader))
     if done := submit(page, InviteForm, ResetLinkForm, WithdrawLinkForm, GroupForm, MemberForm):
         return done
     secret, people = _secret_made(page), roster(page.reader.whole_books)

@@ -19,6 +19,7 @@ from veritally.reports.queries.balances import parse_split, total_of, trial_bala
 from veritally.reports.queries.choices import labels_in_use
 from veritally.reports.queries.periods import period_status
 from veritally.reports.queries.spend import Spend, spend_by
+from veritally.tenants.roles import Permission
 from veritally.web.charts import ranked_bars
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import linked_balances, spend_chart
@@ -31,9 +32,9 @@ PAGE_ROWS = 100
 _AMOUNTS = {"entries": "posted", "adjustments": "reclassified", None: "net"}
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def trial_balance_page(page: PageContext) -> HttpResponseBase:
-    filters, segments = page.filters.of_balances, Chart(page.tenant).segments
+    filters, segments = page.filters.of_balances, Chart(page.reader).segments
     by = parse_split(page.reader, [key for key in page.request.GET.getlist("by") if key] if segments else None)
     balances, kept = trial_balance(page.reader, filters, by), _split_parameters(by)
     if wants_download(page):
@@ -87,12 +88,14 @@ def _activity(page: PageContext, filters: Filters) -> tuple[dict[str, Any] | Non
     return spend_chart(page, filters, rows, "account", amount), sum(map(amount, rows))
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def ledger(page: PageContext) -> HttpResponseBase:
     filters, after = page.filters.of_balances, _after(page)
     if filters.account is None:
-        expenses = [balance for balance in trial_balance(page.reader, filters) if balance.type == "expense"]
-        filters = replace(filters, account=max(expenses, key=lambda balance: abs(balance.movement)).code)
+        if not (balances := trial_balance(page.reader, filters)):
+            return page.render("pages/no_spend.html", "ledger")
+        busiest = max(balances, key=lambda balance: (balance.type == "expense", abs(balance.movement)))
+        filters = replace(filters, account=busiest.code)
     if wants_download(page):
         return download(page, filters, f"ledger {filters.account}", lambda: account_ledger_table(page.reader, filters))
     with engine.snapshot():
@@ -114,7 +117,7 @@ def ledger(page: PageContext) -> HttpResponseBase:
     )
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def journal(page: PageContext) -> HttpResponseBase:
     filters, after = page.filters, _after(page)
     if wants_download(page):

@@ -10,6 +10,7 @@ from ledger.accounts import Chart
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters
 from veritally.reports.queries.spend import MEASURES, Spend, grid_lines, groupings, spend_by, spend_table, sum_of
+from veritally.tenants.roles import Permission
 from veritally.web.downloads import download, download_links, wants_download
 from veritally.web.drilling import behind, in_period, spend_chart
 from veritally.web.filters import filter_bar
@@ -21,9 +22,9 @@ MAX_ROWS = 200
 _PARTS = {"posted": "entries", "reclassified": "adjustments", "net": None}
 
 
-@tenant_page()
+@tenant_page(get=Permission.READ_OWN)
 def spend(page: PageContext) -> HttpResponseBase:
-    filters, titles = page.filters.of_balances, groupings(Chart(page.tenant))
+    filters, titles = page.filters.of_balances, groupings(Chart(page.reader))
     grouping, measure = page.choice("by", titles, "account"), page.choice("show", MEASURES, "net")
     rows = spend_by(page.reader, filters, grouping)
     if wants_download(page):
