@@ -88,7 +88,8 @@ _PARTS_OF_PAGES = (
 )
 
 
-class Link(NamedTuple):
+@dataclass(frozen=True)
+class Link:
     label: str
     url: str
     current: bool = False
