@@ -1,24 +1,36 @@
-"""Writing tables to worksheets, streamed, with typed cells."""
+"""Writing tables to worksheets, streamed, with typed cells.
+
+openpyxl writes everything in the file but the rows. Those are written here as XML text, which is many times quicker.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from datetime import date
+from functools import lru_cache
+from io import BytesIO
 from itertools import chain, count, islice
 from operator import index
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
+from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZipFile
 
 import openpyxl
-from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.cell import Cell
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter, quote_sheetname
+from openpyxl.utils.datetime import to_excel
 from openpyxl.worksheet.header_footer import HeaderFooterItem
 
+from veritally.core.money import cents_text
 from veritally.core.text import printable
 from veritally.reports.table import Column, Kind, Table
 
 MAX_SHEET_ROWS = 1_048_576
+MAX_CELL_CHARS = 32_767
 FIRST_DATA_ROW = 3
+NAVY = "17324D"
 
 _NUMBER_FORMATS = {
     Kind.TEXT: "@",
@@ -28,8 +40,11 @@ _NUMBER_FORMATS = {
     Kind.MONEY: "#,##0.00_);(#,##0.00)",
 }
 _NUMBERS = (Kind.MONEY, Kind.COUNT)
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # What XML cannot carry is spelled _xHHHH_, so text that already looks like that is escaped too.
-_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NEEDS_ESCAPE = re.compile("[&<>\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NO_ROWS = re.compile(rb"<sheetData\s*(?:/>|></sheetData>)")
+_DIMENSION = re.compile(rb'(?<=<dimension ref=")[^"]*')
 
 
 @dataclass(frozen=True)
@@ -39,96 +54,172 @@ class Formula:
     text: str
 
 
-class Workbook(openpyxl.Workbook):
+class Style(NamedTuple):
+    kind: Kind = Kind.TEXT
+    bold: bool = False
+    size: int = 11
+    colour: str | None = None
+    fill: str | None = None
+    align: str | None = None
+    """By default, figures are to the right and all else to the left."""
+    indent: int = 0
+    wrap: bool = False
+    ruled: bool = False
+    """With a line above it, as a total has."""
+
+
+class Workbook:
     """Every printed page says which sheet it is, whose, and for when."""
 
     def __init__(self, *, entity: str, period: str, note: str, decimals: bool = True) -> None:
-        super().__init__(write_only=True)
         self.entity, self.period, self.note = entity, period, note
         self.formats = _NUMBER_FORMATS if decimals else _NUMBER_FORMATS | {Kind.MONEY: "#,##0_);(#,##0)"}
+        self.book: Any = openpyxl.Workbook()
+        self.sheets: list[Sheet] = []
+        self._blank, self._style_ids = self.book.active, dict[tuple[Style, bool], int]()
+        self.book.remove(self._blank)
+
+    def style_id(self, style: Style, *, formula: bool = False) -> int:
+        if (style, formula) not in self._style_ids:
+            cell: Any = Cell(self._blank, 1, 1)
+            cell.number_format = "General" if formula and style.kind is Kind.TEXT else self.formats[style.kind]
+            cell.font = Font(name="Calibri", size=style.size, bold=style.bold, color=style.colour)
+            cell.alignment = Alignment(
+                horizontal=style.align or (None if style.kind in _NUMBERS else "left"),
+                vertical="top" if style.wrap else None,
+                indent=style.indent,
+                wrap_text=style.wrap or None,
+            )
+            if style.fill:
+                cell.fill = PatternFill("solid", fgColor=style.fill)
+            if style.ruled:
+                cell.border = Border(top=Side("thin", color=NAVY))
+            self._style_ids[style, formula] = cell.style_id
+        return self._style_ids[style, formula]
+
+    def open_on(self, sheet: "Sheet") -> None:
+        place = self.book.index(sheet.worksheet)
+        self.book.active = self.book.views[0].firstSheet = place
+        for worksheet in self.book:
+            worksheet.sheet_view.tabSelected = worksheet is sheet.worksheet
+
+    def save(self, file: IO[bytes]) -> None:
+        self.book.save(without_rows := BytesIO())
+        sheets = {sheet.worksheet.path.lstrip("/"): sheet for sheet in self.sheets}
+        with ZipFile(without_rows) as parts, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+            for name in parts.namelist():
+                if name in sheets:
+                    sheets[name].save(parts.read(name), archive, name)
+                else:
+                    archive.writestr(name, parts.read(name))
+
+    def close(self) -> None:
+        for sheet in self.sheets:
+            sheet.xml.close()
 
 
 class Sheet:
     def __init__(self, workbook: Workbook, title: str, columns: Sequence[Column], place: int | None = None) -> None:
-        self.title, self.columns, self.rows, self._formats = title, columns, 0, workbook.formats
-        self.worksheet: Any = workbook.create_sheet(title, place)
-        # openpyxl tells a cell from a value by raising an error for each, which takes a quarter of a workbook's time.
-        self.worksheet._values_to_row = _placed
+        self.title, self.columns, self.rows, self.workbook = title, columns, 0, workbook
+        self.worksheet = workbook.book.create_sheet(title, place)
         self.worksheet.page_setup.orientation = "landscape"
         self.worksheet.page_setup.fitToHeight = 0
         self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
         _label_pages(workbook, self.worksheet)
-        for number, column in enumerate(columns, 1):
-            self.worksheet.column_dimensions[get_column_letter(number)].width = column.width
-        # A row is written as soon as it is appended, so one styled cell per column serves them all.
-        self._cells = self._row(columns)
+        self._letters = [get_column_letter(number) for number in range(1, len(columns) + 1)]
+        for letter, column in zip(self._letters, columns, strict=True):
+            self.worksheet.column_dimensions[letter].width = column.width
+        # A small sheet takes no file, since a workbook can have more sheets than a process has files.
+        self.xml = SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115 (the workbook closes it)
+        workbook.sheets.append(self)
 
     def append(self, values: Iterable[Any]) -> None:
-        self._append(map(_filled, self._cells, self.columns, values))
+        self.append_styled(values)
 
-    def append_styled(self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, *, bold: bool = False) -> None:
-        columns = self.columns if kinds is None else [Column("", kind) for kind in kinds]
-        cells = self._row(columns)
-        for cell in cells:
-            cell.font = Font(name="Calibri", size=11, bold=bold)
-        self._append(map(_filled, cells, columns, values))
+    def extend(self, rows: Iterable[Iterable[Any]]) -> None:
+        # Most values of a column come again and again.
+        cells = [lru_cache(256, typed=True)(self._cell(style)) for style in self.styles()]
+        for values in rows:
+            self._write(values, cells)
+
+    def append_styled(self, values: Iterable[Any], kinds: Iterable[Kind] | None = None, **look: Any) -> None:
+        """`look` is that of a Style."""
+        self.append_cells(zip(values, self.styles(kinds, **look), strict=False))
+
+    def append_cells(self, cells: Iterable[tuple[Any, Style]], height: float | None = None) -> None:
+        cells = list(cells)
+        self._write([value for value, _ in cells], [self._cell(style) for _, style in cells], height)
 
     def append_header(self, first: str | None = None) -> None:
         """`first` stands in for the first column's title."""
-        cells = self._row(self.columns)
-        for cell, column in zip(cells, self.columns, strict=True):
-            _filled(cell, Column(""), first if first and cell is cells[0] else column.title)
-            cell.number_format = _NUMBER_FORMATS[Kind.TEXT]
-            cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
-            cell.fill = PatternFill("solid", fgColor="17324D")
-            if column.kind in _NUMBERS:
-                cell.alignment = Alignment(horizontal="right")
-        self._append(cells)
+        titles = [first or self.columns[0].title, *(column.title for column in self.columns[1:])]
+        self.append_titles(titles, [column.kind for column in self.columns])
+
+    def append_titles(self, titles: Iterable[str], kinds: Iterable[Kind]) -> None:
+        styles = self.styles(kinds, bold=True, colour="FFFFFF", fill=NAVY)
+        self.append_cells(
+            (title, style._replace(kind=Kind.TEXT, align="right") if style.kind in _NUMBERS else style)
+            for title, style in zip(titles, styles, strict=True)
+        )
+
+    def styles(self, kinds: Iterable[Kind] | None = None, **look: Any) -> list[Style]:
+        kinds = [column.kind for column in self.columns] if kinds is None else list(kinds)
+        # Without the indent, text runs on from the figure to its left.
+        return [
+            Style(kind, indent=2 if before in _NUMBERS and kind not in _NUMBERS else 0, **look)
+            for before, kind in zip([Kind.TEXT, *kinds], kinds, strict=False)
+        ]
 
     def data_range(self, title: str) -> str:
         """A table's column from its first data row to its last, for a formula on another sheet."""
-        letter = get_column_letter([column.title for column in self.columns].index(title) + 1)
+        letter = self._letters[[column.title for column in self.columns].index(title)]
         return f"{quote_sheetname(self.title)}!${letter}${FIRST_DATA_ROW}:${letter}${max(self.rows, FIRST_DATA_ROW)}"
 
-    def _append(self, cells: Iterable[Cell | None]) -> None:
-        self.worksheet.append(list(cells))
+    def save(self, without_rows: bytes, archive: ZipFile, name: str) -> None:
+        before, after = _NO_ROWS.split(without_rows)
+        before = _DIMENSION.sub(f"A1:{self._letters[-1]}{max(self.rows, 1)}".encode(), before)
+        with archive.open(name, "w", force_zip64=self.xml.tell() + len(without_rows) > ZIP64_LIMIT - 100) as part:
+            self.xml.seek(0)
+            part.write(before + b"<sheetData>")
+            shutil.copyfileobj(self.xml, part)
+            part.write(b"</sheetData>" + after)
+
+    def _write(self, values: Iterable[Any], cells: Sequence[Callable[[Any], str]], height: float | None = None) -> None:
         self.rows += 1
+        row, tall = str(self.rows), f' ht="{height}" customHeight="1"' if height else ""
+        written = [
+            f'<c r="{letter}{row}" {cell(value)}</c>'
+            for letter, cell, value in zip(self._letters, cells, values, strict=False)
+            if value is not None
+        ]
+        self.xml.write(f'<row r="{row}"{tall}>{"".join(written)}</row>'.encode())
 
-    def _row(self, columns: Sequence[Column]) -> list[Cell]:
-        cells: list[Cell] = [WriteOnlyCell(self.worksheet) for _ in columns]
-        for number, (cell, column) in enumerate(zip(cells, columns, strict=True)):
-            cell.number_format = self._formats[column.kind]
-            # Without the indent, text runs on from the figure to its left.
-            after_figure = number > 0 and columns[number - 1].kind in _NUMBERS
-            if column.kind not in _NUMBERS:
-                cell.alignment = Alignment(horizontal="left", indent=2 if after_figure else 0)
-        return cells
+    def _cell(self, style: Style) -> Callable[[Any], str]:
+        """From a value to its cell's XML, between the address and the end tag."""
+        number, is_money = self.workbook.style_id(style), style.kind is Kind.MONEY
+
+        def cell(value: Any) -> str:
+            if isinstance(value, str):
+                text = _NEEDS_ESCAPE.sub(_escaped, value[:MAX_CELL_CHARS])
+                space = "" if text == text.strip() else ' xml:space="preserve"'
+                return f's="{number}" t="inlineStr"><is><t{space}>{text}</t></is>' if text else f's="{number}">'
+            if isinstance(value, Formula):
+                formula = _NEEDS_ESCAPE.sub(_escaped, value.text)
+                return f's="{self.workbook.style_id(style, formula=True)}"><f>{formula}</f><v></v>'
+            if isinstance(value, date):
+                return f's="{number}"><v>{to_excel(value):.16g}</v>'
+            return f's="{number}"><v>{amount_text(value) if is_money else index(value)}</v>'
+
+        return cell
 
 
-def _placed(cells: Iterable[Any], row: int) -> Iterator[Cell]:
-    for column, cell in enumerate(cells, 1):
-        if cell is not None:
-            cell.row, cell.column = row, column
-            yield cell
-
-
-def _filled(cell: Cell, column: Column, value: Any) -> Cell | None:
-    if value is None:
-        return None
-    if isinstance(value, Formula):
-        cell.value = f"={value.text}"
-        if column.kind is Kind.TEXT:
-            cell.number_format = "General"
-    elif isinstance(value, str):
-        cell.value = _NEEDS_ESCAPE.sub(_escaped, value)
-        cell.data_type = "s"
-    else:
-        cell.value = Decimal(index(value)).scaleb(-2) if column.kind is Kind.MONEY else value
-    return cell
+def amount_text(cents: int) -> str:
+    """As a spreadsheet stores it."""
+    return cents_text(index(cents)).removesuffix(".00")
 
 
 def _escaped(found: re.Match[str]) -> str:
-    return f"_x{ord(found[0]):04X}_"
+    return _ENTITIES.get(found[0]) or f"_x{ord(found[0]):04X}_"
 
 
 def _label_pages(workbook: Workbook, worksheet: Any) -> None:
@@ -166,8 +257,7 @@ def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = (
         ]
         sheet.append_styled(["Total shown" if table.summed else table.title, *totals[1:]], bold=True)
         sheet.append_header()
-        for row in chain([first], islice(rows, MAX_SHEET_ROWS - FIRST_DATA_ROW)) if first else ():
-            sheet.append(row)
+        sheet.extend(chain([first], islice(rows, MAX_SHEET_ROWS - FIRST_DATA_ROW)) if first else ())
         last_column = get_column_letter(len(table.columns))
         sheet.worksheet.auto_filter.ref = f"A{FIRST_DATA_ROW - 1}:{last_column}{sheet.rows}"
         sheets.append(sheet)

@@ -1,0 +1,1 @@
+"""The workbook's sheets for management: a summary with charts, and the schedules behind it."""
