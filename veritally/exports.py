@@ -3,6 +3,7 @@
 from typing import IO
 
 from ledger.accounts import Chart
+from veritally.analysis.sheets.summary import write_for_management
 from veritally.audit.access_report import access_table
 from veritally.chains import engine
 from veritally.closing.tables import closing_tables
@@ -17,7 +18,7 @@ from veritally.reports.writers.csv_writer import write_csv
 from veritally.reports.writers.focus import focus_table
 from veritally.reports.writers.hledger import hledger_lines
 from veritally.reports.writers.statements import write_statements
-from veritally.reports.writers.workbook import Provenance, write_report, write_workbook
+from veritally.reports.writers.workbook import Provenance, full_workbook, write_report
 from veritally.tenants.reader import Reader
 from veritally.tenants.roles import Permission
 
@@ -39,7 +40,9 @@ def write_export(
         return
     with engine.snapshot():
         if kind == "xlsx":
-            write_workbook(reader, filters, provenance, [] if reader.limit else closing_tables(reader, filters), file)
+            more = [] if reader.limit else closing_tables(reader, filters)
+            with full_workbook(reader, filters, provenance, more, file) as workbook:
+                write_for_management(workbook, reader, filters, provenance)
         elif kind == "chargeback":
             write_report(reader, filters, provenance, chargeback_table(reader, filters), file)
         elif kind == "statements":

@@ -21,7 +21,8 @@ from veritally.tenants.roles import COMMAND_LINE
 
 TOOLS = {
     "verify_ledger", "balances", "spend", "segments", "record_usage", "ask_gate", "check_gate",
-    "release_reservation", "propose_reclassification",
+    "release_reservation", "propose_reclassification", "explain", "budget_against_actual", "forecast",
+    "spend_by_account",
 }  # fmt: skip
 PROPOSAL = {"from_account": "6900", "to": ["6000"], "reason": "Mine", "amount": "1"}
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}

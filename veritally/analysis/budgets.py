@@ -15,7 +15,7 @@ from veritally.analysis.budget_lines import line_for, line_label, wider
 from veritally.analysis.fiscal import quarter_start, year_start
 from veritally.analysis.models import BudgetMonth
 from veritally.chains import engine
-from veritally.core.days import first_day, last_day, month_of, months_between
+from veritally.core.days import first_day, last_day, month_of, months_between, parse_month
 from veritally.core.money import cents_text
 from veritally.reports.filters import Filters
 from veritally.reports.sides import Sides
@@ -190,3 +190,9 @@ def budget_report(reader: Reader, filters: Filters, month: str) -> BudgetReport:
 
     lines = [BudgetLine(pattern, label, *figures([pattern])) for pattern, label in labels.items()]
     return BudgetReport(month, *figures(labels), lines, budget.note)
+
+
+def budget_json(reader: Reader, filters: Filters, month: str | None) -> dict[str, Any]:
+    """As the API and MCP give it. The default is this month."""
+    report = budget_report(reader, filters, parse_month(month) if month else month_of(reader.tenant.today()))
+    return report.as_json() | {"period": report.month_name, "currency": reader.tenant.currency, "note": report.note}

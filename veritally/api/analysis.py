@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from veritally.analysis.bridge import bridge
-from veritally.analysis.budgets import budget_report
+from veritally.analysis.budgets import budget_json
 from veritally.analysis.commentary import explain_json
 from veritally.analysis.comparison import parse_period
 from veritally.analysis.forecast import forecast
@@ -15,7 +15,6 @@ from veritally.analysis.spend_grid import spend_grid
 from veritally.api.access import TenantView
 from veritally.api.inputs import FilterQuery, Input, Text
 from veritally.api.shapes import answers
-from veritally.core.days import parse_month
 from veritally.reports.filters import parse_filters
 from veritally.tenants.roles import Permission
 
@@ -29,7 +28,7 @@ class UndatedQuery(FilterQuery):
 
 
 class BudgetQuery(UndatedQuery):
-    month = Text(required=True, help_text="YYYY-MM.")
+    month = Text(help_text="YYYY-MM. The default is this month.")
 
 
 class SpendQuery(FilterQuery):
@@ -81,7 +80,7 @@ class BudgetLine(Line, BudgetPeriods):
 
 
 class BudgetReport(BudgetPeriods):
-    currency, lines = s.CharField(), BudgetLine(many=True)
+    period, currency, lines = s.CharField(help_text="The month."), s.CharField(), BudgetLine(many=True)
     note = s.CharField(allow_null=True, help_text="Why the filter leaves some of the budget out.")
 
 
@@ -141,8 +140,7 @@ class BudgetView(AnalysisView):
     def get(self, request: Request) -> Response:
         """The budget against actual spend: for a month, and for its fiscal quarter and year to date."""
         query, reader = BudgetQuery.read(request.query_params), self.reader
-        report = budget_report(reader, parse_filters(reader, query), parse_month(query["month"]))
-        return Response(report.as_json() | {"currency": self.tenant.currency, "note": report.note})
+        return Response(budget_json(reader, parse_filters(reader, query), query.get("month")))
 
 
 class ForecastView(AnalysisView):

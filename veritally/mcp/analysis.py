@@ -6,11 +6,10 @@ from pydantic import Field
 
 from veritally.analysis import forecast as forecasts
 from veritally.analysis.bridge import bridge
-from veritally.analysis.budgets import budget_report
+from veritally.analysis.budgets import budget_json
 from veritally.analysis.commentary import explain_json
 from veritally.analysis.comparison import parse_period
 from veritally.analysis.spend_grid import spend_grid
-from veritally.core.days import parse_month
 from veritally.mcp.tools import Account, Day, Json, Month, Name, Values, caller
 from veritally.reports.filters import Filters, parse_filters
 from veritally.tenants.reader import Reader
@@ -38,7 +37,7 @@ def explain(
 
 
 def budget_against_actual(
-    month: Annotated[str, Field(description="YYYY-MM.")],
+    month: Annotated[str | None, Field(description="YYYY-MM. The default is this month.")] = None,
     account: Account = None,
     agent: Name = None,
     principal: Name = None,
@@ -51,8 +50,7 @@ def budget_against_actual(
     These are not the gate's spending limits: to learn whether you may spend, call ask_gate.
     """
     reader, filters = _asked(account, agent, principal, model, provider, segment)
-    report = budget_report(reader, filters, parse_month(month))
-    return report.as_json() | {"currency": reader.tenant.currency, "note": report.note}
+    return budget_json(reader, filters, month)
 
 
 def forecast(

@@ -18,7 +18,7 @@ from veritally.api.wire import MAX_BODY_BYTES
 from veritally.chains.outages import OUTAGES, explain_outage
 from veritally.core.errors import InvalidInput, VeritallyError
 from veritally.core.text import quoted
-from veritally.mcp import tools
+from veritally.mcp import analysis, tools
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +76,9 @@ def _build() -> MCPServer:
     server = _StrictServer(
         "veritally", instructions=_INSTRUCTIONS, version=version("veritally"), log_level=None, subscriptions=False
     )
-    for tool in (*tools.READING, *tools.WRITING):
-        hints = ToolAnnotations(read_only_hint=tool in tools.READING, destructive_hint=False, open_world_hint=False)
+    reading = (*tools.READING, *analysis.READING)
+    for tool in (*reading, *tools.WRITING):
+        hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False, open_world_hint=False)
         server.add_tool(_answering(tool), description=inspect.getdoc(tool), annotations=hints)
     server.streamable_http_app()  # This makes `session_manager`, through which the protocol's server is reached.
     return server

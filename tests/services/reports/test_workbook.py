@@ -41,9 +41,10 @@ def recalculated(tmp_path, **workbooks):
 
 def test_figures_are_stored_values_with_their_real_types(filled):
     workbook = openpyxl.load_workbook(io.BytesIO(filled.export("xlsx", month="2026-10")), data_only=True)
-    assert workbook.sheetnames == [
+    assert [name for name in workbook.sheetnames if name != "Forecast"] == [
         "About", "Trial balance", "Spend by month", "Detail", "Reclassifications", "Checks", "Reconciliation",
         "Roll-forward", "Prepaid", "Other entries", "Out of period", "Close",
+        "Summary", "Bridge", "Spend by account", "Chart data",
     ]  # fmt: skip
     about = dict(workbook["About"].values)
     assert (about["Period"], about["Ledger head hash"]) == (
@@ -64,6 +65,10 @@ def test_users_text_stays_text_in_xlsx_and_csv(filled):
     ]
     assert {cell.data_type for cell in cells if cell.value} == {"s"}
     assert set(NAMES) <= {unescape(cell.value) for cell in cells if cell.value}
+    workbook = openpyxl.load_workbook(io.BytesIO(filled.export("xlsx", month="2026-10")))
+    said = [cell for name in workbook.sheetnames[12:] for row in workbook[name] for cell in row if cell.value]
+    assert {cell.data_type for cell in said} == {"s", "n"}
+    assert {"=1+1", "#N/A"} <= {cell.value for cell in said}
     rows = csv_rows(filled.export("csv"))
     assert {"'=1+1", "<script>", "'@SUM(A1)", "'-2", "'+x", "'\t=1", "'＝1", "研究🤖"} <= {row["Agent"] for row in rows}
     assert "-3.00" in {row["Debit"] for row in rows}

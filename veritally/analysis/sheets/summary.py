@@ -71,7 +71,9 @@ def _headlines(figures: Figures) -> list[Headline]:
         gap, of = (figure_text(each, found.currency) for each in (abs(cents - planned), planned))
         if cents == planned:
             return "On budget", MUTED
-        return (f"{gap} over the budget of {of}", RED) if cents > planned else (f"{gap} under the budget of {of}", GREEN)
+        return (
+            (f"{gap} over the budget of {of}", RED) if cents > planned else (f"{gap} under the budget of {of}", GREEN)
+        )
 
     def so_far(actual: int, planned: int) -> tuple[str, str]:
         """Until the month ends, spend below its budget is no saving."""
@@ -84,7 +86,9 @@ def _headlines(figures: Figures) -> list[Headline]:
     earlier = f"From {figure_text(found.before, found.currency)} in {found.against.name}"
     headlines = [
         Headline(f"Spend, {found.period.name}", found.after, *spend),
-        Headline("Increase" if found.change > 0 else "Decrease" if found.change else "Change", abs(found.change), earlier),
+        Headline(
+            "Increase" if found.change > 0 else "Decrease" if found.change else "Change", abs(found.change), earlier
+        ),
         Headline(f"Spend, {year.name}", budget.year_to_date.actual, *so_far(*reversed(budget.year_to_date))),
     ]
     if not ahead or ahead.year.forecast is None:

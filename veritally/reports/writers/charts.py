@@ -1,7 +1,7 @@
 """Excel's own charts. Their figures stand on one sheet, and in each chart too, for viewers that calculate nothing."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from openpyxl.chart import BarChart
@@ -44,7 +44,7 @@ class Charts:
     def waterfall(self, title: str, steps: Sequence[tuple[str, int]]) -> Any:
         """From the first step, a total, to the last. Each bar between them stands on one that is not seen."""
         *levels, last = accumulate(cents for _, cents in steps)
-        spans = [(0, levels[0]), *zip(levels, levels[1:], strict=False), (0, last - levels[-1])]
+        spans = [(0, levels[0]), *pairwise(levels), (0, last - levels[-1])]
         sorts = ["Total", *("Increase" if cents > 0 else "Decrease" for _, cents in steps[1:-1]), "Total"]
         bases = [max(min(span), 0) + min(max(span), 0) for span in spans]
         bars: dict[str, tuple[str | None, list[int]]] = {"Base": (None, bases)}

@@ -75,8 +75,6 @@ def _write_statement(
             sheet.append([label, *_cents(figures, titles)])
         rows[grouping] = f"D{first}:D{sheet.rows}"
         sheet.append_styled(["Total", *_cents(statement.figures, titles)], bold=True)
-    # An open sheet holds a file, and a segment can have more values than a process has files.
-    sheet.worksheet.close()
     return Formula(f"SUM({quote_sheetname(name)}!{rows['account']})")
 
 

@@ -4,7 +4,7 @@ Figures are stored values, so they show in Protected View. Live formulas stand b
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import IO, Any
@@ -42,13 +42,16 @@ def write_report(reader: Reader, filters: Filters, provenance: Provenance, table
         write_about(workbook, reader, filters, provenance)
 
 
-def write_workbook(
+@contextmanager
+def full_workbook(
     reader: Reader, filters: Filters, provenance: Provenance, more: Iterable[Table], file: IO[bytes]
-) -> None:
+) -> Iterator[Workbook]:
+    """With the ledger's sheets written. It is saved when the block ends."""
     with writing(reader, filters.of_balances, file) as workbook:
         _write_sheets(workbook, reader, filters.of_balances, provenance)
         for table in more:
             write_table(workbook, table)
+        yield workbook
 
 
 @contextmanager
@@ -58,15 +61,9 @@ def writing(reader: Reader, filters: Filters, file: IO[bytes]) -> Iterator[Workb
     decimals = bool(decimals_of(reader.tenant.currency)) or any(rows.exists() for rows in fractions)
     note = f"Amounts in {reader.tenant.currency}" + (f"; {filters.narrowing_text}" if filters.narrowing_text else "")
     workbook = Workbook(entity=_entity(reader), period=filters.period_text, note=note, decimals=decimals)
-    try:
+    with closing(workbook):
         yield workbook
-    except BaseException:
-        # A streamed sheet that is left open prints an error of its own when it is collected.
-        for worksheet in workbook.worksheets:
-            with suppress(Exception):
-                worksheet.close()
-        raise
-    workbook.save(file)
+        workbook.save(file)
 
 
 def _entity(reader: Reader) -> str:
