@@ -46,7 +46,7 @@ def fill(books):
         *(call("20", str(day), gl="6000/ENG", model="o3", agent="coder", input_tokens=50) for day in days[20:]),
         call("-7", "2026-05-09", gl="5100"),
     )
-    books.reclassify("5100/SALES", source="6000/ENG", amount="3", date="2026-05-31", month="2026-05")
+    books.reclassify("5100/SALES", source="6000/ENG", amount="3", day="2026-05-31", months=["2026-05"])
     import_budget(books.tenant, COMMAND_LINE, data=b"department,2026-05,2026-06\nSALES,150,150\nENG,500,500\n")
     keep_commentary(books.tenant, COMMAND_LINE, month="2026-05", text="=Engineering began to use o3.")
 
