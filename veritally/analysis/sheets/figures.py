@@ -51,10 +51,8 @@ def figures_for(reader: Reader, filters: Filters) -> Figures:
     year = spend_grid(reader, replace(filters, start=first_day(add_months(month, -11)), end=found.period.end))
     totals = year.totals
     # A forecast is always as of today, so it has no place in the workbook of a period long past.
-    recent = month == this_month or add_months(month, 1) == this_month != year_start(
-        this_month, reader.tenant.fiscal_start
-    )
-    ahead = forecast(reader, filters) if recent else None
+    earliest = max(add_months(this_month, -1), year_start(this_month, reader.tenant.fiscal_start))
+    ahead = forecast(reader, filters) if earliest <= month <= this_month else None
     return Figures(
         reader, filters, grid, found, kept_on(reader, found), budget_report(reader, filters, month),
         ahead if ahead and ahead.available else None,

@@ -25,6 +25,9 @@ class Schedule(Sheet):
         self.paragraph(f"{workbook.entity} · {period} · {workbook.note}", colour=MUTED)
         self.append([])
 
+    def fit_one_page(self) -> None:
+        self.worksheet.page_setup.orientation, self.worksheet.page_setup.fitToHeight = "portrait", 1
+
     def paragraph(self, text: str, **look: Any) -> None:
         """Across the sheet. Excel does not fit a merged row to its text, so the height is estimated."""
         width = sum(column.width for column in self.columns)

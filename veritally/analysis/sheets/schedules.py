@@ -36,7 +36,7 @@ def write_bridge(workbook: Workbook, figures: Figures) -> None:
     width = figure_width([found.before, found.after], max(map(len, titles)) + 6)
     period = f"{found.period.name} against {found.against.name}"
     sheet = Schedule(workbook, "Bridge", _columns(60, titles, width), "Why spend changed", period)
-    sheet.worksheet.page_setup.orientation = "portrait"
+    sheet.fit_one_page()
     sheet.append_header("Cause")
     for name, cents in found.parts.items():
         sheet.append([f"{PARTS[name]}: {_MEANINGS[name]}", None, None, cents])

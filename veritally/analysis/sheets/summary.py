@@ -34,7 +34,7 @@ def write_for_management(workbook: Workbook, reader: Reader, filters: Filters, p
     found, headlines = figures.bridge, _headlines(figures)
     width = max(28, figure_width(each.cents for each in headlines) * 3 // 2)
     sheet = Schedule(workbook, "Summary", [Column("", width=width)] * 4, "AI spend", found.period.name)
-    sheet.worksheet.page_setup.orientation, sheet.worksheet.page_setup.fitToHeight = "portrait", 1
+    sheet.fit_one_page()
     write_bridge(workbook, figures)
     if figures.budget.has_budget:
         write_budget(workbook, figures)
@@ -49,11 +49,13 @@ def write_for_management(workbook: Workbook, reader: Reader, filters: Filters, p
     sheet.append_cells(remarks, height=30)
     sheet.append([])
     _write_commentary(sheet, figures)
+    sheet.paragraph(f"{period_status(reader, found.period.narrowing(Filters()))}.", bold=True, size=10)
+    sheet.paragraph(provenance.verification, size=10, colour=MUTED)
     _write_charts(sheet, Charts(workbook), figures)
-    status = period_status(reader, found.period.narrowing(Filters()))
+    today = reader.tenant.today()
     sheet.notes([
         figures.budget.note,
-        f"Period status: {status}. Verification: {provenance.verification}",
+        f"The forecast is as of {Period(today, today).name}." if figures.forecast else None,
         "Spend is the net movement on expense accounts, by posting date. The sheets to the right tie it to the trial "
         "balance, and those to the left hold the ledger.",
     ])  # fmt: skip
@@ -138,7 +140,11 @@ def _write_charts(sheet: Schedule, charts: Charts, figures: Figures) -> None:
         if (rest := lines[_BUDGET_LINES:])[1:]:
             others = f"{len(rest):,} other lines", sum(line[1] for line in rest), sum(line[2] for line in rest)
             lines[_BUDGET_LINES:] = [others]
-        labels = [label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS - 1] + "…" for label, _, _ in lines]
+        labels = [
+            f"{label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS - 1] + '…'}\n"
+            f"{figure_text(actual, found.currency)} of {figure_text(planned, found.currency)}"
+            for label, planned, actual in lines
+        ]
         bars = {"Budget": (GREY, [line[1] for line in lines]), "Actual": (NAVY, [line[2] for line in lines])}
         title = f"Budget against actual, {figures.budget_periods[2].name}"
-        show(title, charts.rows(title, labels, bars), 5 + len(lines) * 3 // 2)
+        show(title, charts.rows(title, labels, bars), 4 + len(lines) * 2)

@@ -82,7 +82,10 @@ class Charts:
             series.val = NumDataSource(NumRef(cells(number + 2), NumData(ptCount=len(points), pt=points)))
             series.spPr = GraphicalProperties(solidFill=colour, noFill=colour is None, ln=LineProperties(noFill=True))
             chart.series.append(series)
-        _style(chart, small=max((abs(each) for _, cents in bars.values() for each in cents), default=0) < 1000)
+        amounts = [each for _, cents in bars.values() for each in cents]
+        _style(chart, small=max(map(abs, amounts)) < 1000)
+        # Left alone, the axis may start near the shortest bar, which makes a small change look large.
+        chart.y_axis.scaling.min = 0 if min(amounts) >= 0 else None
         return chart
 
 
