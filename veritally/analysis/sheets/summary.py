@@ -1,7 +1,9 @@
 """The one page that a CFO reads: headline figures, the commentary and three charts."""
 
+from datetime import date
 from typing import Any, NamedTuple
 
+from ledger.periods import Periods
 from veritally.analysis.commentary import draft
 from veritally.analysis.comparison import Period
 from veritally.analysis.fiscal import span_name
@@ -49,7 +51,10 @@ def write_for_management(workbook: Workbook, reader: Reader, filters: Filters, p
     sheet.append_cells(remarks, height=30)
     sheet.append([])
     _write_commentary(sheet, figures)
-    sheet.paragraph(f"{period_status(reader, found.period.narrowing(Filters()))}.", bold=True, size=10)
+    status = f"{period_status(reader, found.period.narrowing(Filters()))}."
+    if (Periods(reader.tenant).lock().through or date.min) < found.period.end:
+        status += " Allocations and contracts count once the month-end run is posted."
+    sheet.paragraph(status, bold=True, size=10)
     sheet.paragraph(provenance.verification, size=10, colour=MUTED)
     _write_charts(sheet, Charts(workbook), figures)
     today = reader.tenant.today()
@@ -128,6 +133,8 @@ def _write_charts(sheet: Schedule, charts: Charts, figures: Figures) -> None:
         labelled(span_name(month, month) if last_day(month) <= end else Period(end.replace(day=1), end).name, cents)
         for month, cents in figures.trend.items()
     ]
+    if len(labels) * max(len(label.split()[-1]) for label in labels) > sum(column.width for column in sheet.columns):
+        labels = [label.splitlines()[0] for label in labels]  # The amounts would run into each other.
     show(title, charts.columns(title, labels, {"Spend": (NAVY, list(figures.trend.values()))}), 12)
 
     first, *parts, last = found.steps

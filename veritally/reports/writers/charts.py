@@ -31,7 +31,8 @@ class Charts:
     def columns(self, title: str, labels: Sequence[str], bars: Bars) -> Any:
         chart = self._chart(title, labels, bars)
         if len(bars) == 1:
-            chart.legend = None
+            # Excel would make a title of a lone series' name.
+            chart.legend = chart.series[0].tx = None
         return chart
 
     def rows(self, title: str, labels: Sequence[str], bars: Bars) -> Any:
