@@ -27,7 +27,8 @@ class UndatedQuery(FilterQuery):
     from_ = to = month = None  # type: ignore[assignment]
 
 
-class BudgetQuery(UndatedQuery):
+class BudgetQuery(FilterQuery):
+    from_ = to = None  # type: ignore[assignment]
     month = Text(help_text="YYYY-MM. The default is this month.")
 
 

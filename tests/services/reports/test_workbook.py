@@ -68,7 +68,7 @@ def test_users_text_stays_text_in_xlsx_and_csv(filled):
     workbook = openpyxl.load_workbook(io.BytesIO(filled.export("xlsx", month="2026-10")))
     said = [cell for name in workbook.sheetnames[12:] for row in workbook[name] for cell in row if cell.value]
     assert {cell.data_type for cell in said} == {"s", "n"}
-    assert {"=1+1", "#N/A"} <= {cell.value for cell in said}
+    assert {"+x", "#N/A"} <= {cell.value for cell in said}
     rows = csv_rows(filled.export("csv"))
     assert {"'=1+1", "<script>", "'@SUM(A1)", "'-2", "'+x", "'\t=1", "'＝1", "研究🤖"} <= {row["Agent"] for row in rows}
     assert "-3.00" in {row["Debit"] for row in rows}

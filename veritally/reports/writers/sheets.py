@@ -76,7 +76,8 @@ class Workbook:
         self.formats = _NUMBER_FORMATS if decimals else _NUMBER_FORMATS | {Kind.MONEY: "#,##0_);(#,##0)"}
         self.book: Any = openpyxl.Workbook()
         self.sheets: list[Sheet] = []
-        self._blank, self._style_ids = self.book.active, dict[tuple[Style, bool], int]()
+        self._style_ids: dict[tuple[Style, bool], int] = {}
+        self._blank: Any = self.book.active
         self.book.remove(self._blank)
 
     def style_id(self, style: Style, *, formula: bool = False) -> int:
@@ -158,7 +159,7 @@ class Sheet:
     def append_titles(self, titles: Iterable[str], kinds: Iterable[Kind]) -> None:
         styles = self.styles(kinds, bold=True, colour="FFFFFF", fill=NAVY)
         self.append_cells(
-            (title, style._replace(kind=Kind.TEXT, align="right") if style.kind in _NUMBERS else style)
+            (title, style._replace(kind=Kind.TEXT, align="right" if style.kind in _NUMBERS else None))
             for title, style in zip(titles, styles, strict=True)
         )
 
