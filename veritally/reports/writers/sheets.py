@@ -77,7 +77,7 @@ class Workbook:
         self.book: Any = openpyxl.Workbook()
         self.sheets: list[Sheet] = []
         self._style_ids: dict[tuple[Style, bool], int] = {}
-        self._blank: Any = self.book.active
+        self._blank: Any = self.book.worksheets[0]
         self.book.remove(self._blank)
 
     def style_id(self, style: Style, *, formula: bool = False) -> int:
