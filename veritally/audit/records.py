@@ -6,11 +6,10 @@ from typing import Any
 
 from adjustments.models import Adjustment
 from ledger.models import Entry
-from veritally.chains import engine
 from veritally.chains.models import Record
+from veritally.chains.reading_ahead import Page
 from veritally.core.hashing import RecordDigest, adjustment_body, entry_body, link_hash
 from veritally.core.walk import Walk
-from veritally.tenants.models import Tenant
 
 _BODIES: dict[type[Record], tuple[tuple[str, ...], Callable[..., str]]] = {
     Entry: (Entry.BODY, entry_body),
@@ -23,13 +22,13 @@ MALFORMED = (TypeError, ValueError, AttributeError, KeyError, RecursionError)
 class BookReader:
     """Hands out a book's records run by run. A chained book is walked as it is read."""
 
-    def __init__(self, tenant: Tenant, model: type[Record], after: int, walk: Walk | None) -> None:
+    def __init__(self, model: type[Record], pages: Iterator[Page], after: int, walk: Walk | None) -> None:
         self.model = model
         self.seq = after
         """The last record that a decision row has accounted for."""
         self._hash: str | None = walk.hash if walk else None
-        self._pages = self._walked(engine.pages(model, tenant, model.committed, after), walk)
-        self._page: list[engine.Row] = []
+        self._pages = self._walked(pages, walk)
+        self._page: Page = []
         self._offset = 0
 
     def matches(self, commit: dict[str, Any]) -> bool:
@@ -65,7 +64,7 @@ class BookReader:
     def close(self) -> None:
         self._pages.close()
 
-    def _walked(self, pages: Iterator[list[engine.Row]], walk: Walk | None) -> Generator[list[engine.Row], None, None]:
+    def _walked(self, pages: Iterator[Page], walk: Walk | None) -> Generator[Page, None, None]:
         if walk is None:
             yield from pages
             return

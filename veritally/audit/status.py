@@ -11,7 +11,7 @@ from django.utils import timezone
 from veritally.audit.models import LastCheck
 from veritally.audit.origins import origin_of
 from veritally.audit.report import Report, walks_from
-from veritally.audit.verification import cost, guard_problems, verify
+from veritally.audit.verification import Progress, cost, guard_problems, verify
 from veritally.chains import engine
 from veritally.chains.guards import guards_mark
 from veritally.chains.models import DECISIONS
@@ -87,9 +87,9 @@ class Status:
         }
 
 
-def verify_now(tenant: Tenant) -> Status:
+def verify_now(tenant: Tenant, progress: Progress | None = None) -> Status:
     """Walk everything from the start."""
-    return _status_of(keep(_walk(tenant)))
+    return _status_of(keep(_walk(tenant, progress)))
 
 
 def chain_status(tenant: Tenant, *, rewalk: bool = True, patient: bool = False) -> Status:
@@ -175,10 +175,10 @@ def _without_a_walk(tenant: Tenant, last: LastCheck | None) -> Status:
     return Status(State.STALE, last, disturbed=True)
 
 
-def _walk(tenant: Tenant) -> LastCheck:
+def _walk(tenant: Tenant, progress: Progress | None = None) -> LastCheck:
     # The mark is read first, so that an edit made during the walk changes it.
     now, guards = timezone.now(), guards_mark()
-    return _as_check(tenant, verify(tenant), now, guards)
+    return _as_check(tenant, verify(tenant, progress=progress), now, guards)
 
 
 def _new_rows(tenant: Tenant, last: LastCheck) -> LastCheck:

@@ -1,15 +1,23 @@
-"""Working the stored totals out again from the rows, in the database."""
+"""Working the stored totals out again from the rows."""
 
+from array import array
 from collections.abc import Iterator
+from datetime import date
+from functools import lru_cache
+from operator import itemgetter
 
 from django.db import connection
 
 from adjustments.models import Adjustment
 from ledger.models import CLEARING, DailyBalance, Entry, Position
 from veritally.audit.origins import origin_of
+from veritally.audit.records import MALFORMED
 from veritally.audit.report import Problem
+from veritally.blocks.models import SPAN, Block, Caller, Row
+from veritally.chains import reading_ahead
+from veritally.chains.models import Record
 from veritally.core.text import printable
-from veritally.ingest.models import AllUsage
+from veritally.ingest.models import AllUsage, MeasuredUsage, Usage
 from veritally.tenants.models import Tenant
 
 _ENTRIES, _ADJUSTMENTS, _BALANCES, _POSITIONS, _USAGE = (
@@ -39,14 +47,90 @@ _WRONG_POSITION = f"""
         OR COALESCE(CAST(MAX(day) AS text), '') <> COALESCE(CAST(MAX(kept_day) AS text), '')
     ORDER BY position LIMIT 1
 """
+# The digests cover what the views show of a block. This finds what a block has beside that.
+_IN_BLOCK = f"id BETWEEN b.id * {SPAN} AND b.id * {SPAN} + {SPAN - 1}"
+_WRONG_BLOCK = f"""
+    SELECT decision FROM {Block._meta.db_table} b WHERE tenant_id = %(tenant)s AND decision IS NOT NULL AND (
+        SELECT NOT b.abandoned AND b.book IN ('{Usage.book}', '{MeasuredUsage.book}')
+            AND COUNT(*) - 1 = b.last_seq - b.first_seq AND MIN(caller) = b.id * {SPAN}
+            AND MAX(caller) = b.id * {SPAN} - 1 + (SELECT COUNT(*) FROM {Caller._meta.db_table} WHERE {_IN_BLOCK})
+        FROM {Row._meta.db_table} WHERE {_IN_BLOCK}
+    ) IS NOT TRUE ORDER BY decision LIMIT 1
+"""
+_OF_USAGE = itemgetter(*map(Usage.committed.index, ("position", "nanos")))
+_OF_ENTRY = itemgetter(*map(Entry.committed.index, ("position", "amount_cents", "ts")))
 
 
-def summary_problems(tenant: Tenant) -> Iterator[Problem]:
+class PositionTotals:
+    """Adds up the usage and entries as they are read, which spares the database a sort of them all.
+
+    It can only confirm the stored totals. When it does not, `position_problems` decides, and names the position.
+    """
+
+    MOST = 2_000_000
+    """Each takes 20 bytes."""
+
+    def __init__(self, positions: int) -> None:
+        self._count, self._in_doubt = positions, False
+        self._nanos, self._cents, self._days = (array(kind, [0]) * (positions + 1) for kind in "qqi")
+
+    def add(self, model: type[Record], page: reading_ahead.Page) -> None:
+        nanos, cents, days = self._nanos, self._cents, self._days
+        try:
+            if model is Usage:
+                for position, amount in map(_OF_USAGE, page):
+                    nanos[position if position > 0 else 0] += int(amount)
+            elif model is Entry:
+                for position, amount, text in map(_OF_ENTRY, page):
+                    cents[position := position if position > 0 else 0] += amount
+                    if (day := _day_number(text)) > days[position]:
+                        days[position] = day
+        except (*MALFORMED, IndexError, OverflowError):
+            self._in_doubt = True
+
+    def confirm(self, tenant: Tenant) -> bool:
+        """Call it in the snapshot whose rows were added, once those have passed."""
+        nanos, cents, days, seq = self._nanos, self._cents, self._days, 0
+        if self._in_doubt or nanos[0] or cents[0] or days[0]:
+            return False
+        try:
+            for page in reading_ahead.pages(Position, tenant, ("seq", *Position.running), 0, self._count):
+                for number, exact, posted, last in page:
+                    seq += 1
+                    if (number, exact, posted, _day_number(last)) != (seq, str(nanos[seq]), cents[seq], days[seq]):
+                        return False
+        except (*MALFORMED, IndexError):
+            return False
+        return seq == self._count
+
+
+@lru_cache(maxsize=4096)
+def _day_number(text: str | None) -> int:
+    if text is None:
+        return 0
+    if (day := date.fromisoformat(text)).isoformat() != text:
+        raise ValueError(text)
+    return day.toordinal()
+
+
+def block_problems(tenant: Tenant) -> Iterator[Problem]:
+    with connection.cursor() as cursor:
+        cursor.execute(_WRONG_BLOCK, {"tenant": tenant.pk})
+        for (decision,) in cursor.fetchall():
+            message = f"The usage of decision row {decision} is stored with something that no decision row commits."
+            yield Problem("uncommitted_record", printable(message), origin=origin_of(tenant, decision))
+
+
+def balance_problems(tenant: Tenant) -> Iterator[Problem]:
     with connection.cursor() as cursor:
         cursor.execute(_WRONG_BALANCE, {"tenant": tenant.pk})
         for day, account in cursor.fetchall():
             message = f"The stored balance of account {account} on {day} differs from its entries."
             yield Problem("wrong_summary", printable(message))
+
+
+def position_problems(tenant: Tenant) -> Iterator[Problem]:
+    with connection.cursor() as cursor:
         cursor.execute(_WRONG_POSITION, {"tenant": tenant.pk})
         for position, decision in cursor.fetchall():
             message = (

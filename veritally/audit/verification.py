@@ -2,22 +2,22 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from django.db import connection
 
-from ledger.models import Account, Segment, SegmentValue
+from ledger.models import Account, Position, Segment, SegmentValue
 from veritally.audit.access import access_problems
 from veritally.audit.anchors import check_anchors
 from veritally.audit.origins import origin_of, origin_of_usage
 from veritally.audit.records import MALFORMED, BookReader
 from veritally.audit.report import Place, Problem, Report, walks_from
-from veritally.audit.summaries import summary_problems
-from veritally.chains import engine
+from veritally.audit.summaries import PositionTotals, balance_problems, block_problems, position_problems
+from veritally.chains import engine, reading_ahead
 from veritally.chains.guards import unguarded_tables
-from veritally.chains.models import DECISIONS, Document, record_models
+from veritally.chains.models import DECISIONS, Document, Record, record_models
 from veritally.chains.writer import Books, head_seq, read_heads
 from veritally.core.hashing import DECISION_FIELDS, decision_body, decision_hash
 from veritally.core.text import printable
@@ -26,19 +26,23 @@ from veritally.decisions.services import OWN_PREFIX, SPEND_CHAINS
 from veritally.ingest.models import Usage
 from veritally.tenants.models import Tenant
 
+Progress = Callable[[int, int], None]
+"""Takes the work done and all the work, in plain records."""
+
 _MANY_ROWS = 50_000
 # A decision row costs as much to check as thirty other records, an invoice's file more.
 _WEIGHTS = {DECISIONS: 30, "invoices": 300}
 _DECISION_COLUMNS = ("seq", "body", "row_hash", "action", "agent", "created_at")
 
 
-def verify(tenant: Tenant, *, since: Books | None = None) -> Report:
-    """Check everything, or with `since`, only the rows added after those heads. Memory stays flat."""
-    # The database sums while we hash, on a connection of its own. That would not see an open transaction's rows.
-    apart = since is None and not connection.in_atomic_block and head_seq(read_heads(tenant), "usage") > _MANY_ROWS
-    with ThreadPoolExecutor(1) as pool, engine.snapshot():
-        summaries = pool.submit(_summaries_apart, tenant).result if apart else partial(summary_problems, tenant)
-        return _Verification(Tenant.objects.get(pk=tenant.pk), since or {}, whole=since is None).run(summaries)
+def verify(tenant: Tenant, *, since: Books | None = None, progress: Progress | None = None) -> Report:
+    """Check everything, or with `since`, only the rows added after those heads. Only long work tells its progress."""
+    long = cost(read_heads(tenant)) - cost(since or {}) > _MANY_ROWS
+    # Other connections would not see an open transaction's rows.
+    apart = long and not connection.in_atomic_block
+    with reading_ahead.threads() if apart else nullcontext() as others, engine.snapshot():
+        tenant, progress = Tenant.objects.get(pk=tenant.pk), progress if long else None
+        return _Verification(tenant, since or {}, whole=since is None, others=others, progress=progress).run()
 
 
 def verify_slice(tenant: Tenant, place: Place, records: int) -> Report:
@@ -48,7 +52,7 @@ def verify_slice(tenant: Tenant, place: Place, records: int) -> Report:
     """
     with engine.snapshot():
         walk = _Verification(Tenant.objects.get(pk=tenant.pk), place.books, whole=True, state=place.state)
-        return walk.run(partial(summary_problems, tenant), pause_after=records)
+        return walk.run(pause_after=records)
 
 
 def cost(books: Books) -> int:
@@ -63,36 +67,43 @@ def guard_problems() -> list[Problem]:
     return [Problem("missing_guard", message)]
 
 
-def _summaries_apart(tenant: Tenant) -> list[Problem]:
-    try:
-        engine.spare_memory()
-        return list(summary_problems(tenant))
-    finally:
-        connection.close()
-
-
 class _Verification:
-    def __init__(self, tenant: Tenant, start: Books, *, whole: bool, state: dict[str, Any] | None = None) -> None:
-        walks = walks_from(start)
+    def __init__(
+        self,
+        tenant: Tenant,
+        start: Books,
+        *,
+        whole: bool,
+        state: dict[str, Any] | None = None,
+        others: reading_ahead.Threads | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        walks, heads = walks_from(start), read_heads(tenant)
         self._tenant, self._whole, self._decisions = tenant, whole, walks[DECISIONS]
-        self._report = Report(walks, read_heads(tenant))
-        self._spent = 0
+        self._report, self._others, self._progress = Report(walks, heads), others, progress
+        self._spent, self._read, self._to_read = 0, 0, cost(heads) - cost(start)
         self._readers = {
-            model.book: BookReader(tenant, model, head_seq(start, model.book), walks.get(model.book))
+            model.book: BookReader(model, self._pages(model, after), after, walks.get(model.book))
             for model in record_models()
+            for after in [head_seq(start, model.book)]
         }
+        positions = head_seq(heads, Position.book)
+        self._totals = PositionTotals(positions) if whole and others and 0 < positions <= PositionTotals.MOST else None
+        checks = [balance_problems, block_problems] if whole else []
+        self._sums = [self._begin(check) for check in checks + [position_problems] * (whole and not self._totals)]
         self._mismatches: dict[str, tuple[int, dict[str, Any]]] = {}
         """For each book, the first decision row whose commit it fails, and that commit."""
         self._state: dict[str, tuple[Any, int]] = dict(state or {})
         """The last recorded value of each setting and account, and the decision row that recorded it."""
 
-    def run(self, summaries: Callable[[], Iterable[Problem]], pause_after: int | None = None) -> Report:
+    def run(self, pause_after: int | None = None) -> Report:
         report, decisions = self._report, self._decisions
         first, last = decisions.seq, head_seq(report.books, DECISIONS)
         for fields in self._intact_decisions():
             if fields["action"].startswith(OWN_PREFIX):
                 self._follow(fields["seq"], fields["outputs"])
             self._spent += _WEIGHTS[DECISIONS]
+            self._count(DECISIONS, 1)
             if pause_after is not None and self._spent >= pause_after and decisions.seq < last:
                 return self._pause(first)
         report.anchors = check_anchors(self._tenant, first)
@@ -112,11 +123,34 @@ class _Verification:
         if report.valid and self._whole:
             self._check_state()
             report.problems += access_problems(self._tenant)
-            report.problems += summaries()
+            report.problems += [problem for found in self._sums for problem in found()]
+            if self._totals and not self._totals.confirm(self._tenant):
+                report.problems += position_problems(self._tenant)
             self._check_documents()
         report.problems += guard_problems()
         self._trace()
         return report
+
+    def _begin(self, check: Callable[[Tenant], Iterator[Problem]]) -> Callable[[], Iterable[Problem]]:
+        """Each check is one statement, so it sees the books at one moment on any connection."""
+        return self._others.submit(list, check(self._tenant)).result if self._others else partial(check, self._tenant)
+
+    def _pages(self, model: type[Record], after: int) -> Iterator[reading_ahead.Page]:
+        head = head_seq(self._report.books, model.book)
+        for page in (
+            reading_ahead.pages(model, self._tenant, model.committed, after, head, self._others)
+            if self._others
+            else engine.pages(model, self._tenant, model.committed, after)
+        ):
+            if self._totals:
+                self._totals.add(model, page)
+            self._count(model.book, len(page))
+            yield page
+
+    def _count(self, book: str, rows: int) -> None:
+        self._read += rows * _WEIGHTS.get(book, 1)
+        if self._progress:
+            self._progress(min(self._read, self._to_read), self._to_read)
 
     def _pause(self, first: int) -> Report:
         report, decisions = self._report, self._decisions

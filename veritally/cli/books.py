@@ -1,6 +1,7 @@
 """balances, verify, sweep and migrate."""
 
 import sys
+from functools import partial
 
 import click
 
@@ -8,6 +9,7 @@ from ledger.posting import sweep_rounding
 from veritally.audit.status import State, chain_status, verify_now
 from veritally.chains import schema
 from veritally.cli.context import Command, Context, command, dimension_options, table
+from veritally.cli.progress import ProgressBars
 from veritally.core.money import cents_text, figure_text
 from veritally.core.text import counted, printable
 from veritally.reports.filters import parse_filters
@@ -78,7 +80,8 @@ def balances(context: Context, by: tuple[str, ...], **options: str | None) -> No
 @command()
 def verify(context: Context) -> None:
     """Walk all three chains and check every posted fact. Exits 1 unless all is intact."""
-    status = verify_now(context.tenant)
+    with ProgressBars() as bars:
+        status = verify_now(context.tenant, partial(bars, "Verifying") if sys.stderr.isatty() else None)
     context.answer(status.report, str(status), *(problem["message"] for problem in status.problems[1:]))
     sys.exit(0 if status.state == State.VERIFIED else 1)
 

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from veritally.cli.context import Context, answer_lines, command, table, worded
+from veritally.cli.progress import ProgressBars
 from veritally.core.errors import InvalidInput
 from veritally.core.money import cents_text, nanos_text, round_to_cents, rounded_text
 from veritally.core.text import counted, printable, quoted
@@ -30,19 +30,6 @@ overlap_option = click.option(
     type=click.Choice(Choice, case_sensitive=False),
     help="If the spend may be booked already: post it as well, keep it only for reconciling, or replace those days.",
 )
-
-
-class ProgressBars(ExitStack):
-    """One bar on standard error for each step of the work."""
-
-    _step = ""
-
-    def __call__(self, step: str, done: int, total: int) -> None:
-        if step != self._step:
-            self.close()
-            bar = click.progressbar(length=total or 1, label=printable(step), file=sys.stderr, width=0)
-            self._step, self._bar = step, self.enter_context(bar)
-        self._bar.update((done if total else 1) - self._bar.pos)
 
 
 def described(result: ImportResult, currency: str, in_detail: bool = False) -> Iterator[str]:

@@ -1,0 +1,102 @@
+"""Large books are read ahead on other connections. That must find just what the plain walk finds."""
+
+import pytest
+from django.db import connection
+
+from tests.books import at_once, call, sql
+from tests.rewriting import unguarded
+from veritally.audit import verification
+from veritally.audit.verification import verify
+from veritally.blocks.models import SPAN, Block
+from veritally.chains import engine, reading_ahead
+from veritally.ingest.loading import load
+
+EDITS = {
+    "ledger_entry": [
+        "UPDATE ledger_entry SET agent = 'x' WHERE seq = 5",
+        "UPDATE ledger_entry SET position = -1 WHERE seq = 5",
+        "UPDATE ledger_entry SET seq = 0 WHERE seq = 1",
+        "DELETE FROM ledger_entry WHERE seq = 4",
+    ],
+    "ledger_position": [
+        "UPDATE ledger_position SET exact_nanos = exact_nanos + 1 WHERE seq = 2",
+        "UPDATE ledger_position SET posted_cents = 0 WHERE seq = 13",
+        "UPDATE ledger_position SET last_posted = NULL WHERE seq = 6",
+        "UPDATE ledger_position SET last_posted = '2026-06-30' WHERE seq = 6",
+    ],
+    "ledger_dailybalance": ["UPDATE ledger_dailybalance SET debit_cents = 7"],
+    "blocks_row": [
+        "UPDATE blocks_row SET nanos = 1 WHERE identity = 'c4'",
+        "DELETE FROM blocks_row WHERE identity = 'c4'",
+        "INSERT INTO blocks_row (id, caller, nanos) VALUES ({start} + 100, {start}, 1)",
+    ],
+    "blocks_caller": [
+        "UPDATE blocks_caller SET position = 99 WHERE id = {start}",
+        "DELETE FROM blocks_caller WHERE id = {start}",
+        "INSERT INTO blocks_caller (id, position) VALUES ({start} + 100, 1)",
+    ],
+    "blocks_block": [
+        "UPDATE blocks_block SET last_seq = last_seq + 1",
+        "UPDATE blocks_block SET first_seq = first_seq - 1, last_seq = last_seq - 1 WHERE first_seq > 1",
+        "UPDATE blocks_block SET decision = NULL WHERE first_seq = 1",
+        "DELETE FROM blocks_block WHERE first_seq = 1",
+        "INSERT INTO blocks_block SELECT id + 100, {rest} FROM blocks_block",
+    ],
+}
+OF_ANOTHER_TYPE = {
+    "ledger_entry": [
+        f"UPDATE ledger_entry SET {change} WHERE seq = 2"
+        for change in ("policy = x'00'", "amount_cents = 2.5", "amount_cents = 9e999", "seq = 2.5", "seq = 'x'")
+    ],
+    "ledger_position": ["UPDATE ledger_position SET last_posted = replace(last_posted, '-', '') WHERE seq = 2"],
+    "blocks_row": ["UPDATE blocks_row SET item = x'00'"],
+}
+
+
+@pytest.fixture
+def large(books, monkeypatch):
+    """Pages of three rows, over blocks and rows stored whole, with names that JSON escapes."""
+    monkeypatch.setattr(load, "LARGE", 1)
+    monkeypatch.setattr(load, "cores", lambda: 1)
+    monkeypatch.setattr(engine, "give_way", lambda seconds=0: None)
+    monkeypatch.setattr(reading_ahead, "_PAGE", 3)
+    monkeypatch.setattr(verification, "_MANY_ROWS", 0)
+    rows = "".join(f"c{n},2026-06-0{n % 3 + 1},x,b\\{n} é€😀 %s,1.2{n}\n" for n in range(12))
+    books.load("id,date,provider,agent,cost\n" + rows)
+    books.send(call("2"))
+    return books
+
+
+def test_every_edit_is_reported_as_the_plain_walk_reports_it(large, monkeypatch):
+    columns = [
+        column.name for column in connection.introspection.get_table_description(connection.cursor(), "blocks_block")
+    ]
+    names = {"start": Block.of(large.tenant).earliest("id").pk * SPAN, "rest": ", ".join(columns[1:])}
+    with unguarded():
+        monkeypatch.setattr(verification, "guard_problems", list)
+        for table, statements in [*EDITS.items(), *(OF_ANOTHER_TYPE.items() if engine.is_sqlite() else ())]:
+            sql(f"CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}")
+            for statement in statements:
+                sql(statement.format(**names))
+                ahead = verify(large.tenant).as_json()
+                with monkeypatch.context() as patch:
+                    patch.setattr(verification, "_MANY_ROWS", 10**9)
+                    assert (ahead, ahead["valid"]) == (verify(large.tenant).as_json(), False), statement
+                sql(f"DELETE FROM {table}")
+                sql(f"INSERT INTO {table} SELECT * FROM kept")
+            sql("DROP TABLE kept")
+        assert verify(large.tenant).valid
+
+
+def test_writes_during_the_walk_neither_wait_nor_fail_it(large, monkeypatch):
+    before, told = verify(large.tenant).as_json(), []
+
+    def write(done, total):
+        told.append((done, total))
+        if len(told) == 1:
+            at_once(lambda: large.send(call("3")))
+
+    monkeypatch.setattr(verification, "position_problems", None)  # Intact totals are confirmed in passing.
+    assert (verify(large.tenant, progress=write).as_json(), before["valid"]) == (before, True)
+    assert (told, told[-1][0]) == (sorted(told), told[-1][1])
+    assert verify(large.tenant).as_json()["entries_checked"] == before["entries_checked"] + 1
