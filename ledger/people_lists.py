@@ -17,8 +17,9 @@ from veritally.tenants.roles import Actor, Permission
 
 NEW_SPEND_ONLY = "It codes spend that is booked from now on. Spend already booked moves only by a reclassification."
 
-_NAMES = dict(zip(KINDS, (("principal", "email", "user"), ("agent",)), strict=True))
-_FROM = ("from", "from date", "valid from", "effective", "effective from", "effective date")
+_PRINCIPAL = ("principal", "email", "user", "work email", "email address", "employee email", "user email")
+_NAMES = dict(zip(KINDS, (_PRINCIPAL, ("agent",)), strict=True))
+_FROM = ("from", "from date", "valid from", "effective", "effective from", "effective date", "transfer date")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from veritally.audit.status import verify_now
 from veritally.cli.adjusting import show_request
 from veritally.cli.context import Context, command, table
 from veritally.cli.review import review
-from veritally.closing import invoices
+from veritally.closing import entries, invoices
 from veritally.closing.checklist import checklist
 from veritally.closing.close import chains_item, close_month, out_of_turn, request_reopening
 from veritally.closing.findings import TITLES, Item, with_waivers
@@ -143,7 +143,8 @@ def add(context: Context, document: Path | None, **typed: str) -> None:
         new = invoices.add_invoice(
             context.tenant, context.actor, invoice=invoices.NewInvoice(**typed), document=attached
         )
-    found = reconciliation(context.reader.whole_books, new.provider, new.month)
+    bills = {bill.provider: bill for bill in entries.expected_bills(context.reader.whole_books, new.month)}
+    found = bills.get(new.provider) or reconciliation(context.reader.whole_books, new.provider, new.month)
     accrued = found.against_accrual and cents_text(found.against_accrual, grouped=True)
     context.answer(
         invoices_json(context.reader.whole_books, [new])[0],

@@ -84,7 +84,7 @@ def show(context: Context, contract: str) -> None:
     lines, headers = schedule_lines(found), ["Month", "Planned", "Posted", "Left"]
     context.answer(
         found.as_json() | {"schedule": [line.as_json() for line in lines]},
-        printable(f"Contract {found.number}: {worded(found.as_json(), context.tenant.currency)}\n"),
+        printable(f"Contract {found.number}: {worded(found.as_json(), context.tenant.currency)}") + "\n",
         table(headers, [(a.month, *_figures(a.planned, a.posted, a.left)) for a in lines], numbers=headers[1:]),
     )
 

@@ -7,12 +7,15 @@ from adjustments.prepaid import overdrawn, prepaid_balances
 from adjustments.steps import PlannedStep
 from ledger.models import CLEARING, PREPAID
 from ledger.periods import Periods
+from veritally.closing.models import Invoice
+from veritally.closing.prepayments import Prepayments
 from veritally.closing.reconciliation import Reconciliation, reconciliations
 from veritally.closing.true_up import plan_true_up
 from veritally.closing.waiting import still_waiting, waiting_on_bills
 from veritally.core.days import month_end_or_today
 from veritally.core.errors import Refused
 from veritally.core.money import figure_text
+from veritally.core.text import quoted
 from veritally.tenants.models import Tenant
 
 
@@ -50,6 +53,9 @@ def _true_up(
 ) -> tuple[list[PlannedMove], str | None]:
     if abs(bill.unexplained) > (tolerance := tenant.tolerance_cents or 0):
         amount, limit = (figure_text(cents, tenant.currency) for cents in (abs(bill.unexplained), tolerance))
+        if paid_ahead := _paid_ahead(tenant, bill):
+            cause = f"Invoice {quoted(paid_ahead.number)} equals a contract's payment or a top-up, which is prepaid"
+            return [], f"{cause}. If it is that invoice, void it here: a true-up would expense it twice."
         way = "more" if bill.unexplained > 0 else "less"
         why = f"which is over the tolerance of {limit}" if tolerance else "and no tolerance is set"
         return [], f"The invoice is {amount} {way} than the books have, {why}. Check it, and post its true-up yourself."
@@ -57,6 +63,14 @@ def _true_up(
         return plan_true_up(tenant, bill, None, so_far), None
     except Refused as refusal:
         return [], refusal.message
+
+
+def _paid_ahead(tenant: Tenant, bill: Reconciliation) -> Invoice | None:
+    if bill.unexplained <= 0:
+        return None
+    paid = Prepayments(tenant)
+    found = (each for each in bill.invoices if paid.has(bill.provider, bill.month, each.total_cents, each.tax_cents))
+    return next(found, None)
 
 
 def _drawdown(

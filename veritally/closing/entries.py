@@ -16,9 +16,9 @@ from ledger.periods import Periods
 from veritally.chains.writer import tenant_lock
 from veritally.closing.accruals import released_since
 from veritally.closing.invoices import parse_provider
-from veritally.closing.reconciliation import reconciliation
+from veritally.closing.reconciliation import Reconciliation, reconciliation, reconciliations
 from veritally.closing.waiting import refuse_if_waiting
-from veritally.contracts.steps import due_in_clearing
+from veritally.contracts.steps import due_in_clearing, plan_steps
 from veritally.core.codings import account_of
 from veritally.core.days import add_months, first_day, last_day, month_end_or_today, month_of, parse_day, parse_month
 from veritally.core.errors import InvalidInput, Refused
@@ -48,6 +48,11 @@ def request_entry(
             raise TypeError(f"not a kind of entry: {entry.kind}")
         terms = kind.terms(tenant, actor, entry)
         return submit(tenant, actor, kind=entry.kind, terms=terms, reason=reason, key=key)
+
+
+def expected_bills(tenant: Tenant, month: str) -> list[Reconciliation]:
+    """With the contracts and commitments that the run has yet to post, since invoices are entered before it."""
+    return reconciliations(tenant, month, [move for step in plan_steps(tenant, month) for move in step.moves])
 
 
 def contracts_unposted(tenant: Tenant, provider: str, month: str) -> Refused | None:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from adjustments.guarding import may_wait
 from adjustments.models import Move
-from adjustments.requests import active_moves
-from ledger.models import CLEARING, PAYABLE, Position
+from adjustments.requests import pending
+from ledger.models import Position
 from veritally.closing.invoices import (
     LIST_ACTION,
     NewInvoice,
@@ -21,7 +21,9 @@ from veritally.closing.invoices import (
     typed_amounts,
 )
 from veritally.closing.models import Invoice, RecurringAccrual
+from veritally.closing.prepayments import Prepayments
 from veritally.closing.reconciliation import foreign_amounts, invoices_json
+from veritally.contracts.kinds import ContractKind
 from veritally.contracts.models import ContractVersion
 from veritally.core.days import add_months, month_of, parse_month
 from veritally.core.errors import InvalidInput, Note, VeritallyError
@@ -68,7 +70,7 @@ OTHER_VENDOR, NO_BILL, PREPAYMENT, OTHER_MONTH = "other_vendor", "no_bill", "pre
 _WHY = {
     OTHER_VENDOR: "no provider in the books has that name",
     NO_BILL: "it is a payment, or is void",
-    PREPAYMENT: "it equals a prepayment that is already booked",
+    PREPAYMENT: "it equals a prepayment that is booked or waits for approval",
     OTHER_MONTH: "it is dated neither in the month nor in the next",
 }
 
@@ -98,7 +100,8 @@ class ListResult:
             by_line = (f"line {each.line}, {each.vendor}" for each in rows)
             names = list(dict.fromkeys(each.vendor for each in rows) if reason == OTHER_VENDOR else by_line)
             more = f" and {len(names) - 20:,} more" if names[20:] else ""
-            said += [f"Left out {counted(len(rows), 'row')}, as {why}: {'; '.join(names[:20])}{more}."] if rows else []
+            listed = f"{'; '.join(names[:20])}{more}".removesuffix(".")
+            said += [f"Left out {counted(len(rows), 'row')}, as {why}: {listed}."] if rows else []
         return said + [note.text for note in self.passed_over]
 
     def as_json(self, tenant: Tenant) -> dict[str, Any]:
@@ -123,7 +126,7 @@ def import_invoices(
         remembered, named = _remembered(tenant), dict(_vendor_named(tenant, text) for text in vendors)
         providers, standing = _Providers(tenant, remembered | named), standing_by_number(tenant)
         foreign = foreign_amounts(tenant, list(standing.values()))
-        prepayments, new = _prepayments(tenant), dict[int, NewInvoice]()
+        prepayments, new = Prepayments(tenant), dict[int, NewInvoice]()
         dated = defaultdict[str, dict[str, int]](dict)
         for row in listed.rows:
             vendor = row.required(row.text, *VENDOR)
@@ -147,10 +150,10 @@ def import_invoices(
             day = None if period else row.day(*DATE)
             service = period or _month_by_date(row, day, month)
             months = (service, add_months(service, 1))
-            sums = (amounts["total_cents"], amounts["total_cents"] - amounts["tax_cents"])
+            prepaid = prepayments.has(provider, service, amounts["total_cents"], amounts["tax_cents"])
             if day and month_of(day) not in months:
                 result.left_out.append(LeftOut(row.line, vendor, OTHER_MONTH))
-            elif currency == tenant.currency and prepayments & {(provider, m, c) for m in months for c in sums}:
+            elif currency == tenant.currency and prepaid:
                 result.left_out.append(LeftOut(row.line, vendor, PREPAYMENT))
             else:
                 new[row.line] = NewInvoice(provider, service, invoice.number, **typed)
@@ -225,12 +228,6 @@ def _require_one_month(row: Row, provider: str, lines_by_month: dict[str, int], 
         )
 
 
-def _prepayments(tenant: Tenant) -> set[tuple[str, str, int]]:
-    """Accounts payable books a top-up's or a contract's invoice to prepaid, so it is no bill for a month's usage."""
-    paid = active_moves(tenant).filter(position=None, from_account=PAYABLE).exclude(to_account=CLEARING)
-    return set(paid.values_list("provider", "month", "amount_cents"))
-
-
 def _bare(vendor: str) -> str:
     """Without its legal form and country, as in `OpenAI Ireland Ltd.`"""
     name = " ".join(vendor[:200].casefold().split())
@@ -263,6 +260,7 @@ class _Providers:
             ContractVersion.of(tenant),
         )
         known = {name for rows in books for name in rows.values_list("provider", flat=True).distinct()} - {UNKNOWN}
+        known |= {request.terms["provider"] for request in pending(tenant).filter(kind=ContractKind.name)}
         self._named = named
         self._by_key = {vendor_key(_bare(name)): name for name in (*_SELL_ONLY_AI, *sorted(known, reverse=True))}
 

@@ -8,8 +8,9 @@ from adjustments.requests import RequestState, find_request
 from adjustments.steps import PlannedStep
 from ledger.metering import metered_in
 from ledger.periods import Periods
+from veritally.closing.entries import expected_bills
 from veritally.closing.findings import Item
-from veritally.closing.reconciliation import NO_INVOICE, Reconciliation, reconciliations
+from veritally.closing.reconciliation import NO_INVOICE, Reconciliation
 from veritally.closing.run import Run, posted_runs, waiting_run
 from veritally.core.days import add_months
 from veritally.core.money import cents_text
@@ -47,7 +48,7 @@ class MonthEnd:
 
     @cached_property
     def bills(self) -> list[Reconciliation]:
-        return reconciliations(self.tenant, self.month)
+        return expected_bills(self.tenant, self.month)
 
     @cached_property
     def runs(self) -> list[Request]:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.books import run
 from tests.pages import press
-from tests.services.contracts.test_contracts import month_end
+from tests.services.contracts.test_contracts import add, month_end
 from veritally.contracts.steps import plan_steps
 from veritally.core.errors import Refused
 from veritally.ingest.held.services import accept_conflicts
@@ -50,6 +50,18 @@ def test_a_purchase_is_prepaid_and_its_rows_are_chosen_and_undone_together(books
     month_end(books, "2026-06")
     assert books.balances() == {}
     assert books.verify()["valid"]
+
+
+def test_before_the_run_a_covered_month_awaits_no_invoice_and_one_in_arrears_does(books):
+    books.load(bill(*JUNE, share(10000, "2026-07-02")))
+    add(books, provider="github", start="2026-07-01", end="2027-06-30", in_arrears=True)
+    entered = run(
+        *f"invoice add --provider aws --month 2026-06 --number 1 --total 120000 --tenant {books.tenant.slug}".split()
+    )
+    assert "Unexplained for 2026-06: 0.00." in entered.output
+    month_end(books, "2026-06")
+    page = books.browser().get(books.base + "close?month=2026-07").content.decode()
+    assert "None yet from github." in page and 'aria-label="Total to pay, github"' in page
 
 
 def test_partly_upfront_clears_to_the_cent_and_a_larger_payment_restates(books):

@@ -134,6 +134,19 @@ def test_without_figures_a_month_goes_to_its_own_coding_until_the_driver_has_som
     assert books.codings() == {"6000/ENG": "100.00"}
 
 
+def test_a_prepayments_invoice_is_no_bill_even_while_its_contract_waits(books):
+    ann, bob = (Actor.on_page(f"{name}@example.com", "approver") for name in ("ann", "bob"))
+    books.require_approval()
+    request, slug = add(books, ann, provider="acme").request.seq, ("--tenant", books.tenant.slug)
+    listed = books.file("Vendor,Number,Period,Total\nAcme Inc.,A-1,2026-06,1200\n")
+    said = run("invoice", "import", listed, *slug).stdout
+    assert "No invoice was entered" in said and "waits for approval: line 2, Acme Inc.\n" in said
+    approve(books.tenant, bob, request=request)
+    books.invoice("1200", provider="acme")
+    assert "a true-up would expense it twice" in run("month-end", "2026-06", "--dry-run", *slug).stdout
+    assert "\\n" not in run("contract", "show", "Seats", *slug).stdout
+
+
 def test_a_contract_counts_once_approved_and_leaves_the_tenants_own_1410_alone(books):
     create_account(books.tenant, COMMAND_LINE, code="1410", name="Deposits", type="asset")
     ann, bob = (Actor.on_page(f"{name}@example.com", "approver") for name in ("ann", "bob"))

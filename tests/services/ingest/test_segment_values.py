@@ -157,6 +157,12 @@ def test_a_later_people_list_adds_and_corrects_and_a_bad_one_stores_nothing(book
     assert everything_stored() == before
 
 
+def test_a_people_list_may_have_the_titles_that_hr_gives_it(books):
+    open_departments(books)
+    listed(books, "Work Email,Department,Transfer date\nann,ENG,2026-06-16\n")
+    assert [(each.name, each.starts) for each in people(books.reader)] == [("ann", "2026-06-16")]
+
+
 def test_a_long_people_list_codes_each_day_of_a_month(books):
     open_departments(books)
     moves = "".join(f"p{n},SALES,\np{n},ENG,2026-06-{n:02}\n" for n in range(1, 31))

@@ -9,9 +9,10 @@ from django.forms import BoundField
 from django.http import HttpResponse
 
 from veritally.closing import invoices
+from veritally.closing.entries import expected_bills
 from veritally.closing.invoice_lists import import_invoices
 from veritally.closing.models import Invoice
-from veritally.closing.reconciliation import Reconciliation, active_invoices, reconciliations
+from veritally.closing.reconciliation import Reconciliation, active_invoices
 from veritally.core.errors import InvalidInput
 from veritally.core.hashing import fingerprint
 from veritally.core.text import counted
@@ -121,8 +122,12 @@ class InvoiceGridForm(PageForm):
 
     @cached_property
     def bills(self) -> dict[str, Reconciliation]:
-        found = self.about.get("bills") or reconciliations(self.reader.whole_books, self.about["month"])
+        found = self.about.get("bills") or expected_bills(self.reader.whole_books, self.about["month"])
         return {fingerprint(bill.provider)[:10]: bill for bill in found[:MAX_GRID_PROVIDERS]}
+
+    @property
+    def has_contracts(self) -> bool:
+        return any(bill.contracted or bill.commitments for bill in self.bills.values())
 
     def prepare(self) -> None:
         sent = self.page.sent if isinstance(self.page.sent, InvoiceGridForm) else self

@@ -64,7 +64,7 @@ def reconciliation_page(page: PageContext) -> HttpResponseBase:
         ],
         totals=[(title, sum(each.figures[title] for each in found)) for title in titles],
         invoice_form=InvoiceForm(page),
-        grid=InvoiceGridForm(page, bills=found),
+        grid=InvoiceGridForm(page),
         list_form=InvoiceListForm(page),
         accrual_form=AccrualForm(page, bills=found),
         **month_context(page, month),
