@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ledger.budget_totals import add_to_budgets
 from ledger.models import Position
 from veritally.chains import engine
 from veritally.core.batches import batched
@@ -33,6 +34,8 @@ class OpenPosition:
     posted_cents: int = 0
     last_posted: str | None = None
     changed: bool = False
+    stored_nanos: int = 0
+    stored_cents: int = 0
 
 
 _COLUMNS = ("id", "seq", "key", *Position.running, *Dimensions._fields)
@@ -85,6 +88,7 @@ class OpenPositions:
 
     def save(self) -> None:
         positions, decision = self._by_seq.values(), self._write.decision
+        add_to_budgets(self._write, positions)
         for new in batched((p for p in positions if p.id is None), 10_000):
             rows = [(p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted) for p in new]
             self._write.append(Position, rows)
@@ -98,6 +102,6 @@ class OpenPositions:
             if seq not in self._by_seq:
                 position = OpenPosition(
                     Dimensions(*dimensions), id, seq, key, int(exact_nanos), posted_cents,
-                    last_posted and str(last_posted),
+                    last_posted and str(last_posted), False, int(exact_nanos), posted_cents,
                 )  # fmt: skip
                 self._by_dimensions[position.dimensions] = self._by_seq[seq] = position

@@ -11,7 +11,7 @@ from django.db.models import BooleanField, ExpressionWrapper, F, Q, Sum
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, USAGE_SOURCE, Position
 from veritally.analysis.comparison import Period
-from veritally.analysis.sums import Sums
+from veritally.decisions.sums import Sums
 from veritally.analysis.tokens import bill_line, booked_tokens, measured_tokens
 from veritally.core.money import divide, round_to_cents, smallest_cents
 from veritally.reports.filters import Filters

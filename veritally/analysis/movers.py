@@ -11,7 +11,7 @@ from django.db.models import Sum
 from ledger.accounts import Chart
 from ledger.models import USAGE_SOURCE
 from veritally.analysis.bridge_spend import PeriodSpend
-from veritally.analysis.sums import Sums
+from veritally.decisions.sums import Sums
 from veritally.chains import engine
 from veritally.core.codings import value_at
 from veritally.core.dimensions import DIMENSIONS

@@ -1,41 +1,27 @@
-"""Budget against actual. It reads one month's positions and the open reservations, however long the history."""
+"""Budget against actual: added up from a month's positions for a page, and from kept totals for the gate."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import Sum
 from django.utils import timezone
 
 from adjustments.models import Move
-from ledger.models import INVOICE_SOURCE, Position
+from ledger.budget_totals import Totals, by_budget, by_name, kept_totals
 from veritally.chains import engine
+from veritally.chains.writer import Books, read_heads
 from veritally.core.days import add_months, first_day, instant_text, month_of
 from veritally.core.money import NANOS_PER_CENT, cents_text, nanos_text, round_to_cents
-from veritally.gate.reservations import accounts_in, misdated_reservations, open_reservations
-from veritally.policies.limits import Budget, Scope, limits_in
-from veritally.policies.names import plain_name
+from veritally.decisions.services import Recording
+from veritally.decisions.sums import Sums
+from veritally.gate.reserved import kept_reserved, reserved
+from veritally.policies.limits import Budget, BudgetIndex, Limits, Scope, limits_in
 from veritally.policies.versions import document_before
 from veritally.tenants.models import Tenant
-
-# Each total is summed as whole cents and a remainder, which keeps it within the database's integers.
-# A true-up is whole cents, with no exact usage behind it.
-_REMAINDER = F("exact_nanos") - F("posted_cents") * NANOS_PER_CENT
-_SPENT = (Sum("posted_cents"), Sum(_REMAINDER, filter=~Q(source=INVOICE_SOURCE), default=0))
-_RESERVED = (Sum(F("nanos") / NANOS_PER_CENT), Sum(F("nanos") % NANOS_PER_CENT))
-_COST = (Sum(F("cost") / NANOS_PER_CENT), Sum(F("cost") % NANOS_PER_CENT))
-
-
-class _Total(NamedTuple):
-    name: str | None
-    cents: int
-    rest: int
-
-    @property
-    def nanos(self) -> int:
-        return self.cents * NANOS_PER_CENT + self.rest
+from veritally.tenants.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -79,23 +65,21 @@ class BudgetUse:
 
 def budget_use(tenant: Tenant, budgets: Sequence[Budget], month: str, now: str | None) -> list[BudgetUse]:
     """With `now`, the reservations open at that instant count too."""
-    positions, scopes = Position.of(tenant).filter(month=month), {budget.scope for budget in budgets}
-    reserving = [(open_reservations(tenant, now), _RESERVED)] if now else []
-    if now and scopes and (misdated := misdated_reservations(tenant, month)) is not None:
-        reserving.append((misdated, _COST))
-    spent = {scope: _totals(positions, scope, budgets, _SPENT) for scope in scopes}
-    reserved = {scope: [_totals(rows, scope, budgets, sums) for rows, sums in reserving] for scope in scopes}
-    moved = _moved(tenant, positions) if Scope.ACCOUNT in scopes else Counter()
-    uses = []
-    for budget in budgets:
-        totals = _covered(budget, spent[budget.scope])
-        cents, of_account = sum(total.cents for total in totals), budget.scope == Scope.ACCOUNT
-        cents += sum(added for coding, added in moved.items() if budget.covers(coding)) if of_account else 0
-        nanos = cents * NANOS_PER_CENT + sum(total.rest for total in totals)
-        held = sum(total.nanos for found in reserved[budget.scope] for total in _covered(budget, found))
-        respelled = not (of_account or budget.pattern) and any(t.cents and t.name != budget.name for t in totals)
-        uses.append(BudgetUse(budget, cents, nanos, held, respelled))
-    return uses
+    with engine.snapshot():
+        books, found = read_heads(tenant), list(by_name(tenant, month, budgets))
+        held = reserved(tenant, books, budgets, month, now) if now and budgets else Counter()
+        index = BudgetIndex(budget for budget in budgets if budget.scope != Scope.ACCOUNT and not budget.pattern)
+        spellings = ((each, name) for scope, name, cents, _ in found if cents for each in index.covering(scope, name))
+        respelled = {budget for budget, name in spellings if name != budget.name}
+        return _uses(budgets, by_budget(budgets, found), _moved(tenant, books, budgets, month), held, respelled)
+
+
+def kept_use(write: Recording, limits: Limits, budgets: Sequence[Budget], month: str) -> list[BudgetUse]:
+    """The same for some of the current policy's budgets, in a time that does not grow with the month's traffic."""
+    if not budgets:
+        return []
+    spent, held = kept_totals(write, month, limits.budgets), kept_reserved(write, limits.budgets, month)
+    return _uses(budgets, spent, _moved(write.tenant, write.books, budgets, month), held)
 
 
 def month_against_budget(tenant: Tenant, month: str) -> list[BudgetUse]:
@@ -106,44 +90,28 @@ def month_against_budget(tenant: Tenant, month: str) -> list[BudgetUse]:
         return budget_use(tenant, limits_in(document_before(tenant, end)).budgets, month, now)
 
 
-def _covered(budget: Budget, totals: dict[str | None, list[_Total]]) -> list[_Total]:
-    if budget.scope == Scope.ACCOUNT:
-        covered = (found for name, found in totals.items() if any(map(budget.covers, accounts_in(name or ""))))
-        return [total for found in covered for total in found]
-    if budget.pattern:
-        return [total for name, found in totals.items() if budget.covers(name) for total in found]
-    return totals.get(plain_name(budget.name), [])
+def _uses(
+    budgets: Sequence[Budget],
+    spent: Totals,
+    moved: Counter[str],
+    held: Counter[Budget],
+    respelled: Container[Budget] = (),
+) -> list[BudgetUse]:
+    uses = []
+    for budget in budgets:
+        cents, rest = spent[budget.spend]
+        if budget.scope == Scope.ACCOUNT:
+            cents += sum(added for coding, added in moved.items() if budget.covers(coding))
+        uses.append(BudgetUse(budget, cents, cents * NANOS_PER_CENT + rest, held[budget.spend], budget in respelled))
+    return uses
 
 
-def _totals(
-    rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget], sums: tuple[Sum, Sum]
-) -> defaultdict[str | None, list[_Total]]:
-    """One total for each spelling of each name. The databases cannot tell which spellings are one name."""
-    totals: defaultdict[str | None, list[_Total]] = defaultdict(list)
-    if scope == Scope.TENANT:
-        whole = rows.aggregate(cents=sums[0], rest=sums[1])
-        totals[None].append(_Total(None, whole["cents"] or 0, whole["rest"] or 0))
-        return totals
-    named = _narrowed(rows, scope, [budget for budget in budgets if budget.scope == scope]).values_list(scope.value)
-    for name, cents, rest in named.annotate(cents=sums[0], rest=sums[1]):
-        totals[plain_name(name)].append(_Total(name, cents, rest))
-    return totals
-
-
-def _narrowed(rows: QuerySet[Any], scope: Scope, budgets: Sequence[Budget]) -> QuerySet[Any]:
-    """Without the rows of other names, where the names can be listed."""
-    names = {plain_name(budget.name) for budget in budgets}
-    if scope == Scope.ACCOUNT or any(budget.pattern for budget in budgets):
-        return rows
-    spellings = {name for name in rows.values_list(scope.value, flat=True).distinct() if plain_name(name) in names}
-    return rows.filter(**{f"{scope}__in": spellings})
-
-
-def _moved(tenant: Tenant, positions: QuerySet[Position]) -> Counter[str | None]:
-    """What reclassifying these positions added to each account."""
-    moves = Move.of(tenant).filter(position__in=positions.values("seq")).values_list("from_account", "to_account")
-    moved = Counter[str | None]()
-    for source, target, cents in moves.annotate(Sum("amount_cents")):
-        moved[source] -= cents
-        moved[target] += cents
+def _moved(tenant: Tenant, books: Books, budgets: Sequence[Budget], month: str) -> Counter[str]:
+    """What reclassifying the month's positions added to each account, if any of these budgets is an account's."""
+    moved, reader = Counter[str](), Reader.unrestricted(tenant)
+    if Move.book in books and any(budget.scope == Scope.ACCOUNT for budget in budgets):
+        moves = reader.of(Move).filter(month=month, position__isnull=False)
+        for source, target, cents in Sums(reader, books).of(moves, ("from_account", "to_account"), Sum("amount_cents")):
+            moved[source] -= cents
+            moved[target] += cents
     return moved

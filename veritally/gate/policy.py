@@ -6,6 +6,8 @@ from typing import Any
 
 from adjustments.splits import parse_cents
 from ledger.accounts import Chart
+from ledger.budget_totals import kept_totals
+from veritally.core.days import month_of
 from veritally.core.errors import InvalidInput, NotFound, Refused
 from veritally.core.text import quoted, required_text
 from veritally.decisions.services import recording
@@ -100,10 +102,12 @@ def _change(tenant: Tenant, actor: Actor, change: Callable[[Limits], Limits]) ->
     actor.require(Permission.MANAGE)
     with recording(tenant, actor, "gate.policy", only_if_written=True) as write:
         limits = current_limits(tenant)
-        before, after = limits.as_json(), change(limits).as_json()
+        changed = change(limits)
+        before, after = limits.as_json(), changed.as_json()
         if before == after:
             return current_version(tenant)
         write.inputs = {"mode": after["mode"], "from": _differing(before, after), "to": _differing(after, before)}
+        kept_totals(write, month_of(tenant.today()), changed.budgets)  # Now, so that no caller waits for it.
         return publish(write, gate=after)
 
 

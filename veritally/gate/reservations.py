@@ -58,21 +58,11 @@ def accounts_in(stored: str) -> list[str]:
     return stored.split(" ")
 
 
-def open_reservations(tenant: Tenant, now: str) -> QuerySet[Reservation]:
+def open_reservations(tenant: Tenant, now: str, *, even_ahead: bool = False) -> QuerySet[Reservation]:
     """Found by their expiry, so that the cost is that of recent traffic alone."""
     released = Release.of(tenant).filter(answer=OuterRef("answer"))
-    return Reservation.of(tenant).filter(~Exists(released), expires_at__gt=now, made_at__lte=latest_past(now))
-
-
-def misdated_reservations(tenant: Tenant, month: str) -> QuerySet[Reservation] | None:
-    """Those of the current month whose usage is dated in another, each with that usage's `cost`. None if none."""
-    start = instant_text(datetime.combine(first_day(month), time(), tenant.zone))
-    misdated = Release.of(tenant).filter(kind=Release.Kind.MISDATED, released_at__gte=start, cost_nanos__gt=0)
-    misdated = misdated.filter(released_at__lte=instant_text(horizon(timezone.now())))
-    if not misdated.exists():
-        return None
-    cost = Subquery(Release.of(tenant).filter(answer=OuterRef("answer")).values("cost_nanos")[:1])
-    return Reservation.of(tenant).filter(answer__in=misdated.values("answer")).annotate(cost=cost)
+    unexpired = Reservation.of(tenant).filter(~Exists(released), expires_at__gt=now)
+    return unexpired if even_ahead else unexpired.filter(made_at__lte=latest_past(now))
 
 
 def number_named(text: str | None) -> int | None:

@@ -15,7 +15,7 @@ from veritally.core.text import MAX_REASON_CHARS, quoted, required_text
 from veritally.decisions.services import POLICIES, Recording, recording
 from veritally.formats.providers import UNKNOWN
 from veritally.gate.answers import AnswerState, Status, find_answer
-from veritally.gate.budgets import BudgetUse, budget_use
+from veritally.gate.budgets import BudgetUse, budget_use, kept_use
 from veritally.gate.calls import Call
 from veritally.gate.models import Answer, Release, Ruling, Verdict
 from veritally.gate.reservations import reserve
@@ -37,11 +37,12 @@ class Judgement:
     """Those that cover the call, before it."""
 
 
-def judge(tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str], now: str) -> Judgement:
+def judge(tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str], now: str, write: Recording | None = None) -> Judgement:
     """The model is tried first, then the budgets, then the threshold: nobody is asked to approve what is denied."""
     covering = [budget for budget in limits.budgets if _covers(budget, call, accounts)]
     month = month_of(datetime.fromisoformat(now).astimezone(tenant.zone).date())
-    uses, estimate = budget_use(tenant, covering, month, now), call.estimate_nanos
+    uses = kept_use(write, limits, covering, month) if write else budget_use(tenant, covering, month, now)
+    estimate = call.estimate_nanos
     if not limits.allows(call.model):
         return Judgement(Verdict.DENY, f"The model {quoted(call.model)} is not among those allowed.", uses)
     tightest = min(uses, key=lambda use: use.left_nanos, default=None)
@@ -100,7 +101,7 @@ def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason
         if kind != Ruling.Kind.DENY:
             if is_own(tenant, actor, state):
                 raise Forbidden("This call was asked with your own key. Ask another approver.", code="own_request")
-            judgement = judge(tenant, limits, state.answer, accounts, write.now)
+            judgement = judge(tenant, limits, state.answer, accounts, write.now, write)
             if kind == Ruling.Kind.APPROVE and judgement.verdict == Verdict.DENY:
                 raise Refused(f"The policy now denies it. {judgement.reason} Only an override can allow it.")
             write.outcome = Verdict.ALLOW.value
@@ -161,7 +162,7 @@ def _answer(write: Recording, call: Call, key: str | None) -> int:
         **asdict(call),
     )
     accounts = _accounts(tenant, attribution, answer)
-    judgement = judge(tenant, limits, answer, accounts, write.now)
+    judgement = judge(tenant, limits, answer, accounts, write.now, write)
     let_through = limits.mode == Mode.MONITOR and judgement.verdict != Verdict.ALLOW
     answer.verdict = write.outcome = judgement.verdict.value
     answer.reason = write.reason = judgement.reason + _MONITORED * let_through

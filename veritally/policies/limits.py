@@ -1,5 +1,7 @@
 """The gate's part of the policy: its mode, budgets, allowed models and approval threshold."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -41,6 +43,11 @@ class Budget:
     def subject(self) -> str:
         return "all spend" if self.name is None else f"{self.scope} {self.name}"
 
+    @property
+    def spend(self) -> "Budget":
+        """The same without its amount, to stand for the spend that it covers."""
+        return Budget(self.scope, self.name, 0)
+
     @cached_property
     def pattern(self) -> str | None:
         """A caller's name with a `*` in it is read as a rule reads it."""
@@ -60,6 +67,23 @@ class Budget:
 
     def as_json(self) -> dict[str, Any]:
         return {"scope": self.scope.value, "name": self.name, "amount": cents_text(self.cents)}
+
+
+class BudgetIndex:
+    """Finds the budgets that cover a name without trying each that is for one name."""
+
+    def __init__(self, budgets: Iterable[Budget]) -> None:
+        self._named = defaultdict[tuple[Scope, str | None], list[Budget]](list)
+        self._patterns = defaultdict[Scope, list[Budget]](list)
+        for budget in dict.fromkeys(budgets):
+            if budget.scope == Scope.ACCOUNT or budget.pattern:
+                self._patterns[budget.scope].append(budget)
+            else:
+                self._named[budget.scope, plain_name(budget.name)].append(budget)
+
+    def covering(self, scope: Scope, name: str | None) -> list[Budget]:
+        named = self._named.get((scope, plain_name(name)), [])
+        return named + [budget for budget in self._patterns[scope] if budget.covers(name)]
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,40 @@ from typing import Any
 
 from django.core.cache import cache
 from django.core.exceptions import EmptyResultSet
-from django.db.models import QuerySet, Sum
+from django.db.models import Aggregate, QuerySet
 
-from veritally.chains.models import DECISIONS, Heads
-from veritally.chains.writer import head_hash, head_seq
+from veritally.chains.models import DECISIONS
+from veritally.chains.writer import Books, head_hash, head_seq, read_heads
 from veritally.core.hashing import fingerprint
 from veritally.decisions.models import Decision
+from veritally.tenants.models import Tenant
 from veritally.tenants.reader import Reader
 
 _KEPT_SECONDS = 86400
 
 
+Mark = tuple[int, str]
+"""The seq and hash of the last decision row when something was worked out."""
+
+
+def mark_of(books: Books) -> Mark:
+    return head_seq(books, DECISIONS), head_hash(books, DECISIONS)
+
+
+def follows(tenant: Tenant, then: Mark, now: Mark) -> bool:
+    """False where the books were restored from a backup since, or what was kept is newer than this snapshot."""
+    return then == now or Decision.of(tenant).filter(seq=then[0], row_hash=then[1]).exists()
+
+
 class Sums:
     """Use it within one snapshot of the database."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = Reader.unrestricted(reader.tenant)  # Only to know where the chains end.
-        self._heads = self._reader.of(Heads).values_list("books", flat=True).first() or {}
-        self._decision = head_seq(self._heads, DECISIONS), head_hash(self._heads, DECISIONS)
+    def __init__(self, reader: Reader, heads: Books | None = None) -> None:
+        self._tenant = reader.tenant
+        self._heads = heads or read_heads(reader.tenant)
+        self._decision = mark_of(self._heads)
 
-    def of(self, rows: QuerySet[Any], by: tuple[str, ...], *totals: Sum) -> list[tuple[Any, ...]]:
+    def of(self, rows: QuerySet[Any], by: tuple[str, ...], *totals: Aggregate) -> list[tuple[Any, ...]]:
         """A row for each group: its values of `by`, then its totals."""
         if not (head := head_seq(self._heads, rows.model.book)):
             return []
@@ -33,10 +47,10 @@ class Sums:
         except EmptyResultSet:
             return []
         # The query is the key, so whatever narrows it, a reader's limit included, gets sums of its own.
-        key = "sums:" + fingerprint(self._reader.tenant.chain_id, repr(query))
+        key = "sums:" + fingerprint(self._tenant.chain_id, repr(query))
         sums: dict[tuple[Any, ...], tuple[int, ...]]
         decision, summed_to, sums = cache.get(key) or (self._decision, 0, {})
-        if not self._follows(decision):
+        if not follows(self._tenant, decision, self._decision):
             summed_to, sums = 0, {}
         if summed_to != head:
             # Written as a range, the first reading's bound would draw the database away from its index of days.
@@ -47,8 +61,3 @@ class Sums:
                 sums[group] = tuple(total + int(added or 0) for total, added in zip(so_far, more, strict=True))
             cache.set(key, (self._decision, head, sums), _KEPT_SECONDS)
         return [(*group, *figures) for group, figures in sums.items()]
-
-    def _follows(self, decision: tuple[int, str]) -> bool:
-        """False where the books were restored from a backup since, or the sums are newer than this snapshot."""
-        seq, row_hash = decision
-        return decision == self._decision or self._reader.of(Decision).filter(seq=seq, row_hash=row_hash).exists()
