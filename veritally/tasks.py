@@ -15,6 +15,8 @@ from veritally.audit.rounds import keep_checking
 from veritally.background import run_soon
 from veritally.blocks.clearing import clear_abandoned_blocks
 from veritally.celery import app
+from veritally.closing.walks import walk_if_asked
+from veritally.decisions.words import index_words
 from veritally.ingest.files import uploads
 from veritally.pulls import services as pulls
 from veritally.tenants.models import Tenant
@@ -39,7 +41,14 @@ def sweep_rounding() -> None:
 
 @app.task
 def check_chains() -> None:
+    _for_each_tenant("Walking", walk_if_asked)  # What a lost message or a killed worker left.
     _for_each_tenant("Checking", keep_checking)
+    _for_each_tenant("Indexing the log of", index_words)
+
+
+@app.task
+def walk_chains(slug: str) -> None:
+    walk_if_asked(Tenant.objects.get(slug=slug))
 
 
 @app.task

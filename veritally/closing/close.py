@@ -1,7 +1,7 @@
 """Closing a month, and asking to reopen one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from veritally.closing.apps import RECORD_PARTS
 from veritally.closing.checklist import checklist
 from veritally.closing.findings import CHAINS, Item, details_of, reasons_of, with_waivers
 from veritally.closing.reopening import ReopeningKind
+from veritally.closing.walks import quick_or_recent_walk
 from veritally.core.days import first_day, last_day, month_of, parse_month
 from veritally.core.errors import Refused
 from veritally.core.money import cents_from_text
@@ -74,11 +75,14 @@ def chains_item(status: Status) -> Item:
     return Item(CHAINS, status.state == State.VERIFIED, status.summary)
 
 
-def walk_for_close(tenant: Tenant, actor: Actor, month: str) -> Status:
-    """The long walk of the chains, which must hold no lock. What is written meanwhile is checked under it."""
+def walk_for_close(tenant: Tenant, actor: Actor, month: str, otherwise: Callable[[], Status] | None = None) -> Status:
+    """The walk of the chains, which must hold no lock. What is written meanwhile is checked under it.
+
+    `otherwise` stands in for a long walk, where no recent one will do.
+    """
     actor.require(Permission.APPROVE)
     _refuse_out_of_turn(tenant, month)
-    return verify_now(tenant)
+    return quick_or_recent_walk(tenant) or (otherwise() if otherwise else verify_now(tenant))
 
 
 def close_month(

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models
 
 from veritally.chains.models import Record
+from veritally.tenants.models import TenantOwned
 
 
 class Invoice(Record):
@@ -129,3 +130,12 @@ class BatchWithdrawal(Record):
 
     class Meta(Record.Meta):
         pass
+
+
+class Walk(TenantOwned):
+    """Someone has asked for everything to be checked in the background. The row goes when that ends."""
+
+    percent = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_walk_per_tenant")]

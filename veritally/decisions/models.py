@@ -21,7 +21,7 @@ class Decision(AppendOnly):
     created_at = models.CharField(max_length=24)
 
     class Meta(AppendOnly.Meta):
-        pass
+        indexes = [models.Index(fields=["tenant", "action", "seq"], name="decision_by_action")]
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -43,3 +43,14 @@ class DecisionNote(TenantOwned):
             models.UniqueConstraint(fields=["tenant", "seq"], name="one_note_per_decision"),
             models.UniqueConstraint(fields=["tenant", "key"], name="one_decision_per_id"),
         ]
+
+
+class DecisionWords(TenantOwned):
+    """The words in a run of decision rows, for searching. Verification neither reads nor vouches for it."""
+
+    first = models.BigIntegerField()
+    last = models.BigIntegerField()
+    words = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "last"], name="one_run_of_words")]

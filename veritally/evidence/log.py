@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from adjustments.models import Adjustment
 from ledger.models import Entry
@@ -13,6 +13,9 @@ from veritally.anchors.coverage import latest_witness
 from veritally.audit.status import Status
 from veritally.decisions.models import Decision
 from veritally.decisions.services import OWN_PREFIX
+from veritally.decisions.words import may_contain
+from veritally.gate.models import Answer, Verdict
+from veritally.policies.limits import Mode
 from veritally.policies.models import PolicyVersion
 from veritally.tenants.reader import Reader
 
@@ -46,32 +49,28 @@ def broken_row(status: Status) -> int | None:
 
 
 def selections(reader: Reader, broken_at: int | None = None) -> dict[str, Selection]:
-    """A body is canonical JSON, in which a quotation mark within text is escaped, so text cannot pose as a field."""
+    """Each is found from indexes, without reading a row's body."""
     witnessed = witness.decision if (witness := latest_witness(reader.tenant, broken_at)) else 0
-    gate, enforcing = Q(action=_GATE), Q(body__contains='"mode":"enforcing"')
-    stopped = Q(body__contains='"decision":"deny","decisionReason":') | Q(
-        body__contains='"decision":"needs_approval","decisionReason":'
-    )
-    new_policy = Q(seq__in=reader.of(PolicyVersion).values("decision")) | Q(action=f"{_GATE}.policy")
+    rows, answers = reader.of(Decision), reader.of(Answer)
+    stopped = answers.filter(verdict__in=[Verdict.DENY, Verdict.NEEDS_APPROVAL], mode=Mode.ENFORCING)
+    new_policy = reader.of(PolicyVersion).values("decision").union(rows.filter(action=f"{_GATE}.policy").values("seq"))
+    foreign = rows.exclude(action__startswith=OWN_PREFIX).values("seq")
     return {
-        "all": Selection("All rows", Q(seq__isnull=False)),
-        "applications": Selection("Applications’ own decisions", ~Q(action__startswith=OWN_PREFIX)),
+        "all": Selection("All rows", Q()),
+        "applications": Selection("Applications’ own decisions", Q(seq__in=foreign)),
         "witnessed": Selection("Witnessed by Bitcoin", Q(seq__lte=witnessed)),
         "unwitnessed": Selection("Not yet witnessed", Q(seq__gt=witnessed)),
-        "gate": Selection("Answers of the gate", gate),
-        "blocked": Selection("Stopped in enforcing mode", gate & enforcing & stopped),
+        "gate": Selection("Answers of the gate", Q(action=_GATE)),
+        "blocked": Selection("Stopped in enforcing mode", Q(seq__in=stopped.values("decision"))),
         "approved": Selection("Approved by a person", Q(action=f"{_GATE}.approve")),
         "denied": Selection("Denied by a person", Q(action=f"{_GATE}.deny")),
         "overridden": Selection("Overridden by a person", Q(action=f"{_GATE}.override")),
-        "policies": Selection("Changes of policy", new_policy),
+        "policies": Selection("Changes of policy", Q(seq__in=new_policy)),
     }
 
 
 def count_rows(reader: Reader, chosen: Iterable[Selection]) -> list[int]:
-    """In one pass over the log."""
-    counts = {f"n{place}": Count("seq", filter=selection.condition) for place, selection in enumerate(chosen)}
-    found = reader.of(Decision).aggregate(**counts)
-    return [found[name] for name in counts]
+    return [reader.of(Decision).filter(selection.condition).count() for selection in chosen]
 
 
 def search(reader: Reader, selection: Selection, text: str) -> QuerySet[Decision]:
@@ -81,5 +80,6 @@ def search(reader: Reader, selection: Selection, text: str) -> QuerySet[Decision
         return rows.filter(seq=int(text[1:]))
     if not text:
         return rows
-    as_stored = json.dumps(text, ensure_ascii=False)[1:-1]
-    return rows.filter(Q(body__icontains=as_stored) | Q(body__icontains=text) | Q(row_hash__istartswith=text))
+    spellings = {text, json.dumps(text, ensure_ascii=False)[1:-1]}
+    has_it = Q(*(Q(body__icontains=each) for each in spellings), Q(row_hash__istartswith=text), _connector=Q.OR)
+    return rows.filter(may_contain(reader.whole_books, text), has_it)

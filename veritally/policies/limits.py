@@ -43,7 +43,7 @@ class Budget:
     def subject(self) -> str:
         return "all spend" if self.name is None else f"{self.scope} {self.name}"
 
-    @property
+    @cached_property
     def spend(self) -> "Budget":
         """The same without its amount, to stand for the spend that it covers."""
         return Budget(self.scope, self.name, 0)

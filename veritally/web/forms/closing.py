@@ -22,6 +22,7 @@ from veritally.web.forms.base import PageForm
 from veritally.web.forms.invoices import InvoiceGridForm, InvoiceListForm
 from veritally.web.forms.month_end import RequestForm
 from veritally.web.forms.requests import DecisionForm
+from veritally.web.forms.verifying import walk_first
 from veritally.web.templatetags.figures import month_name
 
 _WAIVE = "waive-"
@@ -116,7 +117,7 @@ class CloseForm(PageForm):
         return shown | {each.label: cents_text(each.closing, grouped=True) for each in balances}
 
     def save_as_shown(self) -> HttpResponse | None:
-        self.walked = walk_for_close(self.tenant, self.actor, self.about["month"])
+        self.walked = walk_for_close(self.tenant, self.actor, self.about["month"], lambda: walk_first(self, "close the month"))
         return super().save_as_shown()
 
     def save(self) -> HttpResponse:

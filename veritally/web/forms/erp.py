@@ -9,7 +9,9 @@ from django.http import HttpResponse
 from adjustments.models import Move
 from ledger.accounts import Chart
 from ledger.models import PAYABLE, Account, Position, Segment
-from veritally.audit.status import Status, verify_now
+from veritally.audit.status import Status
+from veritally.closing.walks import quick_or_recent_walk
+from veritally.web.forms.verifying import walk_first
 from veritally.closing.batches import erp_in_use, unbatched, withdraw_batch
 from veritally.closing.erp_files import make_batch_for
 from veritally.closing.erp_layouts import LAYOUTS
@@ -81,7 +83,8 @@ class BatchForm(PageForm):
         return facts | _settings(current_setup(self.reader.whole_books), Chart(self.tenant))
 
     def save_as_shown(self) -> HttpResponse | None:
-        self.status = verify_now(self.tenant)  # It walks the chains, so it precedes the lock.
+        # It walks the chains, so it precedes the lock.
+        self.status = quick_or_recent_walk(self.reader.whole_books) or walk_first(self, "make the batch")
         return super().save_as_shown()
 
     def save(self) -> HttpResponse:

@@ -47,7 +47,7 @@ def allocations_page(page: PageContext) -> HttpResponse:
         rows=rows,
         close_url=page.url("close", filters=whole(month)),
         form=AllocationForm(page),
-        known={name: list(filter(None, values_in_use(page.reader, name))) for name in DIMENSIONS},
+        dimensions=DIMENSIONS,
         segments=chart.segments,
         drivers=[_driver(page, name, month) for name in drivers.driver_names(page.reader.whole_books)],
         driver_form=DriverForm(page),

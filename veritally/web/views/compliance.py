@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import FileResponse, HttpResponse
+from django.shortcuts import render
 from django.urls import path
 from django.utils.text import slugify
 
@@ -16,6 +17,7 @@ from veritally.anchors.models import Anchor
 from veritally.anchors.network import checks_blocks
 from veritally.audit.records import MALFORMED
 from veritally.chains import engine
+from veritally.closing.walks import percent_walked
 from veritally.core.errors import InvalidInput, NotFound
 from veritally.core.hashing import DECISION_DOMAIN, decision_hash
 from veritally.decisions.models import Decision
@@ -33,6 +35,7 @@ from veritally.web.pager import newest_first
 from veritally.web.pages import PageContext, tenant_page
 
 PAGE_ROWS = 50
+MAX_COUNTED = 1000
 RECENT_ANCHORS = 8
 
 _GATE_ACTIONS = (f"{OWN_PREFIX}gate", f"{OWN_PREFIX}reservation.")
@@ -83,12 +86,16 @@ def log(page: PageContext) -> HttpResponse:
     matching = search(page.reader, known[shown], text)
     url = partial(page.url, "decision-log", filters=Filters(search=text), show=shown)
     pager = newest_first(page, matching, PAGE_ROWS, url)
+    # To count all that a common word is in would read the whole log.
+    count = (matching[: MAX_COUNTED + 1] if text else matching).count()
+    uncounted = bool(text) and count > MAX_COUNTED
     return page.render(
         "pages/decision_log.html",
         "decision-log",
         selections=known,
         shown=shown,
-        count=matching.count(),
+        count=count - uncounted,
+        uncounted=uncounted,
         rows=[_log_line(row) for row in pager.rows],
         pager=pager,
     )
@@ -187,7 +194,16 @@ def pack(page: PageContext) -> FileResponse:
     return StreamedFile(file, as_attachment=True, filename=f"{name}.zip", content_type="application/zip")
 
 
+@tenant_page()
+def walk_progress(page: PageContext) -> HttpResponse:
+    """The notice that follows a walk in the background, and then gives its result."""
+    percent = percent_walked(page.reader.whole_books)
+    context = {"tenant": page.tenant, "percent": percent, "status": page.status if percent is None else None}
+    return render(page.request, "parts/walk.html", context)
+
+
 ROUTES = [
+    path("verify/progress", walk_progress, name="verify-progress"),
     path("compliance", compliance, name="compliance"),
     path("compliance/log", log, name="decision-log"),
     path("compliance/log/<int:seq>", row_page, name="decision-row"),

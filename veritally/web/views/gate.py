@@ -128,7 +128,6 @@ def _policy(page: PageContext, number: int, *, editing: bool = False) -> HttpRes
         "threshold": "" if limits.threshold_cents is None else cents_text(limits.threshold_cents),
         "minutes": limits.reservation_minutes,
     }
-    names = ("agent", "principal") if editing else ()
     return page.render(
         "pages/policy.html",
         "gate",
@@ -142,8 +141,7 @@ def _policy(page: PageContext, number: int, *, editing: bool = False) -> HttpRes
         rules=[(rule, chart.label(rule.account)) for rule in rules_in(version.document)],
         limits_form=LimitsForm(page, **saved),
         budget_form=BudgetForm(page),
-        known=[account.label for account in chart.expenses()]
-        + [value for name in names for value in values_in_use(page.reader, name) if value],
+        known=[account.label for account in chart.expenses()],
     )
 
 

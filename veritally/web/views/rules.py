@@ -47,5 +47,5 @@ def rules_page(page: PageContext) -> HttpResponse:
         draft=draft,
         version=version,
         form=RuleForm(page, version=version, previewed=previewed),
-        known={name: [name_of(name, value) for value in values_in_use(page.reader, name)] for name in DIMENSIONS},
+        dimensions=DIMENSIONS,
     )

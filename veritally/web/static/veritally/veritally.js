@@ -43,6 +43,46 @@ on("[data-filters]", "formdata", (_, { formData }) =>
 );
 on("[data-show-more]", "click", (button) => button.form.classList.add("opened"));
 
+// Names are suggested as one types, since there may be too many to list.
+for (const field of all("input[list]").filter((field) => field.list?.dataset.names)) {
+  const own = [...field.list.options];
+  let typed, timer;
+  const suggest = async (text) => {
+    if (text === typed) return;
+    typed = text;
+    const ask = (url) => fetch(`${url}&q=${encodeURIComponent(text.slice(0, 200))}`).then((reply) => reply.json());
+    const found = await Promise.all(field.list.dataset.names.split(" ").map(ask)).catch(() => []);
+    const options = found.flatMap(({ names = [] }) => names).map((name) => new Option("", name));
+    const more = found.reduce((sum, { more = 0 }) => sum + more, 0);
+    if (more) options.at(-1).label = `${options.at(-1).value} (and ${more.toLocaleString("en")} more: keep typing)`;
+    if (text === typed) field.list.replaceChildren(...own, ...options);
+  };
+  for (const event of ["focus", "pointerenter"]) field.addEventListener(event, () => suggest(field.value));
+  field.addEventListener("input", ({ inputType }) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => suggest(field.value), 150);
+    // Picking a suggestion, or clearing the field with its button, is not typing.
+    const picked = !inputType || inputType === "insertReplacementText";
+    if (picked && field.form.matches("[data-filters]")) field.form.requestSubmit();
+  });
+}
+
+// A check that runs in the background is followed to its end, and the rest of the page is left as it is.
+const follow = () =>
+  all("[data-walk]").forEach((notice) =>
+    setTimeout(async () => {
+      const reply = await fetch(notice.dataset.walk, { redirect: "error" }).catch(() => null);
+      if (reply?.ok) {
+        const next = document.createRange().createContextualFragment(await reply.text());
+        const result = next.querySelector("[role=status] p");
+        if (result) all("form.status p").forEach((line) => line.replaceWith(result.cloneNode(true)));
+        notice.replaceWith(next);
+      }
+      follow();
+    }, 1500),
+  );
+follow();
+
 for (const form of all("[data-selecting]")) {
   const boxes = all("tbody input[type=checkbox]", form);
   const update = () =>
