@@ -14,9 +14,9 @@ from veritally.analysis.bridge_spend import OTHER, PeriodSpend, period_spend
 from veritally.analysis.comparison import Period, comparison
 from veritally.analysis.model_names import joined_names
 from veritally.analysis.movers import Mover, mover_titles, movers_by
-from veritally.decisions.sums import Sums
 from veritally.chains import engine
 from veritally.core.money import cents_text, smallest_cents
+from veritally.decisions.sums import Sums
 from veritally.reports.filters import Filters
 from veritally.reports.names import name_of
 from veritally.reports.table import Column, Kind, Table, money_columns

@@ -11,9 +11,9 @@ from django.db.models import BooleanField, ExpressionWrapper, F, Q, Sum
 from ledger.accounts import Chart
 from ledger.models import INVOICE_SOURCE, ROUNDING_SOURCE, USAGE_SOURCE, Position
 from veritally.analysis.comparison import Period
-from veritally.decisions.sums import Sums
 from veritally.analysis.tokens import bill_line, booked_tokens, measured_tokens
 from veritally.core.money import divide, round_to_cents, smallest_cents
+from veritally.decisions.sums import Sums
 from veritally.reports.filters import Filters
 from veritally.reports.sides import Sides
 from veritally.tenants.reader import Reader

@@ -20,10 +20,10 @@ from veritally.analysis.forecast_due import Due, accruals_due, allocations_due, 
 from veritally.analysis.forecast_history import DAY, LOOK_BACK, SILENT_AFTER, coverage
 from veritally.analysis.forecast_result import Day, Forecast, ForecastLine, Outlook
 from veritally.analysis.forecast_usage import LEAST_DAYS, PARTS, Pace, days_from, pace_of
-from veritally.decisions.sums import Sums
 from veritally.chains import engine
 from veritally.core.days import first_day, last_day, month_of
 from veritally.core.money import apportion, divide, smallest_cents
+from veritally.decisions.sums import Sums
 from veritally.reports.filters import Filters
 from veritally.reports.sides import Sides
 from veritally.tenants.reader import Reader

@@ -11,11 +11,11 @@ from django.db.models import Sum
 from ledger.accounts import Chart
 from ledger.models import USAGE_SOURCE
 from veritally.analysis.bridge_spend import PeriodSpend
-from veritally.decisions.sums import Sums
 from veritally.chains import engine
 from veritally.core.codings import value_at
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.money import cents_text
+from veritally.decisions.sums import Sums
 from veritally.reports.filters import Filters
 from veritally.reports.names import ROUNDING_NAME, name_of
 from veritally.reports.segments import value_label

@@ -7,8 +7,8 @@ from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.analysis.comparison import Period
 from veritally.analysis.model_names import undated
-from veritally.decisions.sums import Sums
 from veritally.core.spelling import vendor_key
+from veritally.decisions.sums import Sums
 from veritally.ingest.models import MeasuredPosition, MeasuredUsage, Usage
 from veritally.tenants.reader import Reader
 

@@ -1,4 +1,4 @@
-"""The index of the log's search: for each run of rows, the words in it. A search reads only runs that have its words."""
+"""The index of the log's search: the words in each run of rows. A search reads only the runs that have its words."""
 
 import re
 from itertools import pairwise
@@ -15,8 +15,8 @@ RUN_ROWS = 250
 _RUNS_AT_ONCE = 400
 _MAX_RANGES, _MAX_WORDS = 100, 8
 _BREAKS = str.maketrans(dict.fromkeys('"\\{}[],', " "))
-_HASH = re.compile("([0-9a-f]{12})[0-9a-f]{20,}")
-_LONG_HEX = re.compile("[0-9a-f]{13,}")
+_HASH = re.compile("([0-9a-f]{16})[0-9a-f]{16,}")
+_FROM_A_HASH = re.compile("([0-9a-f]{8})[0-9a-f].*")
 
 
 def index_words(tenant: Tenant) -> None:
@@ -37,7 +37,7 @@ def may_contain(tenant: Tenant, text: str) -> Q:
     """Selects every row that has this text, and some that do not."""
     runs = DecisionWords.of(tenant)
     done = runs.aggregate(seq=Max("last", default=0))["seq"]
-    words = {_LONG_HEX.sub(lambda found: f"{found[0][:12]} ", word).partition(" ")[0] for word in _words(text)}
+    words = {_FROM_A_HASH.sub(r"\1", word) for word in _words(text)}
     wanted = (Q(words__contains=word) for word in sorted(words, key=len)[-_MAX_WORDS:])
     found = [*runs.filter(*wanted, last__lte=done).order_by("last").values_list("first", "last"), (done + 1, 1 << 62)]
     # Across all but the widest gaps, runs are joined, which keeps the query short.

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
-from django.utils import timezone
+from django.db.models import Exists, OuterRef, QuerySet
 
 from veritally.core.batches import batched
-from veritally.core.clock import horizon
-from veritally.core.days import first_day, instant_text, month_of
+from veritally.core.days import instant_text, month_of
 from veritally.core.text import quoted
 from veritally.decisions.services import Recording
 from veritally.gate.answers import Status, answer_states, latest_past

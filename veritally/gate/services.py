@@ -37,7 +37,9 @@ class Judgement:
     """Those that cover the call, before it."""
 
 
-def judge(tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str], now: str, write: Recording | None = None) -> Judgement:
+def judge(
+    tenant: Tenant, limits: Limits, call: Answer, accounts: Sequence[str], now: str, write: Recording | None = None
+) -> Judgement:
     """The model is tried first, then the budgets, then the threshold: nobody is asked to approve what is denied."""
     covering = [budget for budget in limits.budgets if _covers(budget, call, accounts)]
     month = month_of(datetime.fromisoformat(now).astimezone(tenant.zone).date())

@@ -11,11 +11,11 @@ from veritally.closing.close import next_to_close
 from veritally.core.days import first_day, last_day, month_of, months_between, parse_month
 from veritally.core.dimensions import DIMENSIONS
 from veritally.reports.filters import Filters, parse_filters
-from veritally.reports.names import name_of, value_named
+from veritally.reports.names import value_named
 from veritally.reports.parameters import parameters_of as parameters_of
 from veritally.reports.parameters import segment_pair
 from veritally.reports.parameters import whole_month as whole_month
-from veritally.reports.queries.choices import months_in_use, values_in_use
+from veritally.reports.queries.choices import is_in_use, months_in_use, values_in_use
 from veritally.reports.segments import segment_choices, value_label
 from veritally.tenants.reader import Reader
 
@@ -37,7 +37,7 @@ def read_filters(reader: Reader, parameters: Mapping[str, object]) -> Filters:
 def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = False, **kept: str) -> dict[str, Any]:
     """`kept` are the page's own parameters, which a change of filter leaves as they are."""
     chosen, month = parameters_of(filters), whole_month(filters)
-    chart, dimensions, segments = Chart(page.reader), [], []
+    chart, segments = Chart(page.reader), []
     for segment in chart.segments:
         values = {
             segment_pair(segment.key, code): value_label(chart, segment, code)
@@ -45,9 +45,6 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
         }
         picked = segment.key in filters.segments and segment_pair(segment.key, filters.segments[segment.key])
         segments.append((segment.name, values, picked))
-    for name in DIMENSIONS:
-        options = dict.fromkeys(name_of(name, value) for value in values_in_use(page.reader, name))
-        dimensions.append((name, options | ({chosen[name]: None} if name in chosen else {}), chosen.get(name)))
     return {
         "filters": filters,
         "month": month,
@@ -57,7 +54,10 @@ def filter_bar(page: "PageContext", filters: Filters, *, months_only: bool = Fal
         "accounts": chart.accounts.values(),
         "bearers": chart.bearers(),
         "segments": segments,
-        "dimensions": dimensions,
+        "dimensions": [(name, chosen.get(name, "")) for name in DIMENSIONS],
+        "unknown": [
+            (name, chosen[name]) for name, value in filters.scope.items() if not is_in_use(page.reader, name, value)
+        ],
         "kept": kept,
         "active": page.filters != parse_filters(page.reader, {}),
     }

@@ -23,6 +23,7 @@ from veritally.web.views import (
     held,
     importing,
     measured,
+    names,
     overview,
     people,
     prices,
@@ -78,6 +79,7 @@ _tenant_pages = [
     *alerts.ROUTES,
     *gate.ROUTES,
     *compliance.ROUTES,
+    *names.ROUTES,
 ]
 
 urlpatterns = [

@@ -117,7 +117,9 @@ class CloseForm(PageForm):
         return shown | {each.label: cents_text(each.closing, grouped=True) for each in balances}
 
     def save_as_shown(self) -> HttpResponse | None:
-        self.walked = walk_for_close(self.tenant, self.actor, self.about["month"], lambda: walk_first(self, "close the month"))
+        self.walked = walk_for_close(
+            self.tenant, self.actor, self.about["month"], lambda: walk_first(self, "close the month")
+        )
         return super().save_as_shown()
 
     def save(self) -> HttpResponse:

@@ -10,8 +10,6 @@ from adjustments.models import Move
 from ledger.accounts import Chart
 from ledger.models import PAYABLE, Account, Position, Segment
 from veritally.audit.status import Status
-from veritally.closing.walks import quick_or_recent_walk
-from veritally.web.forms.verifying import walk_first
 from veritally.closing.batches import erp_in_use, unbatched, withdraw_batch
 from veritally.closing.erp_files import make_batch_for
 from veritally.closing.erp_layouts import LAYOUTS
@@ -24,12 +22,14 @@ from veritally.closing.erp_setup import (
     current_setup,
     described,
 )
+from veritally.closing.walks import quick_or_recent_walk
 from veritally.core.days import parse_month
 from veritally.core.errors import Refused
 from veritally.core.money import cents_text
 from veritally.web.filters import whole
 from veritally.web.forms import fields
 from veritally.web.forms.base import PageForm
+from veritally.web.forms.verifying import walk_first
 from veritally.web.templatetags.figures import month_name
 
 _DATE_ORDERS = {

@@ -17,7 +17,6 @@ from veritally.chains import engine
 from veritally.core.codings import SEPARATOR
 from veritally.core.days import first_day, last_day
 from veritally.core.dimensions import DIMENSIONS
-from veritally.reports.queries.choices import values_in_use
 from veritally.tenants.roles import Permission
 from veritally.web.filters import month_context, month_in_view, whole
 from veritally.web.forms.allocations import AllocationForm, DriverForm, MoveAllocationForm

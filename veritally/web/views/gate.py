@@ -16,7 +16,6 @@ from veritally.policies.limits import Budget, Scope, current_limits, limits_in
 from veritally.policies.rules import current_version, rules_in
 from veritally.policies.versions import find_version
 from veritally.reports.filters import Filters
-from veritally.reports.queries.choices import values_in_use
 from veritally.tenants.roles import Permission
 from veritally.web.drilling import in_period
 from veritally.web.forms.base import submit

@@ -31,10 +31,14 @@ def names_page(page: PageContext, dimension: str) -> HttpResponse:
     start, address = page.number("after") or 0, urlsplit(back)
     kept = [(name, value) for name, value in parse_qsl(address.query) if name not in (dimension, "after", "before")]
     url = partial(page.url, "names", dimension, filters=Filters(search=text), back=back)
-    pager = paged(values[start : start + PAGE_ROWS + 1], PAGE_ROWS, url, start=start, after=lambda _: {"after": start + PAGE_ROWS})
+    pager = paged(
+        values[start : start + PAGE_ROWS + 1], PAGE_ROWS, url, start=start, after=lambda _: {"after": start + PAGE_ROWS}
+    )
     names = [name_of(dimension, value) for value in pager.rows]
     rows = [(name, f"{address.path}?{urlencode([*kept, (dimension, name)])}") for name in names]
-    return page.render("pages/names.html", "", dimension=dimension, count=len(values), rows=rows, pager=pager, back=back)
+    return page.render(
+        "pages/names.html", "", dimension=dimension, count=len(values), rows=rows, pager=pager, back=back
+    )
 
 
 def _way_back(page: PageContext) -> str:

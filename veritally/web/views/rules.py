@@ -7,8 +7,6 @@ from ledger.models import UNALLOCATED
 from veritally.core.codings import filled
 from veritally.core.dimensions import DIMENSIONS
 from veritally.policies.rules import current_rules, current_version
-from veritally.reports.names import name_of
-from veritally.reports.queries.choices import values_in_use
 from veritally.reports.queries.rule_matches import rule_matches
 from veritally.reports.queries.rule_preview import preview_rules
 from veritally.tenants.roles import Permission
