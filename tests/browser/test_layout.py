@@ -72,8 +72,11 @@ def test_the_demo_answers_at_a_glance_and_cuts_off_no_amount_on_any_page(databas
 
         page.goto(base)
         go(page, "Books")
+        page.locator("[name=provider]").press_sequentially("THROP")
+        expect(page.locator("#names-provider option")).to_have_count(1)
+        page.locator("[name=provider]").fill(page.locator("#names-provider option").get_attribute("value"))
         with page.expect_navigation():
-            page.locator("[name=provider]").select_option("anthropic")
+            page.keyboard.press("Enter")
         go(page, "Books", "Journal")
         assert page.url == f"{base}journal?provider=anthropic"
 

@@ -84,8 +84,8 @@ def test_a_name_that_reads_like_an_unknown_one_is_told_apart_without_a_backslash
     page = browser.get(books.base + "spend?by=agent")
     assert {row[0]: figure(row[-1]) for row in table_rows(page)} == expected
     assert {
-        option.text: totals(browser.get(books.base + "journal", {"agent": option.get("value")}))["Debits"]
-        for option in parsed(page).xpath("//select[@name='agent']/option")[1:]
+        name: totals(browser.get(books.base + "journal", {"agent": name}))["Debits"]
+        for name in browser.get(books.base + "names/agent?suggest=shown").json()["names"]
     } == expected
     books.reclassify("6000", amount="3")
     for route in ("", "unallocated", "journal", "ledger", "journal/L1", "journal/A1", "requests/1", "rules"):

@@ -1,22 +1,27 @@
 """Holding a request back until its turn, and noticing when its caller has gone."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIHandler
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase
 
 from veritally.core.callers import CALLER_HAS_GONE
 from veritally.core.errors import Unavailable
 from veritally.server.body_limit import Message, Receive, Send
+from veritally.server.connections import kept_connection
 from veritally.server.queues import Queue, outlasts_its_caller, queues_for
 from veritally.web.failures import failure
 
 RETRY_AFTER_SECONDS = 2
 _IN_SCOPE = "veritally.caller"
+_LIVE_ROUTES = re.compile("/v1/(usage|gate|traces|decisions|litellm)(/.*)?")
 
 
 class Caller:
@@ -121,6 +126,16 @@ class InTurn:
         await self.django(scope, in_turn, send)
 
 
+class InOneThread(ASGIHandler):
+    """No view is asynchronous. Django would still cross to the event loop and back around each middleware."""
+
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
+
+
 @dataclass
 class LimitConcurrency:
     """Django's side of the queues: it words a refusal, and gives the connection back before the turn ends."""
@@ -132,6 +147,13 @@ class LimitConcurrency:
         if caller is None:  # Any other server bounds its own threads.
             return self.get_response(request)
         try:
-            return failure(request, caller.refusal) if caller.refusal else self.get_response(request)
+            if caller.refusal:
+                return failure(request, caller.refusal)
+            with (
+                kept_connection()
+                if _LIVE_ROUTES.fullmatch(request.path_info) and request.method == "POST"
+                else nullcontext()
+            ):
+                return self.get_response(request)
         finally:
             connection.close()
