@@ -1,12 +1,14 @@
 """Each budget's spend in the current month, kept up by every posting so that the gate need not add up positions."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from django.db.models import F, Q, Sum
+from django.db.models import F, Q, QuerySet, Sum
 
 from ledger.models import INVOICE_SOURCE, Position
+from veritally.chains.kept_sql import kept_sql
 from veritally.core.days import month_of
 from veritally.core.money import NANOS_PER_CENT
 from veritally.decisions.services import POLICIES, Recording
@@ -102,10 +104,16 @@ def _changes(positions: list["OpenPosition"], scopes: set[Scope]) -> Iterator[Na
         yield from ((scope, name, cents, rest) for name, (cents, rest) in sums.items())
 
 
+@kept_sql
+def _row(tenant: Tenant, month: str) -> QuerySet[Any, Any]:
+    return BudgetTotals.of(tenant).filter(month=month).values_list("totals")
+
+
 def _stored(tenant: Tenant, month: str) -> Totals | None:
     """What cannot be read counts as missing, and so is worked out again."""
-    for rows in BudgetTotals.of(tenant).filter(month=month).values_list("totals", flat=True):
+    for (text,) in _row(tenant, month):
         try:
+            rows = json.loads(text)
             return {Budget(Scope(scope), name, 0): (int(cents), int(rest)) for scope, name, cents, rest in rows}
         except (TypeError, ValueError):
             return None

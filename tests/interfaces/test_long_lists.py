@@ -76,7 +76,7 @@ def test_the_log_is_searched_through_its_index_and_gives_what_reading_it_all_wou
         "zebra",
         'said "zEbra\\15", tw',
         "m-7x is",
-        "Item-43x",
+        "Item-42x",
         ninth,
         ninth[:10],
         '"mode":"enf',

@@ -1,7 +1,9 @@
 """What requests may carry. A name that is not known is refused, since a typo would widen a selection."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -47,7 +49,14 @@ class Input(s.Serializer):
         return {name.removesuffix("_"): field for name, field in super().get_fields().items()}
 
     @classmethod
+    @cache
+    def _without_parameters(cls) -> dict[str, Any]:
+        return cls.read({})
+
+    @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
+        if hasattr(data, "getlist") and not data:
+            return deepcopy(cls._without_parameters())
         if hasattr(data, "getlist"):
             repeatable = {name for name, field in cls().fields.items() if isinstance(field, Repeated)}
             for name, values in data.lists():

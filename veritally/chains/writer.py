@@ -1,14 +1,17 @@
 """The tenant lock, and appending records under it."""
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from veritally.chains import engine
+from veritally.chains.kept_sql import kept_sql
 from veritally.chains.models import DECISIONS, Heads, NanosField, Record
 from veritally.core.hashing import GENESIS, RecordDigest
 from veritally.tenants.models import Tenant
@@ -25,8 +28,17 @@ def tenant_lock(tenant: Tenant) -> Iterator[None]:
         yield
 
 
+@kept_sql
+def _heads(tenant: Tenant) -> QuerySet[Any, Any]:
+    return Heads.of(tenant).values_list("books")
+
+
 def read_heads(tenant: Tenant) -> Books:
-    return Heads.of(tenant).values_list("books", flat=True).first() or {}
+    for (books,) in _heads(tenant):
+        with suppress(TypeError, ValueError):  # An edit may leave anything here, and verification reports it.
+            books = json.loads(books)
+        return books or {}
+    return {}
 
 
 def head_seq(books: Books, book: str) -> int:

@@ -42,13 +42,14 @@ class Booked(NamedTuple):
     reservation: str | None
 
 
-def reserve(write: Recording, answer: Answer, accounts: Sequence[str], minutes: int) -> None:
+def reserve(write: Recording, answer: Answer, accounts: Sequence[str], minutes: int) -> Reservation:
     """`accounts` are all that the call could land on. One row names them, so that no other budget counts it twice."""
     expires_at = instant_text(datetime.fromisoformat(write.now) + timedelta(minutes=minutes))
     record = {name: getattr(answer, name) for name in ("agent", "model", "principal")} | {"account": " ".join(accounts)}
     record |= {"answer": answer.seq, "nanos": answer.estimate_nanos, "made_at": write.now, "expires_at": expires_at}
-    write.add(Reservation, [record])
+    seq = write.add(Reservation, [record])
     write.result |= {"reserved_until": expires_at}
+    return Reservation(tenant=write.tenant, seq=seq, decision=write.decision, **record)
 
 
 def accounts_in(stored: str) -> list[str]:

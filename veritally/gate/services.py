@@ -84,9 +84,10 @@ def ask(tenant: Tenant, actor: Actor, *, call: Call, key: str | None = None) -> 
     actor.require(Permission.SEND_USAGE)
     key = None if key is None else required_text(key, "idempotency key", 200)
     with recording(tenant, actor, "gate", only_if_written=True) as write:
-        seq = _asked_before(write, call, key) or _answer(write, call, key)
+        earlier = _asked_before(write, call, key)
+        state = find_answer(tenant, actor, earlier) if earlier else _answer(write, call, key)
         require_caller()  # It may have given up while this waited for the lock, and would never use its reservation.
-    return find_answer(tenant, actor, seq)
+    return state
 
 
 def rule(tenant: Tenant, actor: Actor, *, answer: int, kind: Ruling.Kind, reason: str) -> AnswerState:
@@ -147,13 +148,15 @@ def _asked_before(write: Recording, call: Call, key: str | None) -> int | None:
     return earlier.seq if earlier else None
 
 
-def _answer(write: Recording, call: Call, key: str | None) -> int:
+def _answer(write: Recording, call: Call, key: str | None) -> AnswerState:
     tenant, document = write.tenant, current_document(write.tenant)
     limits, attribution = limits_in(document), Attribution(tenant, rules=rules_in(document))
     caller = {"agent": call.agent, "model": call.model, "principal": call.principal}
     account, _ = attribution.of(caller | {"provider": call.provider or UNKNOWN}, str(tenant.today()), call.gl)
     answer = Answer(
+        tenant=tenant,
         seq=write.next_seq(Answer),
+        decision=write.decision,
         key=key,
         account=account,
         policy_version=head_seq(write.books, POLICIES),
@@ -172,9 +175,8 @@ def _answer(write: Recording, call: Call, key: str | None) -> int:
     _describe(write, answer)
     answered = Verdict.ALLOW if let_through else judgement.verdict
     write.result = {"answered": answered.value, "budgets": [use.as_json() for use in judgement.budgets]}
-    if answered == Verdict.ALLOW:
-        reserve(write, answer, accounts, limits.reservation_minutes)
-    return answer.seq
+    reservation = reserve(write, answer, accounts, limits.reservation_minutes) if answered == Verdict.ALLOW else None
+    return AnswerState(answer, None, reservation, None, write.now)
 
 
 def _describe(write: Recording, answer: Answer) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import combinations, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
+from veritally.chains.kept_sql import kept_sql
 from veritally.core.text import required_text
 from veritally.formats.providers import UNKNOWN
 from veritally.ingest.history import active_imports, open_held_rows
@@ -116,16 +117,20 @@ class _Spend(NamedTuple):
     live: bool
 
 
+@kept_sql
+def _standing(tenant: Tenant, span: tuple[str, str] | None) -> QuerySet[Any, Any]:
+    standing = FeedDay.of(tenant).filter(standing=True)
+    within = (
+        standing.filter(day__range=span) if span else standing.filter(day__in=standing.filter(live=True).values("day"))
+    )
+    return within.values_list("day", *_Spend._fields)
+
+
 def _spend_by_day(tenant: Tenant, days: Collection[str] | None) -> dict[str, list[_Spend]]:
     """Around these days, or on all that have live usage. A total for several days counts on each."""
-    standing = FeedDay.of(tenant).filter(standing=True)
-    if days is None:
-        standing = standing.filter(day__in=standing.filter(live=True).values("day"))
-    else:
-        standing = standing.filter(day__range=(min(days), max(days)))
     by_day = defaultdict(set)
-    for day, *spend in standing.values_list("day", *_Spend._fields):
-        by_day[str(day)].add(_Spend._make(spend))
+    for day, feed, provider, buckets, live in _standing(tenant, None if days is None else (min(days), max(days))):
+        by_day[str(day)].add(_Spend(feed, provider, bool(buckets), bool(live)))
     totals = period_totals(tenant, min(by_day), max(by_day)) if by_day else []
     for feed, provider, first, last in {total[:4] for total in totals if not total.held}:
         for day in by_day:

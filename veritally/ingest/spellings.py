@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from veritally.chains.kept_sql import kept_sql
 from veritally.core.spelling import vendor_key
 from veritally.formats.charges import Charge, Skipped
 from veritally.ingest.history import open_held_rows
@@ -14,19 +16,27 @@ from veritally.tenants.models import Tenant
 _LOOKED_UP_SINGLY = 10
 
 
+def _booked(tenant: Tenant) -> QuerySet[FeedDay]:
+    return FeedDay.of(tenant).filter(Q(standing=True) | Q(feed__in=MeasuringFeed.of(tenant).values("feed")))
+
+
+@kept_sql
+def _day_with(tenant: Tenant, provider: str) -> QuerySet[Any, Any]:
+    return _booked(tenant).filter(provider=provider).values_list("pk")[:1]
+
+
 class Spellings:
     """For a vendor that is new to the books, the first spelling met. Files imported together share one of these."""
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
-        self._booked = FeedDay.of(tenant).filter(Q(standing=True) | Q(feed__in=MeasuringFeed.of(tenant).values("feed")))
         self._chosen: dict[str, str] = {}
 
     def of(self, name: str) -> str:
         """Books that already have two spellings keep both, each with its own rows."""
         if name not in self._chosen:
             # Nearly every live request names a booked provider, which is quicker to find than the list of all.
-            is_booked = len(self._chosen) < _LOOKED_UP_SINGLY and self._booked.filter(provider=name).exists()
+            is_booked = len(self._chosen) < _LOOKED_UP_SINGLY and _day_with(self._tenant, name)
             self._chosen[name] = name if is_booked else self._among_all(name)
         return self._chosen[name]
 
@@ -46,7 +56,7 @@ class Spellings:
 
     @cached_property
     def _booked_names(self) -> set[str]:
-        return set(self._booked.values_list("provider", flat=True).distinct())
+        return set(_booked(self._tenant).values_list("provider", flat=True).distinct())
 
     @cached_property
     def _by_key(self) -> dict[str, str]:

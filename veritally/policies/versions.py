@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
+from veritally.chains.kept_sql import kept_sql
 from veritally.core.days import instant_text
 from veritally.core.errors import NotFound
 from veritally.decisions.models import Decision
@@ -24,8 +25,13 @@ class Version:
     published: Decision | None
 
 
+@kept_sql
+def _latest(tenant: Tenant) -> QuerySet[Any, Any]:
+    return PolicyVersion.of(tenant).order_by("-seq").values_list("document")[:1]
+
+
 def current_document(tenant: Tenant) -> Document:
-    return _document(PolicyVersion.of(tenant).order_by("-seq").first())
+    return next((json.loads(text) for (text,) in _latest(tenant)), {})
 
 
 def document_before(tenant: Tenant, moment: datetime) -> Document:

@@ -21,7 +21,7 @@ from veritally.web.failures import failure
 
 RETRY_AFTER_SECONDS = 2
 _IN_SCOPE = "veritally.caller"
-_LIVE_ROUTES = re.compile("/v1/(usage|gate|traces|decisions|litellm)(/.*)?")
+_LIVE_ROUTES = re.compile("/v1/(usage|gate|traces|decisions|webhooks)(/.*)?")
 
 
 class Caller:

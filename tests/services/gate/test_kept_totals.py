@@ -112,14 +112,14 @@ def test_an_answer_does_no_more_work_after_a_large_import_and_many_answers(gate,
 
     for subject in SUBJECTS:
         gate.budget("100000", **subject)
-    gate.wait(days=16)  # The import is the first of a new month.
+    gate.wait(days=17)  # The import is the first of a new month.
     books.send(call("1", "2026-07-01"))
     books.reclassify("6000", amount="0.40")
     _, _, (statements, steps) = work(), work(), work()
     for _ in range(60):
         gate.wait(seconds=1)
         ask(books, "team-a")
-    books.load("date,agent,cost\n" + "".join(f"2026-07-01,team-{n},0.014\n" for n in range(1500)))
+    books.load("date,agent,cost\n" + "".join(f"2026-07-02,team-{n},0.014\n" for n in range(1500)))
     later = work()
     assert (later[0], later[1] <= steps + 3) == (statements, True), (steps, later)
 

@@ -43,7 +43,7 @@ from veritally.ingest.held.queue import (
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.loading.preparing import Caller
 from veritally.ingest.loading.publishing import publish_block
-from veritally.ingest.models import HeldRow, Usage, UsageRow
+from veritally.ingest.models import HeldRow, Import, Usage, UsageRow
 from veritally.ingest.overlap.feed_days import note_spend
 from veritally.ingest.result import ImportResult
 from veritally.ingest.review.grounds import Ground
@@ -189,7 +189,9 @@ class Booking:
         known = known_rows(tenant, self._feed, identities, self.usage)
         # A file is asked about such days. A sender's retry cannot be, and must not bring the spend back.
         replaced = (
-            replaced_identities(tenant, self._feed, identities - known.keys(), self.usage) if self._live else set()
+            replaced_identities(tenant, self._feed, identities - known.keys(), self.usage)
+            if self._live and Import.book in self._write.books
+            else set()
         )
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
         placed = self._placed(day, dict.fromkeys(callers))

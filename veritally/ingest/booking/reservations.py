@@ -30,8 +30,12 @@ def completed_from_gate(tenant: Tenant, rows: Iterable[Charge | Skipped]) -> Ite
     """A call that names its reservation takes from it whatever it leaves out, and so is spent where it was reserved."""
     for some in batched(rows, _BATCH):
         numbers = [
-            number_named((row.detail or {}).get(RESERVATION)) if isinstance(row, Charge) else None for row in some
+            number_named(row.detail.get(RESERVATION)) if isinstance(row, Charge) and row.detail else None
+            for row in some
         ]
+        if not any(numbers):
+            yield from some
+            continue
         answers = {answer.seq: answer for answer in Answer.of(tenant).filter(seq__in=set(filter(None, numbers)))}
         for row, number in zip(some, numbers, strict=True):
             yield _completed(row, answers[number]) if isinstance(row, Charge) and number in answers else row
@@ -43,14 +47,13 @@ def settle_reservations(write: Recording) -> list[Note]:
     if not added or Answer.book not in write.books:
         return []
     span, is_call = (added["first"], added["last"]), Q(bucket=False, original=None)
-    calls = Usage.of(tenant).filter(Usage.numbered(*span), is_call)
     naming = Usage.stored_whole(tenant).filter(_NAMES_ONE, is_call, seq__range=span)  # No block has such a call.
     notes = settle_named(write, [call for some in _booked(tenant, naming) for call in some])
-    # No reservation lasts over a day. As an exclusion, the day does not draw SQLite away from the index on seq.
-    too_old = Q(day__lt=datetime.fromisoformat(write.now).date() - timedelta(days=2))
-    unnamed = calls.filter(effect=Usage.Effect.CHARGE, nanos__gte=0).exclude(_NAMES_ONE | too_old)
-    if open_reservations(tenant, write.now).exists():
-        agents = list(open_reservations(tenant, write.now).values_list("agent", flat=True).distinct())
+    if agents := list(open_reservations(tenant, write.now).values_list("agent", flat=True).distinct()):
+        # No reservation lasts over a day. As an exclusion, the day does not draw SQLite away from the index on seq.
+        too_old = Q(day__lt=datetime.fromisoformat(write.now).date() - timedelta(days=2))
+        calls = Usage.of(tenant).filter(Usage.numbered(*span), is_call)
+        unnamed = calls.filter(effect=Usage.Effect.CHARGE, nanos__gte=0).exclude(_NAMES_ONE | too_old)
         for some in _booked(tenant, unnamed):
             callers = {plain_name(call.agent) for call in some}
             spellings = [agent for agent in agents if plain_name(agent) in callers]

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from veritally.chains.kept_sql import kept_sql
 from veritally.formats.charges import THROUGH
 from veritally.ingest.history import active_imports, open_held_rows
-from veritally.ingest.models import HeldRow, Usage, UsageRow
+from veritally.ingest.models import HeldRow, Import, Usage, UsageRow
 from veritally.ingest.staging import days_between
 from veritally.ingest.tables import BOOKED, Tables, tables_written
 from veritally.tenants.models import Tenant
@@ -37,12 +38,22 @@ def days_of(periods: Iterable[Iterable[str]]) -> set[str]:
     return {day for period in periods for day in days_between(*period)}
 
 
+_NAMES_PERIODS = Q(result__contains=f'"{PERIODS}": [')
+
+
+@kept_sql
+def _import_with_periods(tenant: Tenant) -> QuerySet[Any, Any]:
+    return Import.of(tenant).filter(_NAMES_PERIODS).values_list("pk")[:1]
+
+
 def period_totals(tenant: Tenant, first: str, last: str, tables: Tables = BOOKED) -> list[PeriodTotal]:
     """Those, booked or waiting to be, that reach into these days."""
+    if not _import_with_periods(tenant):
+        return []
     # The imports say where to look, which spares a search of the usage.
     starts = {
         (record.feed, start)
-        for record in active_imports(tenant).filter(result__contains=f'"{PERIODS}": [')
+        for record in active_imports(tenant).filter(_NAMES_PERIODS)
         for start, end in record.counts.get(PERIODS, ())
         if start <= last and end >= first and tables_written(record) is tables
     }
