@@ -38,7 +38,8 @@ def values_in_use(reader: Reader, dimension: str) -> list[str | None]:
         values = list(positions.values_list(dimension, flat=True).distinct())
     else:
         with engine.snapshot():
-            values = [value for value, _ in Sums(reader).of(positions, (dimension,), Count("seq"))]
+            sums = Sums(reader)
+            values = [value for value, _ in sums.of(positions, (dimension,), Count("seq"))]
     return sorted(values, key=lambda value: (value is None, (value or "").casefold(), value))
 
 
