@@ -36,9 +36,9 @@ def main() -> None:
         services.ask(tenant, COMMAND_LINE, call=call, key=uuid.uuid4().hex)
         return time.perf_counter() - start
 
-    def book(days_ago: int, positions: int) -> None:
+    def book(days_ago: int, positions: int, start: int = 0) -> None:
         day = str(tenant.today() - timedelta(days=days_ago))
-        calls = [{"date": day, "cost": "0.02", "agent": f"agent {number}"} for number in range(positions)]
+        calls = [{"date": day, "cost": "0.02", "agent": f"agent {start + number}"} for number in range(positions)]
         record_usage(tenant, COMMAND_LINE, body=calls)
 
     def measure(label: str) -> None:
@@ -54,8 +54,10 @@ def main() -> None:
             for _ in range(50):
                 ask()
     measure("With 200,000 positions in past months and 2,000 past answers")
-    book(0, 10_000)
-    measure("And 10,000 positions this month")
+    for start in range(0, 32_000, 8_000):
+        book(0, 8_000, start)
+    print(f"The first answer after booking 32,000 positions this month: {ask() * 1000:.1f} ms")
+    measure("The next ones")
 
 
 if __name__ == "__main__":

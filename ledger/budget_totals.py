@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import F, Q, QuerySet, Sum
 
 from ledger.models import INVOICE_SOURCE, Position
+from veritally.chains import engine
 from veritally.chains.kept_sql import kept_sql
 from veritally.core.days import month_of
 from veritally.core.money import NANOS_PER_CENT
@@ -78,12 +79,15 @@ def add_to_budgets(write: Recording, positions: Iterable["OpenPosition"]) -> Non
             _store(tenant, month, by_budget((), _changes(changed, {budget.scope for budget in kept}), onto=kept))
 
 
-def wrong_totals(tenant: Tenant) -> Iterator[tuple[str, Budget]]:
+def wrong_totals(tenant: Tenant) -> list[tuple[str, Budget]]:
     """Each month and budget whose kept total is not that of its positions."""
-    for month in BudgetTotals.of(tenant).values_list("month", flat=True):
-        kept = _stored(tenant, month) or {}
-        found = by_budget(kept, by_name(tenant, month, kept))
-        yield from ((month, budget) for budget in kept if kept[budget] != found[budget])
+    wrong = []
+    with engine.snapshot():
+        for month in BudgetTotals.of(tenant).values_list("month", flat=True):
+            kept = _stored(tenant, month) or {}
+            found = by_budget(kept, by_name(tenant, month, kept))
+            wrong += [(month, budget) for budget in kept if kept[budget] != found[budget]]
+    return wrong
 
 
 def _changes(positions: list["OpenPosition"], scopes: set[Scope]) -> Iterator[NameTotal]:

@@ -1,6 +1,7 @@
 """More names than a list can hold, a long decision log, and books too large to verify inside a request."""
 
 import re
+import time
 from datetime import timedelta
 
 import pytest
@@ -9,10 +10,10 @@ from django.db.models import Q
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from tests.books import Books, call, run, sql
+from tests.books import Books, at_once, call, run, sql
 from tests.pages import parsed, table_rows
 from veritally import tasks
-from veritally.audit import status
+from veritally.audit import status, verification
 from veritally.audit.models import LastCheck
 from veritally.chains.guards import install_guards, remove_guards
 from veritally.closing import walks
@@ -106,7 +107,7 @@ def large(books, monkeypatch):
     books.queued = []
     for module, name, value in (
         (walks, "AT_ONCE_RECORDS", 60),
-        (walks, "SLICE_RECORDS", 40),
+        (verification, "_MANY_ROWS", 0),
         (status, "QUICK_RECORDS", 0),
     ):
         monkeypatch.setattr(module, name, value)
@@ -120,21 +121,27 @@ def close(books, browser):
 
 
 def test_large_books_are_verified_in_the_background_before_a_close(large, monkeypatch):
-    browser, seen, whole_walks = large.browser(), [], []
-    monkeypatch.setattr(status, "_walk", lambda tenant: whole_walks.append(tenant))
+    def watched(tenant, progress):
+        def told(done, total):
+            progress(done, total)
+            time.sleep(0.05)
+            seen.extend(at_once(lambda: walks.percent_walked(tenant)))
+
+        return status.verify_now(tenant, told)
+
+    browser, seen = large.browser(), []
+    monkeypatch.setattr(walks, "verify_now", watched)
     refused = close(large, browser)
     assert ("must be checked first" in refused.text, "0% done" in refused.text) == (True, True)
     assert record_of(large.tenant, "2026-06") is None
 
-    walk = walks.verify_slice
-    monkeypatch.setattr(
-        walks, "verify_slice", lambda *given: seen.append(walks.percent_walked(large.tenant)) or walk(*given)
-    )
     large.queued.pop()()
     assert (seen == sorted(seen), 0 < seen[-1] < 100) == (True, True)
     assert "Chains verified" in browser.get(large.base + "verify/progress").text
     large.send(call("1", "2026-07-01", gl="6000"))
-    assert (close(large, browser).status_code, whole_walks, large.queued) == (302, [], [])
+    walked_at = LastCheck.of(large.tenant).get().walked_at
+    assert (close(large, browser).status_code, large.queued) == (302, [])
+    assert LastCheck.of(large.tenant).get().walked_at == walked_at
     assert "Every record was last checked" in record_of(large.tenant, "2026-06").items[0].detail
 
 

@@ -1,14 +1,17 @@
 """Checking everything from the start for someone who is waiting: at once if that is quick, or in the background."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import timedelta
 
+from django.db import connection
 from django.utils import timezone
 
 from veritally.audit.models import LastCheck
-from veritally.audit.report import Place
 from veritally.audit.rounds import SLICE_RECORDS
-from veritally.audit.status import State, Status, chain_status, keep, verify_now
-from veritally.audit.verification import cost, verify_slice
+from veritally.audit.status import State, Status, chain_status, verify_now
+from veritally.audit.verification import cost
 from veritally.chains import engine
 from veritally.chains.guards import guards_mark
 from veritally.chains.writer import read_heads
@@ -20,6 +23,7 @@ from veritally.tenants.roles import Actor, Permission
 AT_ONCE_RECORDS = SLICE_RECORDS
 RECENT = timedelta(hours=1)
 _CLAIMS_FROM = 10**9
+_PERCENT_STEP = 4
 
 
 def walk_if_quick(tenant: Tenant) -> Status | None:
@@ -57,17 +61,31 @@ def walk_if_asked(tenant: Tenant) -> None:
     with engine.claim(_CLAIMS_FROM + tenant.pk) as claimed:
         if not (claimed and asked.exists()):
             return
-        began, guards = timezone.now(), guards_mark()
-        report = verify_slice(tenant, Place(), SLICE_RECORDS)
-        while report.valid and (place := report.paused_at):
-            with engine.unless_busy():
-                asked.update(percent=min(99, 100 * cost(place.books) // max(1, cost(report.books))))
-            report = verify_slice(tenant, place, SLICE_RECORDS)
-        if report.valid:
-            found = {"report": report.as_json(), "books": report.books, "guards": guards}
-            keep(LastCheck(tenant=tenant, checked_at=began, walked_at=began, **found))
-        else:
-            verify_now(tenant)  # A slice knows that something is wrong, but not all that is.
+        began = timezone.now()
+        with _noting_progress(tenant) as progress:
+            verify_now(tenant, progress)
         # A result is not stored while an import holds SQLite. The walk is then made again.
         if LastCheck.of(tenant).filter(checked_at__gte=began).exists():
             asked.delete()
+
+
+@contextmanager
+def _noting_progress(tenant: Tenant) -> Iterator[Callable[[int, int], None]]:
+    """The walk's own connection is inside a snapshot, so another thread writes."""
+    noted = 0
+
+    def store(percent: int) -> None:
+        try:
+            with engine.unless_busy():
+                Walk.of(tenant).update(percent=percent)
+        finally:
+            connection.close()
+
+    def progress(done: int, total: int) -> None:
+        nonlocal noted
+        if (percent := min(99, 100 * done // max(1, total))) >= noted + _PERCENT_STEP:
+            writer.submit(store, noted := percent)
+
+    with ThreadPoolExecutor(1) as writer:
+        yield progress
+        writer.shutdown(cancel_futures=True)

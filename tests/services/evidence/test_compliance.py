@@ -15,6 +15,9 @@ from tests.pages import csv_rows, parsed, table_rows
 from tests.rewriting import append_decision, rewrite_first_decision, unguarded
 from veritally.anchors import receipts
 from veritally.evidence import pack
+from veritally.gate.calls import Call
+from veritally.gate.policy import change_limits
+from veritally.gate.services import ask
 from veritally.policies.rules import Rule
 from veritally.tenants.roles import COMMAND_LINE
 from veritally.web.downloads import StreamedFile
@@ -39,9 +42,9 @@ def test_each_count_of_the_mapping_links_to_just_those_rows(books, viewer):
     Books("other").send(call("1"))
     add_rule(books.tenant, COMMAND_LINE, rule=Rule("Bots", "6000", {"agent": "bot"}))
     for mode in ("monitor", "enforcing"):
-        for decision in ("allow", "deny", "needs_approval"):
-            inputs = {"mode": mode, "agent": '"mode":"enforcing","decision":"deny","decisionReason":'}
-            append_decision(books.tenant, "veritally.gate", inputs=inputs, decision=decision)
+        change_limits(books.tenant, COMMAND_LINE, mode=mode, models=["gpt-*"], threshold="1")
+        for model, nanos in (("gpt-5", 1), ("other", 1), ("gpt-5", 10**10)):
+            ask(books.tenant, COMMAND_LINE, call=Call('"mode":"enforcing","decision":"deny"', model, nanos))
     for action in ("approve", "approve", "deny", "override", "policy"):
         append_decision(books.tenant, f"veritally.gate.{action}")
     append_decision(books.tenant, "gate", inputs={"mode": "enforcing"}, decision="deny")
@@ -50,15 +53,15 @@ def test_each_count_of_the_mapping_links_to_just_those_rows(books, viewer):
         label, count = link.text_content().split(": ")
         found[label] = listed(viewer.get(link.get("href")))
         assert len(found[label]) == int(count), label
-    assert [len(found.pop(label)) for label in ("All rows", "Not yet witnessed", "Answers of the gate")] == [15, 15, 6]
+    assert [len(found.pop(label)) for label in ("All rows", "Not yet witnessed", "Answers of the gate")] == [17, 17, 6]
     assert found == {
-        "Applications’ own decisions": ["#15"],
+        "Applications’ own decisions": ["#17"],
         "Witnessed by Bitcoin": [],
-        "Stopped in enforcing mode": ["#9", "#8"],
-        "Approved by a person": ["#11", "#10"],
-        "Denied by a person": ["#12"],
-        "Overridden by a person": ["#13"],
-        "Changes of policy": ["#14", "#3"],
+        "Stopped in enforcing mode": ["#11", "#10"],
+        "Approved by a person": ["#13", "#12"],
+        "Denied by a person": ["#14"],
+        "Overridden by a person": ["#15"],
+        "Changes of policy": ["#16", "#8", "#4", "#3"],
     }
 
 
