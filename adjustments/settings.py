@@ -102,6 +102,37 @@ def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Acc
         return accounts.rename_account(tenant, actor, code=code, name=name, check=check)
 
 
+DISPLACEMENTS: list[Callable[[Tenant, Segment], list[str]]] = []
+"""Each says in words what the segments that have postings would lose to a new one, such as a column in the ERP."""
+
+
+@register
+class SegmentCreationKind(GuardedKind):
+    name = "segment-create"
+
+    def effect(self, tenant: Tenant, terms: Terms) -> Effect:
+        losses = "; ".join(_displacements(tenant, terms)) or "no other segment's column"
+        created = f"the {'required ' * terms['required']}segment {quoted(terms['name'])} ({terms['key']})"
+        return Effect(f"Create {created}, which changes {losses}.")
+
+    def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
+        create_segment(tenant, actor, key=terms["key"], name=terms["name"], required=terms["required"])
+
+
+def _displacements(tenant: Tenant, terms: Terms) -> list[str]:
+    new = Segment(key=terms["key"], name=terms["name"])
+    return [loss for each in DISPLACEMENTS for loss in each(tenant, new)]
+
+
+def create_segment(tenant: Tenant, actor: Actor, *, key: str, name: str = "", required: bool = False) -> Segment:
+    def check(write: Recording, chart: accounts.Chart, terms: Terms) -> None:
+        if _displacements(tenant, terms):
+            guard(write, SegmentCreationKind, terms)
+
+    with may_wait(tenant):
+        return segments.create_segment(tenant, actor, key=key, name=name, required=required, check=check)
+
+
 @register
 class SegmentRenamingKind(GuardedKind):
     name = "segment-rename"

@@ -25,7 +25,7 @@ _TAKEN = frozenset(
 _LINE_CHARS = 2000
 
 Check = Callable[[Recording, Chart, dict[str, Any]], None]
-"""Sees the cleaned arguments of a renaming before it is made."""
+"""Sees the cleaned arguments of a change before it is made."""
 
 
 class NewValue(NamedTuple):
@@ -34,7 +34,10 @@ class NewValue(NamedTuple):
     erp_name: str
 
 
-def create_segment(tenant: Tenant, actor: Actor, *, key: str, name: str = "", required: bool = False) -> Segment:
+def create_segment(
+    tenant: Tenant, actor: Actor, *, key: str, name: str = "", required: bool = False, check: Check | None = None
+) -> Segment:
+    """Interfaces come through `adjustments.settings`, whose `check` guards what the others would lose to it."""
     actor.require(Permission.MANAGE)
     key = re.sub("[ -]", "_", key.strip().lower())
     if not _KEY.fullmatch(key):
@@ -44,6 +47,8 @@ def create_segment(tenant: Tenant, actor: Actor, *, key: str, name: str = "", re
         key, name = _free_name(chart, key), _free_name(chart, name.strip() or key.replace("_", " ").capitalize())
         if len(chart.segments) >= MAX_SEGMENTS:
             raise Refused(f"A tenant has at most {MAX_SEGMENTS} segments.")
+        if check:
+            check(write, chart, {"key": key, "name": name, "required": required})
         segment = Segment(tenant=tenant, place=len(chart.segments) + 1, key=key, name=name, required=required)
         segment.save()
         write.state |= segment.state()

@@ -42,7 +42,7 @@ def list_segments(context: Context) -> None:
 @command(writes=True)
 def create(context: Context, key: str, name: str, required: bool) -> None:
     """Create a segment, such as department. It cannot be removed."""
-    segments.create_segment(context.tenant, context.actor, key=key, name=name, required=required)
+    settings.create_segment(context.tenant, context.actor, key=key, name=name, required=required)
     _show_segments(context)
 
 

@@ -10,12 +10,13 @@ from django.db.models import QuerySet
 from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
 from adjustments.kinds.guarded import Effect, GuardedKind
-from adjustments.settings import STAND_INS
+from adjustments.settings import DISPLACEMENTS, STAND_INS
 from ledger.accounts import Chart
 from ledger.models import Account, Segment
 from veritally.closing.erp_layouts import ANY_SEGMENT, INTACCT_JOURNAL, LAYOUTS
 from veritally.closing.invoices import parse_provider
 from veritally.closing.models import Batch, BatchWithdrawal, ErpSetup
+from veritally.core.codings import value_at
 from veritally.core.days import parse_month
 from veritally.core.errors import InvalidInput, Refused
 from veritally.core.text import printable, quoted, required_text
@@ -92,7 +93,22 @@ def current_setup(tenant: Tenant) -> Setup:
     return Setup(**json.loads(latest.document)) if latest else Setup()
 
 
+def _columns_lost_to(tenant: Tenant, new: Segment) -> list[str]:
+    """A key may have a better claim to a usual column than the segment that is in it."""
+    setup, chart = current_setup(tenant), Chart(tenant)
+    codings = chart.codings()
+    return [
+        f"{segment.name}'s column in {layout.title} from {was} to {now}"
+        for segment in chart.segments
+        if setup.of_segment(segment, "default") or any(value_at(coding, segment.place) for coding in codings)
+        for erp, layout in LAYOUTS.items()
+        if (was := setup.column_of(erp, segment, chart.segments))
+        != (now := setup.column_of(erp, segment, [*chart.segments, new]))
+    ]
+
+
 STAND_INS.append(lambda tenant, segment: current_setup(tenant).of_segment(segment, "default"))
+DISPLACEMENTS.append(_columns_lost_to)
 
 
 def active_batches(tenant: Tenant) -> QuerySet[Batch]:

@@ -10,6 +10,7 @@ from ledger.segments import add_value
 from tests.books import call, run, run_json
 from tests.pages import csv_rows, parsed, press
 from tests.segments import open_departments, open_segment
+from tests.strictness import approve, be_strict
 from veritally.closing.batches import journals_of
 from veritally.closing.erp_files import BatchFile
 from veritally.closing.erp_setup import active_batches, current_setup
@@ -164,3 +165,15 @@ def test_the_api_makes_lists_downloads_and_withdraws_batches(books):
     assert post("/1/withdraw", reason="Refused").json()["withdrawn"] == "Refused"
     assert [api.get(f"/v1/batches/{path}").status_code for path in ("1/file?erp=xero", "2")] == [404, 404]
     assert [(row["seq"], row["withdrawn"]) for row in api.get("/v1/batches").json()["results"]] == [(1, "Refused")]
+
+
+def test_under_strict_a_new_segment_waits_if_it_would_take_the_column_of_one_with_postings(books):
+    open_segment(books, "product", CHAT="Chat")
+    books.send(call("10", gl="6000/CHAT"))
+    be_strict(books)
+    admin = ("--as", books.member("admin").user.email)
+    asked = run_json("segment", "create", "class", *admin)
+    assert "Product's column in NetSuite from Class to none" in asked["message"]
+    assert len(run_json("segment", "create", "region", *admin)["segments"]) == 2
+    approve(books, 1)
+    assert [each["key"] for each in run_json("segment", "list")["segments"]] == ["product", "region", "class"]

@@ -29,7 +29,7 @@ class SegmentForm(_NamedSegmentForm):
     def save(self) -> HttpResponse:
         name, required = self.typed["name"], bool(self.typed["required"])
         key = self.typed["key"].strip() or name
-        segment = segments.create_segment(self.tenant, self.actor, key=key, name=name, required=required)
+        segment = settings.create_segment(self.tenant, self.actor, key=key, name=name, required=required)
         return self.page.redirect("segments", saying=f"{segment.name} is created. Add its values.")
 
 
