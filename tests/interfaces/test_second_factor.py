@@ -96,6 +96,19 @@ def test_wrong_codes_lock_the_factor_whatever_the_session_until_time_passes_or_a
     assert (with_password().answer.url, books.chain("decisions")[-1]["action"]) == ("/", "veritally.factor.reset")
 
 
+def test_a_clock_that_was_ahead_leaves_no_long_lock_and_no_hidden_link(books, monkeypatch):
+    books.member("viewer", ANA)
+    _, codes = set_up(with_password())
+    ahead = timezone.now() + timedelta(hours=8)
+    with monkeypatch.context() as clock:
+        clock.setattr(timezone, "now", lambda: ahead)
+        assert not any(gets_in(with_password(), "0") for _ in range(5))
+        link = link_for(books, "reset")
+    assert gets_in(with_password(), codes[0])
+    assert Client().get(link).status_code == 404
+    assert "Reset link, until" in books.browser().get(books.base + "members").text
+
+
 def test_one_tenants_password_cannot_lock_a_login_out_of_another(books):
     theirs = Books("theirs")
     Client().post(link_for(theirs, "invite"), {"password": PASSWORD, "again": PASSWORD})

@@ -176,3 +176,10 @@ def test_where_it_is_required_no_password_or_link_is_a_way_round(books, provider
 
 def test_nothing_is_offered_until_a_provider_is_named(books):
     assert ("/sso/" in Client().get("/login").text, Client().get("/sso/start").status_code) == (False, 404)
+
+
+def test_the_log_says_which_groups_a_newcomer_without_a_role_came_with(books, provider, caplog):
+    assert "named no groups" in provider.sign_in("bo", groups=[]).answer.text
+    assert "VERITALLY_OIDC_SCOPES" in caplog.text
+    assert provider.sign_in("bo", groups=["Finance"]).answer.status_code == 403
+    assert "has a role: Finance" in caplog.text

@@ -3,14 +3,19 @@
 Like a password, it opens only what was open to whoever linked it: one tenant, if that was through a tenant's link.
 """
 
+import logging
+
 from django.conf import settings
 
 from veritally.core.errors import Forbidden, NotFound, Refused
+from veritally.core.text import printable
 from veritally.membership import groups, members
 from veritally.membership.logins import every_tenant_locked, own_actor, record_in, tenants_of
 from veritally.membership.oidc import Claims
 from veritally.tenants.models import Identity, Membership, User
 from veritally.tenants.roles import Actor
+
+logger = logging.getLogger(__name__)
 
 
 def find_identity(claims: Claims) -> Identity | None:
@@ -42,7 +47,15 @@ def sign_in(claims: Claims) -> User:
 
 def _first_visit(claims: Claims) -> Identity:
     """A group makes a new login, but never claims one that exists."""
+    if not claims.groups:
+        logger.warning(
+            "A first sign-in came with no %s claim. For roles from groups, check VERITALLY_OIDC_GROUPS_CLAIM and "
+            "VERITALLY_OIDC_SCOPES.",
+            settings.OIDC_GROUPS_CLAIM,
+        )
+        raise Forbidden(f"The provider knows you, but named no groups, so you have no role here. {_HOW_TO_LINK}")
     if not groups.tenants_mapping(claims.groups):
+        logger.warning("No group of a first sign-in has a role: %s", printable(", ".join(sorted(claims.groups)))[:500])
         raise Forbidden(f"The provider knows you, but none of your groups has a role here. {_HOW_TO_LINK}")
     with every_tenant_locked():
         return find_identity(claims) or attach(new_login(claims), claims, whole=False)

@@ -54,7 +54,9 @@ def withdraw_links(tenant: Tenant, actor: Actor, *, email: str) -> None:
 
 
 def open_links(tenant: Tenant) -> list[Link]:
-    return [link for link in Link.of(tenant).select_related("issuer").order_by("email") if _works(link)]
+    """With those made while the clock was ahead: they work when that time comes, unless an admin withdraws them."""
+    unexpired = Link.of(tenant).filter(expires_at__gt=timezone.now())
+    return [link for link in unexpired.select_related("issuer").order_by("email") if _stands(link)]
 
 
 def find_link(secret: str) -> Link:
@@ -69,13 +71,15 @@ def _working_link(digest: str) -> Link:
 
 
 def _works(link: Link) -> bool:
+    life = INVITATION_LIFE if link.role else RESET_LIFE
+    return is_recent(link.expires_at - life, life, timezone.now()) and _stands(link)
+
+
+def _stands(link: Link) -> bool:
     """A link lapses with its issuer's right to issue it, and a reset link with its member."""
     issuer = members.actor_in(link.tenant, link.issuer)
     has_use = link.role or Membership.of(link.tenant).filter(user__email=link.email).exists()
-    life = INVITATION_LIFE if link.role else RESET_LIFE
-    return bool(
-        is_recent(link.expires_at - life, life, timezone.now()) and issuer and issuer.can(Permission.MANAGE) and has_use
-    )
+    return bool(issuer and issuer.can(Permission.MANAGE) and has_use)
 
 
 def needs_sign_in(link: Link) -> bool:

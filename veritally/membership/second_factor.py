@@ -14,7 +14,7 @@ from django.db import transaction
 from django.utils import timezone
 from django_otp.oath import TOTP
 
-from veritally.core.clock import horizon
+from veritally.core.clock import horizon, is_recent
 from veritally.core.errors import Forbidden, InvalidInput, NotFound, Refused
 from veritally.core.text import counted
 from veritally.membership.guards import factors_of, unguarded
@@ -86,20 +86,24 @@ def check_code(user: User, factors: list[SecondFactor], code: str) -> SecondFact
     with transaction.atomic():  # The refusal is raised outside it, so that the failure stays counted.
         held = list(SecondFactor.objects.select_for_update().filter(pk__in=[f.pk for f in factors]).order_by("pk"))
         now = timezone.now()
-        latest = horizon(now) + _LONGEST_WAIT
-        if until := max((end for f in held if (end := f.locked_until) and now < end <= latest), default=None):
+        ends = [end for f in held if (end := f.locked_until) and is_recent(end - _wait(f), _wait(f), now)]
+        if until := max(ends, default=None):
             minutes = counted(math.ceil((until - now).total_seconds() / 60), "minute")
             raise TooManyCodes(f"There have been too many wrong codes. Try again in {minutes}.")
         passed = next((factor for factor in held if _spend(user, factor, _plain(code))), None)
         for factor in [passed] if passed else held:
             factor.failures = 0 if passed else factor.failures + 1
-            if (over := factor.failures - MAX_FAILURES) >= 0:
-                factor.locked_until = now + min(_FIRST_WAIT * 2 ** min(over, 10), _LONGEST_WAIT)
+            factor.locked_until = now + _wait(factor) if factor.failures >= MAX_FAILURES else None
             factor.save()
     if passed is None:
         raise InvalidInput(_WRONG)
     user.add_proof(passed.proof)
     return passed
+
+
+def _wait(factor: SecondFactor) -> timedelta:
+    doublings = min(max(factor.failures - MAX_FAILURES, 0), 10)
+    return min(_FIRST_WAIT * (1 << doublings), _LONGEST_WAIT)
 
 
 class TooManyCodes(Forbidden):
