@@ -63,23 +63,29 @@ class Period:
         )  # fmt: skip
 
 
-def access_table(reader: Reader) -> Table:
+def access_table(reader: Reader, expired: dict[str, str] | None = None) -> Table:
     """A row for each stretch of unchanged access. One that is still in force has no end."""
     tenant = reader.whole_books
+    expired = expiries(tenant) if expired is None else expired
     periods = sorted(_History(tenant).periods, key=lambda period: (period.kind == KEY, period.access.who))
-    return Table("Access", _COLUMNS, [_with_expiry(tenant, period).cells() for period in periods])
+    return Table("Access", _COLUMNS, [_with_expiry(period, expired).cells() for period in periods])
 
 
-def _with_expiry(tenant: Tenant, period: Period) -> Period:
-    last_day = period.access.expires_on
-    if not (last_day and date.fromisoformat(last_day) < tenant.today()):
+def expiries(tenant: Tenant) -> dict[str, str]:
+    """When each day ended that was a key's last."""
+    days = {date.fromisoformat(day) for row in Recorded(tenant).rows if (day := row.inputs.get("expires_on"))}
+    past = sorted(day for day in days if day < tenant.today())
+    return {str(day): instant_text(datetime.combine(day + timedelta(1), time(), tenant.zone)) for day in past}
+
+
+def _with_expiry(period: Period, ends: dict[str, str]) -> Period:
+    if not (expired := ends.get(period.access.expires_on or "")):
         return period
-    expired = instant_text(datetime.combine(date.fromisoformat(last_day) + timedelta(1), time(), tenant.zone))
     return period if period.end.at and period.end.at < expired else replace(period, end=Event(expired), why="Expired")
 
 
 class _History:
-    """Watches the replay that verification makes, and notes each change."""
+    """Watches the replay that verification makes, and notes each change. The verifier's access.mjs does the same."""
 
     def __init__(self, tenant: Tenant) -> None:
         self.periods: list[Period] = []

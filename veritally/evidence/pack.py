@@ -13,7 +13,7 @@ from django.utils.text import slugify
 from ledger.accounts import Chart
 from veritally.anchors.coverage import coverage, latest_witness
 from veritally.anchors.models import Anchor
-from veritally.audit.access_report import access_table
+from veritally.audit.access_report import access_table, expiries
 from veritally.audit.status import chain_status
 from veritally.chains import engine
 from veritally.chains.models import Document, record_models
@@ -47,6 +47,7 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         manifest = index(reader) | {
             "period": {"from": filters.start and str(filters.start), "to": filters.end and str(filters.end)},
             "createdAt": instant_text(timezone.now()),
+            "expiries": expiries(reader.tenant),
         }
         context = {
             "tenant": reader.tenant,
@@ -64,13 +65,13 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         archive.add(VERIFIER_PAGE, [verifier_page()[0]])
         archive.add(VERIFIER, [verifier()])
         archive.add_table("trial-balance.csv", copies.balances_copy(reader, filters, balances))
+        archive.add_table("reports/access.csv", access_table(reader, manifest["expiries"]))
         # The verifier does not work these out again, and names them as not confirmed.
         for table in closing_tables(reader, filters):
             archive.add_table(f"reports/{slugify(table.title)}.csv", table)
         if segments := Chart(reader.tenant).segments:
             split = trial_balance_table(trial_balance(reader, filters, segments), segments)
             archive.add_table("reports/balances-by-segment.csv", split)
-        archive.add_table("reports/access.csv", access_table(reader))
         _add_documents(archive, reader)
         _add_books(archive, reader)
         archive.add("manifest.json", [json.dumps(manifest | {"files": archive.hashes}, indent=2).encode(), b"\n"])

@@ -5,7 +5,10 @@ import io
 from datetime import timedelta
 from zipfile import ZipFile
 
+import pytest
+
 from tests.books import run
+from tests.packs import edited, problem, swap, unpacked, verdict
 from tests.segments import open_departments
 from veritally.membership import keys, members
 from veritally.membership.logins import change_login
@@ -18,7 +21,7 @@ def report(*columns):
     return [tuple(row[name] for name in columns) for row in rows]
 
 
-def test_each_stretch_of_access_has_its_start_and_its_end(books, monkeypatch):
+def come_and_go(books, monkeypatch):
     open_departments(books)
     tenant, today, ann, bob = books.tenant, books.tenant.today(), "ann@example.com", "bob@example.com"
     admin, member = books.member("admin", ann).actor, books.member("preparer", bob)
@@ -30,7 +33,11 @@ def test_each_stretch_of_access_has_its_start_and_its_end(books, monkeypatch):
         change_login(COMMAND_LINE, member.user, **change)
     members.remove_member(tenant, admin, email=bob)
     monkeypatch.setattr(Tenant, "today", lambda self: today + timedelta(1))
+    return today, ann, bob
 
+
+def test_each_stretch_of_access_has_its_start_and_its_end(books, monkeypatch):
+    today, ann, bob = come_and_go(books, monkeypatch)
     line = "command line"
     assert report("Kind", "Role", "Limited to", "Granted by", "Ended by", "Why it ended") == [
         ("Member", "admin", "", line, "", ""),
@@ -52,3 +59,16 @@ def test_each_stretch_of_access_has_its_start_and_its_end(books, monkeypatch):
     assert download == ZipFile(io.BytesIO(books.export("evidence"))).read("reports/access.csv")
     Membership.all_tenants.update(role="viewer")  # It reads the chain, and not the tables.
     assert download == books.export("access")
+
+
+@pytest.mark.needs("node")
+def test_the_verifier_works_the_same_report_out(books, monkeypatch, tmp_path):
+    for name in ("\U0001f600", "\uffee, é"):  # UTF-16 would sort them the other way round.
+        keys.create_key(books.tenant, COMMAND_LINE, role="ingest", name=name)
+    come_and_go(books, monkeypatch)
+    pack = unpacked(books, tmp_path / "pack")
+    found = verdict("--pack", pack)
+    assert found["valid"], found
+    assert "access.csv" not in " ".join(found["notConfirmed"])
+    assert "access.csv does not follow" in problem("--pack", edited(pack, "reports/access.csv", swap("Expired", "")))
+    assert "wrong about when" in problem("--pack", edited(pack, "manifest.json", swap("T00:00:00.0", "T15:00:00.0")))

@@ -1,5 +1,6 @@
 // The walk along the decision chain, and through it along every book.
 
+import { AccessReport } from "./access.mjs";
 import { COLUMNS } from "./columns.mjs";
 import { Approvals, Balances, cellOf, Copy, LOG_COLUMNS, textCell, titleOf } from "./copies.mjs";
 import { demand } from "./findings.mjs";
@@ -130,7 +131,7 @@ export async function walk(source, chainId, onRow) {
     ["invoices", ({ seq, document_sha256 }) => document_sha256 && documents.set(document_sha256, seq)],
   ]);
   const names = Object.keys(source.index.books);
-  const reworking = new Reworking();
+  const [reworking, access] = [new Reworking(), new AccessReport()];
   const hearing = (name) => {
     const [listener, reworks] = [listeners.get(name), REWORKED_BOOKS.includes(name)];
     if (!reworks) return listener;
@@ -166,6 +167,7 @@ export async function walk(source, chainId, onRow) {
       for (const chain of chains) chain.expectHead(outputs.heads[chain.name], row.seq);
       for (const [key, value] of Object.entries(outputs.state)) state.set(key, value);
       reworking.settle(row, state);
+      access.see(row);
     }
     await log.expect(LOG_COLUMNS.map((name) => textCell(row[name])));
     onRow(row);
@@ -181,6 +183,7 @@ export async function walk(source, chainId, onRow) {
   for (const reader of [...chains, ...books.values(), log]) await reader.finish();
   await balances.compare(source, state);
   await approvals.compare(source);
+  await access.compare(source);
   await source.checkDocuments?.(documents);
   return { head, chains, books, balances, state, documents, reworking };
 }
