@@ -21,7 +21,7 @@ from django.test.utils import setup_test_environment  # noqa: E402
 
 from tests.books import Books  # noqa: E402
 from tests.databases import drop_templates, new_database, template_after  # noqa: E402
-from tests.outside import TOOLS  # noqa: E402
+from tests.outside import TOOLS, serving  # noqa: E402
 from veritally.chains import schema  # noqa: E402
 
 setup_test_environment()
@@ -39,9 +39,12 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(config, items):
     other = ("sqlite",) if SERVER_URL else ("postgresql",)
-    left_out = [item for item in items if any(mark.args == other for mark in item.iter_markers("only_on"))]
+    marks = {item: {mark.args for mark in item.iter_markers("only_on")} for item in items}
+    if never_run := [item.nodeid for item in items if not marks[item] < {("sqlite",), ("postgresql",)}]:
+        raise pytest.UsageError(f"only_on takes either sqlite or postgresql: {never_run}")
+    left_out = [item for item in items if other in marks[item]]
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    items[:] = [item for item in items if other not in marks[item]]
     # The slowest first, so that the workers end together.
     items.sort(key=lambda item: item.path.parent.name not in ("browser", "system"))
 
@@ -70,11 +73,17 @@ def add_default_tenant():
     Books("default")
 
 
+def start_the_demo():
+    with serving("demo"):
+        pass
+
+
 @pytest.fixture
 def database(request, tmp_path, monkeypatch):
-    """With its tables, and with the default tenant if the test asks for `books`."""
-    steps = [schema.migrate, add_default_tenant] if "books" in request.fixturenames else [schema.migrate]
-    with new_database(tmp_path, template_after(*steps)) as home:
+    """With its tables, and with the tenant of `books` or of `demo` if the test asks for that."""
+    tenants = {"books": add_default_tenant, "demo": start_the_demo}
+    steps = [step for fixture, step in tenants.items() if fixture in request.fixturenames]
+    with new_database(tmp_path, template_after(schema.migrate, *steps)) as home:
         yield home
         monkeypatch.undo()  # The test's changes were made last, so they are undone first.
 
@@ -91,3 +100,9 @@ def first_use(tmp_path, monkeypatch):
 @pytest.fixture
 def books(database):
     return Books.existing("default")
+
+
+@pytest.fixture
+def demo(database):
+    """As the first `veritally demo` left it."""
+    return Books.existing("demo")

@@ -10,10 +10,9 @@ import pytest
 from django.conf import settings
 from django.core.cache import cache as django_cache
 from django.db import connection
+from filelock import FileLock
 
-from tests.environment import HOME, SERVER_URL, database_url
-
-_templates = {}
+from tests.environment import HOME, SERVER_URL, TEMPLATES, database_url
 
 
 @cache
@@ -61,22 +60,34 @@ def new_database(folder, template=None):
             _drop(name)
 
 
-def _keep(key):
-    template = _new_name() if SERVER_URL else HOME / _new_name()
+@contextmanager
+def _template(*functions):
+    """The name of what these functions leave, and whether any worker has kept it yet. The others wait meanwhile."""
+    names = [f"{function.__module__}.{function.__qualname__}" for function in functions]
+    assert "<" not in str(names), "A template is known by its function's name, so that must be one of a module's own"
+    name = f"veritally_test_{uuid.uuid5(uuid.NAMESPACE_URL, f'{TEMPLATES} {names}').hex}"
+    path, kept = TEMPLATES / name, TEMPLATES / f"{name}.kept"
+    with FileLock(path.with_suffix(".lock")):
+        yield name if SERVER_URL else path, kept.exists()
+        kept.touch()
+
+
+def _keep(template):
+    connection.ensure_connection()  # On closing, SQLite takes in what a killed process left in its log.
     connection.close()
     _create(template, connection.settings_dict["NAME"])
-    _templates[key] = template
 
 
 def template_after(*steps):
-    """The database that these functions leave, each going on from the last. It is built once in each process."""
-    if steps not in _templates:
-        earlier, folder = template_after(*steps[:-1]) if steps[:-1] else None, HOME / _new_name()
-        (folder / "home").mkdir(parents=True)
-        with new_database(folder, earlier):
-            steps[-1]()
-            _keep(steps)
-    return _templates[steps]
+    """The database that these functions leave, each going on from the last. It is built once in each run."""
+    with _template(*steps) as (template, kept):
+        if not kept:
+            earlier, folder = template_after(*steps[:-1]) if steps[:-1] else None, HOME / _new_name()
+            (folder / "home").mkdir(parents=True)
+            with new_database(folder, earlier):
+                steps[-1]()
+                _keep(template)
+    return template
 
 
 def fill_once(books, fill):
@@ -85,17 +96,19 @@ def fill_once(books, fill):
     Only for books as the fixture gives them, and a function that leaves nothing outside the database.
     """
     name = connection.settings_dict["NAME"]
-    if fill in _templates:
-        connection.close()
-        _drop(name)
-        _create(name, _templates[fill])
-    else:
-        fill(books)
-        _keep(fill)
+    with _template(fill) as (template, kept):
+        if kept:
+            connection.close()
+            _drop(name)
+            _create(name, template)
+        else:
+            fill(books)
+            _keep(template)
     books.tenant.refresh_from_db()
     return books
 
 
 def drop_templates():
-    while _templates:
-        _drop(_templates.popitem()[1])
+    """They are in the folder of the run's first process, which ends last."""
+    for kept in HOME.glob("*.kept"):
+        _drop(kept.stem)

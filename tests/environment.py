@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 SERVER_URL = os.environ.get("VERITALLY_TEST_DATABASE_URL")
 HOME = Path(tempfile.mkdtemp(prefix="veritally-test-"))
+# The workers inherit this from the process that starts them, so they share its templates.
+TEMPLATES = Path(os.environ.setdefault("VERITALLY_TEST_TEMPLATES", str(HOME)))
 
 
 def database_url(name):

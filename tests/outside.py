@@ -26,6 +26,7 @@ TOOLS = {
     "redis-server": shutil.which("redis-server"),
     "oidc-provider": (PROVIDER / "node_modules" / "oidc-provider").exists(),
     "prlimit": hasattr(resource, "prlimit"),
+    "setpriv": shutil.which("setpriv"),
     "redis": os.environ.get("VERITALLY_TEST_REDIS_URL"),
     "shared": (SHARED / "tools" / "check_chain.mjs").exists(),
 }

@@ -9,7 +9,6 @@ from tests.outside import serving
 
 @pytest.mark.only_on("postgresql")
 @pytest.mark.needs("chromium")
-@pytest.mark.only_on("sqlite")
 def test_the_admin_keeps_to_the_content_security_policy(books, open_page):
     books.send(call("1"))
     books.reclassify("6000")

@@ -61,9 +61,7 @@ def test_recurring_accruals_are_added_and_ended_on_their_page(books):
     assert "above zero" in refusal(press(browser, address, browser.get(address), "add", amount="0", **typed))
     press(browser, address, browser.get(address), "add", amount="1,200", **typed)
     press(browser, address, browser.get(address), "end", last_month="2026-08")
-    assert table_rows(browser.get(address)) == [
-        ["1 github", "6000 · AI Services", "Jun 2026", "Aug 2026", "1,200.00"]
-    ]
+    assert table_rows(browser.get(address)) == [["1 github", "6000 · AI Services", "Jun 2026", "Aug 2026", "1,200.00"]]
 
 
 def test_a_large_request_shows_its_totals_and_then_its_lines_in_pages(books):

@@ -57,13 +57,12 @@ def test_an_oversized_body_is_refused_before_it_is_read(books):
         assert ("Choose another with --port" in taken.communicate()[1], taken.returncode) == (True, 1)
 
 
-def test_the_demo_books_five_months_once_and_verifies_without_a_key(database):
-    for _ in range(2):
-        with serving("demo") as server:
-            status, report = http(f"{server.url}/v1/verify")
-            assert http(f"{server.url}/v1/balances")[0] == 401
-        assert (status, report["valid"], report["adjustments"]["entries_checked"] > 50) == (200, True, True)
-        assert re.search(r"sample data.*Email: +\S+@.*Password: \S{20}", server.printed, re.DOTALL)
+def test_the_demo_books_five_months_once_and_verifies_without_a_key(demo):
+    with serving("demo") as server:  # For the second time.
+        status, report = http(f"{server.url}/v1/verify")
+        assert http(f"{server.url}/v1/balances")[0] == 401
+    assert (status, report["valid"], report["adjustments"]["entries_checked"] > 50) == (200, True, True)
+    assert re.search(r"sample data.*Email: +\S+@.*Password: \S{20}", server.printed, re.DOTALL)
     imports = run_json("imports", "list", "--tenant", "demo")["imports"]
     months = sorted({record["name"][-11:-4] for record in imports if record["name"].startswith("sample_")})
     assert (len(months), len(imports)) == (5, 26)

@@ -190,6 +190,7 @@ def test_what_was_dated_while_the_clock_was_ahead_is_due(books, monkeypatch):
 
 
 @pytest.mark.only_on("sqlite")
+@pytest.mark.needs("setpriv")
 def test_the_message_for_read_only_books_is_a_command_that_backs_them_up(books):
     books.send(call("5"))
     # Root ignores modes until it gives up its capabilities. Another user might not reach this Python.

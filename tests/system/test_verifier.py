@@ -218,17 +218,17 @@ def test_a_kept_head_and_receipt_still_hold_after_more_is_written(books, world, 
     assert "No header was at hand" in " ".join(verdict(*checking, "--block", block)["notConfirmed"])
 
 
-def test_a_live_demo_passes_without_a_key_and_real_books_need_one(filled, tmp_path):
-    chain, key = filled.tenant.chain_id, filled.key("viewer")
+def test_a_live_demo_passes_without_a_key_and_real_books_need_one(demo, tmp_path):
+    fill(real := Books())
+    sample, chain, key = demo.tenant.chain_id, real.tenant.chain_id, real.key("viewer")
     with serving("demo") as server:
-        [(demo,)] = sql("SELECT chain_id FROM tenants_tenant WHERE slug = 'demo'")
         served = tmp_path / VERIFIER
         served.write_text(http(f"{server.url}/api/verifier")[1], encoding="utf-8")
-        assert node("--base", server.url + "/", "--chain", demo, program=served).returncode == 0
-        assert verdict("--base", server.url, "--chain", chain, "--key", key)["head"]["seq"] == filled.decisions()
+        assert node("--base", server.url + "/", "--chain", sample, program=served).returncode == 0
+        assert verdict("--base", server.url, "--chain", chain, "--key", key)["head"]["seq"] == real.decisions()
         assert "HTTP 401. Give a valid viewer's key" in problem("--base", server.url, "--chain", chain)
-        assert "HTTP 404" in problem("--base", server.url, "--chain", demo, "--key", key)
-    assert "could not be reached" in problem("--base", server.url, "--chain", demo)
+        assert "HTTP 404" in problem("--base", server.url, "--chain", sample, "--key", key)
+    assert "could not be reached" in problem("--base", server.url, "--chain", sample)
 
 
 @pytest.fixture

@@ -5,14 +5,13 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 
-from veritally.closing.run import post_run
-
 from adjustments import services
 from ledger.accounts import create_account
 from ledger.attribution import add_rule
 from tests.books import call, run, run_json
 from tests.segments import open_departments
 from veritally.allocations.steps import plan_steps
+from veritally.closing.run import post_run
 from veritally.core.errors import Refused
 from veritally.core.money import cents_from_text
 from veritally.policies.rules import Rule

@@ -14,7 +14,6 @@ from tests.books import Books, at_once, call, run, run_json, sql
 from tests.outside import http, serving
 from tests.pages import figure, form_data, parsed, table_rows
 from veritally.core.errors import Forbidden, Refused
-from veritally.demo.seed import seed_demo
 from veritally.gate import policy, services
 from veritally.gate.answers import answer_states
 from veritally.gate.budgets import month_against_budget
@@ -491,9 +490,8 @@ def test_the_gate_reads_no_history(gate, books):
     assert work("third") <= before + 30
 
 
-def test_the_demo_shows_every_kind_of_answer(database):
-    tenant = seed_demo()
-    found = answer_states(tenant, Answer.of(tenant))
+def test_the_demo_shows_every_kind_of_answer(demo):
+    found = answer_states(demo.tenant, Answer.of(demo.tenant))
     assert {case.status for case in found} == {"reserved", "released", "denied", "waiting"}
     assert {case.ruling.kind for case in found if case.ruling} == set(Ruling.Kind.values)
     assert run_json("verify", "--tenant", "demo")["valid"]
