@@ -89,7 +89,7 @@ def _insert_into_sqlite(target: str, columns: list[Sequence[Any]]) -> None:
         sqlite.execute(f"INSERT OR FAIL INTO {target} SELECT {selected} FROM (VALUES {marks})", shared + some)
 
 
-def _select_list(model: type[models.Model], columns: Sequence[str]) -> str:
+def select_list(model: type[models.Model], columns: Sequence[str]) -> str:
     def expression(name: str) -> str:
         field, column = model._meta.get_field(name), f't."{name}"'
         if isinstance(field, NanosField):
@@ -107,7 +107,7 @@ def pages(
     model: type[Guarded], tenant: Tenant, columns: Sequence[str], after: int = 0, size: int = 2000
 ) -> Iterator[list[Row]]:
     """A tenant's rows in `seq` order, in flat memory. From the start, that includes any numbered below 1."""
-    sql = f"SELECT {_select_list(model, columns)} FROM {model.read_from()} t WHERE t.tenant_id = %s"
+    sql = f"SELECT {select_list(model, columns)} FROM {model.read_from()} t WHERE t.tenant_id = %s"
     for window in _windows(model, tenant, int(after)):
         with connection.chunked_cursor() as cursor:
             cursor.execute(f"{sql}{window} ORDER BY t.seq", [tenant.pk])
@@ -139,7 +139,7 @@ def rows_by_key(
     """
     if not values:
         return []
-    select, table = _select_list(model, columns), model._meta.db_table
+    select, table = select_list(model, columns), model._meta.db_table
     if is_sqlite():
         source = f'json_each(%s) k CROSS JOIN {table} t ON t."{key}" = k.value WHERE +t.tenant_id = %s'
     else:

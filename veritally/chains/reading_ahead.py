@@ -109,7 +109,7 @@ def _fetch(model: type[Guarded], tenant: Tenant, columns: Sequence[str], after: 
     where = f"t.tenant_id = {tenant.pk:d} AND t.seq <= {last}" + (f" AND t.seq > {after}" if after else "")
     if model.read_from() != model._meta.db_table:
         where += f" AND t.first_seq <= {last}" + (f" AND t.last_seq > {after}" if after else "")
-    values, rows = engine._select_list(model, columns), f"FROM {model.read_from()} t WHERE {where}"
+    values, rows = engine.select_list(model, columns), f"FROM {model.read_from()} t WHERE {where}"
     if not engine.is_sqlite():
         cursor = connection.cursor()
         cursor.execute(f"SELECT {values} {rows}")

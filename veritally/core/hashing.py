@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from json.encoder import encode_basestring as _quoted
 from typing import Any
 
 import orjson
@@ -31,14 +32,6 @@ def _string(text: str | None) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-@lru_cache(maxsize=4096)
-def _whose(source: str, model: str | None, agent: str | None, principal: str | None, policy: str | None) -> str:
-    return (
-        f'"source":{_string(source)},"model":{_string(model)},"agent":{_string(agent)},'
-        f'"principal":{_string(principal)},"policy":{_string(policy)}'
-    )
-
-
 @lru_cache(maxsize=8192, typed=True)
 def _amount_and_lines(cents: int, debit_gl: str, credit_gl: str) -> str:
     amount = cents_as_js(cents)
@@ -60,9 +53,13 @@ def entry_body(
     gl: str,
     attributed: int,
 ) -> str:
-    """A ledger entry's body as `JSON.stringify` writes it."""
+    """A ledger entry's body as `JSON.stringify` writes it. Names vary too much for a cache to pay."""
     return (
-        f'{{"seq":{seq},"ts":{_string(ts)},{_whose(source, model, agent, principal, policy)},'
+        f'{{"seq":{seq},"ts":{_string(ts)},"source":{_quoted(source)},'
+        f'"model":{"null" if model is None else _quoted(model)},'
+        f'"agent":{"null" if agent is None else _quoted(agent)},'
+        f'"principal":{"null" if principal is None else _quoted(principal)},'
+        f'"policy":{"null" if policy is None else _quoted(policy)},'
         f"{_amount_and_lines(amount_cents, gl, CLEARING_GL)},"
         f'"attributed":{"true" if attributed else "false"}}}'
     )
