@@ -9,6 +9,7 @@ from operator import itemgetter
 from django.db import connection
 
 from adjustments.models import Adjustment
+from ledger.budget_totals import wrong_totals
 from ledger.models import CLEARING, DailyBalance, Entry, Position
 from veritally.audit.origins import origin_of
 from veritally.audit.records import MALFORMED
@@ -127,6 +128,12 @@ def balance_problems(tenant: Tenant) -> Iterator[Problem]:
         for day, account in cursor.fetchall():
             message = f"The stored balance of account {account} on {day} differs from its entries."
             yield Problem("wrong_summary", printable(message))
+
+
+def budget_problems(tenant: Tenant) -> Iterator[Problem]:
+    for month, budget in wrong_totals(tenant)[:1]:
+        message = f"The gate's total for {budget.subject} in {month} differs from its positions."
+        yield Problem("wrong_summary", printable(message))
 
 
 def position_problems(tenant: Tenant) -> Iterator[Problem]:

@@ -14,7 +14,13 @@ from veritally.audit.anchors import check_anchors
 from veritally.audit.origins import origin_of, origin_of_usage
 from veritally.audit.records import MALFORMED, BookReader
 from veritally.audit.report import Place, Problem, Report, walks_from
-from veritally.audit.summaries import PositionTotals, balance_problems, block_problems, position_problems
+from veritally.audit.summaries import (
+    PositionTotals,
+    balance_problems,
+    block_problems,
+    budget_problems,
+    position_problems,
+)
 from veritally.chains import engine, reading_ahead
 from veritally.chains.guards import unguarded_tables
 from veritally.chains.models import DECISIONS, Document, Record, record_models
@@ -89,7 +95,7 @@ class _Verification:
         }
         positions = head_seq(heads, Position.book)
         self._totals = PositionTotals(positions) if whole and others and 0 < positions <= PositionTotals.MOST else None
-        checks = [balance_problems, block_problems] if whole else []
+        checks = [balance_problems, block_problems, budget_problems] if whole else []
         self._sums = [self._begin(check) for check in checks + [position_problems] * (whole and not self._totals)]
         self._mismatches: dict[str, tuple[int, dict[str, Any]]] = {}
         """For each book, the first decision row whose commit it fails, and that commit."""
