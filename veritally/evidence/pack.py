@@ -44,10 +44,11 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         reader.tenant.refresh_from_db()
         archive = Archive(zip_file)
         balances = trial_balance(reader, filters)
+        expired = expiries(reader.tenant)
         manifest = index(reader) | {
             "period": {"from": filters.start and str(filters.start), "to": filters.end and str(filters.end)},
             "createdAt": instant_text(timezone.now()),
-            "expiries": expiries(reader.tenant),
+            "expiries": expired,
         }
         context = {
             "tenant": reader.tenant,
@@ -65,7 +66,7 @@ def write_pack(reader: Reader, filters: Filters, provenance: Provenance, file: I
         archive.add(VERIFIER_PAGE, [verifier_page()[0]])
         archive.add(VERIFIER, [verifier()])
         archive.add_table("trial-balance.csv", copies.balances_copy(reader, filters, balances))
-        archive.add_table("reports/access.csv", access_table(reader, manifest["expiries"]))
+        archive.add_table("reports/access.csv", access_table(reader, expired))
         # The verifier does not work these out again, and names them as not confirmed.
         for table in closing_tables(reader, filters):
             archive.add_table(f"reports/{slugify(table.title)}.csv", table)
