@@ -85,6 +85,7 @@ def _row_reader(table: MappedTable) -> RowReader:
     read_id, read_texts = columns.id(*table.named("id")), table.texts()
     tier = columns.text(*table.named("service_tier"))
     batch, read_reservation = columns.flag("batch"), columns.id(RESERVATION)
+    read_total = table.total_count()
 
     def read(line: int, cells: Cells) -> Charge:
         day, at, through = read_moment(cells)
@@ -98,6 +99,9 @@ def _row_reader(table: MappedTable) -> RowReader:
                 raise CellError(cost_title, "it is empty, and the row has no token counts")
             note_unread(columns.findings, counts, style)
             detail = counts.detail(served, on_vertex=is_vertex(provider))
+        elif read_total:
+            with suppress(CellError):  # The cost stands without it.
+                input_tokens = read_total(cells)
         elif style.on_top:
             with suppress(CellError):  # Beside a cost, they only complete the count.
                 input_tokens = count(cells).input or input_tokens

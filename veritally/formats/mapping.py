@@ -48,6 +48,7 @@ _SHORT_FOR_CURRENCY = {"cur", "curr", "währung", "waehrung", "devise", "moneda"
 _BESIDE_MONTHS = re.compile(
     r"total|sum|gesamt|\b(q[1-4]|h[12]|ytd|fy|year|budget|forecast|plan|var|comment|note)|%|^20..$"
 )
+_ALL_TOKENS = re.compile("(total)?(tokens(used|total)?|tokencount)(in)?(thousands|millions)?")
 _SERVICE_KEYS = ("service", "servicename", "servicedescription", "product", "productname")
 
 Amount = tuple[int, str | None]
@@ -143,10 +144,18 @@ class MappedTable:
         return read
 
     def count(self, field: str) -> Reader[int | None]:
-        scale = self.scale("tokens", self.fields[field]) if field in self.fields else 1
-        if scale == 1:
-            return self.columns.count(*self.named(field))
-        title = self.fields[field]
+        return self._count(self.fields[field]) if field in self.fields else self.columns.count()
+
+    def total_count(self) -> Reader[int | None] | None:
+        """For a table that does not tell input from output. It can price nothing, but explains a change in cost."""
+        if {"input_tokens", "output_tokens"} & {*self.fields, *self.conventions.mapping}:
+            return None
+        found = [title for title in self.columns.header if _ALL_TOKENS.fullmatch(column_key(title))]
+        return self._count(found[0]) if len(found) == 1 else None
+
+    def _count(self, title: str) -> Reader[int | None]:
+        if (scale := self.scale("tokens", title)) == 1:
+            return self.columns.count(title)
         read = self.columns.amount(title)
 
         def read_scaled(cells: Cells) -> int | None:

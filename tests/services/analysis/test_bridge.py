@@ -63,6 +63,15 @@ def test_the_worked_example_to_the_cent(books):
     assert "is not a period" in run("explain", "June").stderr
 
 
+@pytest.mark.parametrize(("title", "zeros"), [("tokens", "000000"), ("Total tokens (millions)", "")])
+def test_the_example_typed_with_one_column_of_tokens(books, title, zeros):
+    rows = [(MAY, "A", 100, 1000), (MAY, "B", 300, 300), (MAY, "C", 50, 200)]
+    rows += [(JUNE, "A", 200, 1600), (JUNE, "B", 300, 300), (JUNE, "D", 40, 240)]
+    lines = "".join(f"{day},{model},{millions}{zeros},{cost}\n" for day, model, millions, cost in rows)
+    books.load(f"date,model,{title},cost\n{lines}{MAY},seats,,400\n{JUNE},seats,flat fee,500\n")
+    assert parts(books) == {"volume": 325, "mix": 675, "price": -400, "new": 240, "vanished": -200, "other": 100}
+
+
 def test_tokens_follow_their_cost_and_what_has_none_is_other(books):
     books.send(used("100", MAY, "A", 10, gl="6000"), used("400", JUNE, "A", 40, id="1"))
     books.reclassify("6000", months=["2026-06"], amount="300")
