@@ -4,13 +4,16 @@ import base64
 import os
 import shlex
 import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
 import orjson
+from cryptography.fernet import InvalidToken
 from django.apps import apps
 from django.conf import settings
 from django.db import connection, models
@@ -19,6 +22,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from veritally import home, scratch
+from veritally.alerts.models import Channel
 from veritally.backup.encryption import encrypting
 from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, stored_fields, stored_models
 from veritally.chains import engine
@@ -26,7 +30,8 @@ from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput, Refused
 from veritally.pulls.models import Pull
 from veritally.pulls.sealing import unseal
-from veritally.tenants.models import Tenant
+from veritally.tenants.models import SecondFactor, Tenant
+from veritally.tenants.sealing import sealer
 
 _ROWS_IN_MEMORY = 200
 
@@ -42,13 +47,13 @@ def back_up(path: Path, passphrase: str | None = None) -> Manifest:
     if not Tenant.objects.exists():
         raise Refused("There are no books here to back up. Check VERITALLY_HOME and DATABASE_URL.")
     _require_own_secret()
-    with scratch.path_in(path.parent) as partial:
+    with scratch.path_in(path.parent) as unfinished:
         with (
-            home.private_file(partial).open("wb") as file,
+            home.private_file(unfinished).open("wb") as file,
             nullcontext(file) if passphrase is None else encrypting(file, passphrase) as target,
         ):
             manifest = _write(target)
-        home.put_in_place(partial, path)
+        home.put_in_place(unfinished, path)
     return manifest
 
 
@@ -70,16 +75,26 @@ def require_writable_books(path: Path) -> None:
 
 
 def _require_own_secret() -> None:
-    """Run from another data folder, the backup would hold a secret that opens none of the providers' keys."""
-    pulls, opened = list(Pull.all_tenants.select_related("tenant")), 0
-    for pull in pulls:
-        with suppress(Refused):
-            opened += bool(unseal(pull.tenant, pull.sealed_key))
-    if pulls and not opened:
+    """Run from another data folder, the backup would hold a secret that opens nothing that is stored encrypted."""
+    openers = list(_openers())
+    for opener in openers:
+        with suppress(Refused, InvalidToken):
+            opener()
+            return
+    if openers:
         raise Refused(
-            "The secret here opens none of the stored admin keys. Back up with the server's VERITALLY_HOME or "
-            "VERITALLY_SECRET_KEY or, if the secret was changed, enter those keys again."
+            "The secret here opens none of the stored admin keys, alert channels or second factors. Back up with the "
+            "server's VERITALLY_HOME or VERITALLY_SECRET_KEY or, if the secret was changed, set those up again."
         )
+
+
+def _openers() -> Iterator[Callable[[], object]]:
+    for pull in Pull.all_tenants.select_related("tenant"):
+        yield partial(unseal, pull.tenant, pull.sealed_key)
+    for channel in Channel.all_tenants.filter(removed=False).select_related("tenant"):
+        yield partial(unseal, channel.tenant, channel.sealed_address)
+    for factor in SecondFactor.objects.select_related("user"):
+        yield partial(sealer("second-factor", factor.user.email).decrypt, factor.sealed_key)
 
 
 def _write(file: IO[bytes]) -> Manifest:
