@@ -1,5 +1,6 @@
 """Taking a posted request back. Its own kind says how."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from adjustments.kinds.base import Plan, RequestKind, Terms, kind_named, register
@@ -52,16 +53,23 @@ def plan_reversal(tenant: Tenant, state: RequestState) -> list[PlannedMove]:
 
 def moved_on(tenant: Tenant, requests: Collection[int]) -> dict[int, Refused]:
     """Those of these posted requests that cannot be reversed, because a later one took their spend further."""
-    found = {}
-    for request in requests:
-        # Compared here, since SQLite answers the correlated query by reading every move once for each move.
-        moves = Move.of(tenant).filter(request=request, position__isnull=False)
-        if (posted := moves.values_list("decision", flat=True).order_by("seq").first()) is None:
-            continue
-        places = set(moves.values_list("position", "to_account"))
-        since = active_moves(tenant).filter(decision__gt=posted, position__isnull=False)
-        onward = since.values_list("position", "from_account", "request").iterator()
-        if later := max((seq for position, source, seq in onward if (position, source) in places), default=None):
-            message = f"Request {later} has since moved this spend on. Reverse that one first."
-            found[request] = Refused(message, code="moved_on")
-    return found
+    moves = Move.of(tenant).filter(request__in=list(requests), position__isnull=False)
+    arrivals = defaultdict[tuple[int | None, str], dict[int, int]](dict)
+    for position, account, request, decision in moves.values_list("position", "to_account", "request", "decision"):
+        arrivals[position, account][request] = decision
+    if not arrivals:
+        return {}
+    first = min(decision for by_request in arrivals.values() for decision in by_request.values())
+    # Compared here, since SQLite answers the correlated query by reading every move once for each move.
+    since = active_moves(tenant).filter(decision__gt=first, position__isnull=False)
+    latest: dict[int, int] = {}
+    for position, source, later, when in since.values_list(
+        "position", "from_account", "request", "decision"
+    ).iterator():
+        for request, posted in arrivals.get((position, source), {}).items():
+            if when > posted:
+                latest[request] = max(later, latest.get(request, later))
+    return {
+        request: Refused(f"Request {later} has since moved this spend on. Reverse that one first.", code="moved_on")
+        for request, later in latest.items()
+    }
