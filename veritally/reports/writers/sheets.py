@@ -251,7 +251,7 @@ def write_table(workbook: Workbook, table: Table, *, unsummed: Sequence[str] = (
         sheet.worksheet.freeze_panes = f"A{FIRST_DATA_ROW}"
         sheet.worksheet.print_title_rows = f"{FIRST_DATA_ROW - 1}:{FIRST_DATA_ROW - 1}"
         totals: list[Any] = [
-            Formula(f"SUBTOTAL(109,{letter}{FIRST_DATA_ROW}:{letter}{MAX_SHEET_ROWS})")
+            Formula(f"ROUND(SUBTOTAL(109,{letter}{FIRST_DATA_ROW}:{letter}{MAX_SHEET_ROWS}),2)")
             if table.summed and column.kind is Kind.MONEY and column.title not in unsummed
             else None
             for letter, column in zip(map(get_column_letter, count(1)), table.columns, strict=False)
