@@ -1,6 +1,7 @@
 """The sidebar, the tabs and the Overview's two questions."""
 
 from datetime import date, timedelta
+from unittest.mock import patch
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -49,9 +50,12 @@ def test_the_overview_compares_like_with_like_forecasts_and_leads_to_a_spikes_ca
 
     books.send(*(call("100", day, gl="6000") for day in days[:-1]), call("900", "2026-06-10", agent="loop", gl="6000"))
     run("plan", "import", str(books.file("account,2026-05,2026-06\n6000,3000,3000\n")), "--tenant", books.tenant.slug)
-    page = parsed(browser.get(books.base))
+    with patch("veritally.alerts.budgets.forecast") as second_forecast:
+        page = parsed(browser.get(books.base))
+    assert "is forecast to pass its budget of 3,000.00" in page.text_content()
+    second_forecast.assert_not_called()
     assert "so far 2,400.00 USD 900.00 more (60%) than 1 to 15 May 2026, 1,500.00" in text(page, "change")
-    assert "over against a budget of 3,000.00" in text(page, "plan")
+    assert "over a budget of 3,000.00" in text(page, "plan")
     assert "3,000.00 USD Spend: 100.00 over" in text(parsed(browser.get(books.base + "?month=2026-05")), "plan")
     assert "The same as 1 to 15 May" in text(parsed(browser.get(books.base + "?agent=bot")), "change")
 

@@ -10,6 +10,7 @@ from veritally.alerts.budgets import budgets_at_risk
 from veritally.alerts.models import SPEND_KINDS, Kind
 from veritally.alerts.quiet_feeds import quiet_feeds
 from veritally.alerts.spikes import spikes
+from veritally.analysis.forecast import Forecast
 from veritally.audit.models import LastCheck
 from veritally.core.hashing import fingerprint
 from veritally.core.limits import Limit
@@ -18,14 +19,18 @@ from veritally.reports.filters import Filters
 from veritally.tenants.reader import Reader
 
 
-def needs_attention(reader: Reader, filters: Filters, kinds: Collection[str] = tuple(Kind)) -> list[Alert]:
+def needs_attention(
+    reader: Reader, filters: Filters, kinds: Collection[str] = tuple(Kind), ahead: Forecast | None = None
+) -> list[Alert]:
     """The most pressing first. It is about now, so the filter's dates do not count.
 
     Within segment values, the filter's or the reader's own, there are only their spikes and budgets.
+    A caller that has the forecast under these filters gives it as `ahead`, so that it is not made twice.
     """
     if filters.segments or reader.actor.segments:
         kinds = [kind for kind in kinds if kind in SPEND_KINDS]
-    parts = _parts(replace(filters.of_balances, start=None, end=None), reader.actor.segments)
+    undated = replace(filters.of_balances, start=None, end=None)
+    parts = _parts(undated, reader.actor.segments)
     # Of feeds, a spike uses only the days covered, which tell nothing of anyone's spend.
     feeds = feeds_with_pulls(reader.tenant) if Kind.SPIKE in kinds or Kind.FEED in kinds else []
     found: list[Alert] = []
@@ -34,7 +39,8 @@ def needs_attention(reader: Reader, filters: Filters, kinds: Collection[str] = t
     if Kind.SPIKE in kinds:
         found += (alert for part in parts for alert in spikes(reader, part, [feed for feed, _ in feeds]))
     if Kind.BUDGET in kinds:
-        found += (alert for part in parts for alert in budgets_at_risk(reader, part))
+        for part in parts:
+            found += budgets_at_risk(reader, part, ahead if part == undated else None)
     if Kind.FEED in kinds:
         found += quiet_feeds(reader, feeds)
     if Kind.REQUEST in kinds:

@@ -9,19 +9,22 @@ from veritally.alerts.models import Kind
 from veritally.analysis.budget_lines import line_filters
 from veritally.analysis.budgets import stored_budget
 from veritally.analysis.fiscal import year_months
-from veritally.analysis.forecast import ForecastLine, Outlook, forecast
+from veritally.analysis.forecast import Forecast, ForecastLine, Outlook, forecast
 from veritally.core.days import first_day, month_of
 from veritally.reports.filters import Filters
 from veritally.tenants.reader import Reader
 
 
-def budgets_at_risk(reader: Reader, filters: Filters) -> Iterator[Alert]:
-    """One for each line: about this month or else, if all of its months have a budget, the fiscal year."""
+def budgets_at_risk(reader: Reader, filters: Filters, made: Forecast | None = None) -> Iterator[Alert]:
+    """One for each line: about this month or else, if all of its months have a budget, the fiscal year.
+
+    `made` is the forecast under these filters, if the caller has it.
+    """
     month = month_of(reader.tenant.today())
     year = year_months(month, reader.tenant.fiscal_start)
-    if not any(stored_budget(reader, year[0], year[-1]).values()):  # Spares a forecast.
+    if not made and not any(stored_budget(reader, year[0], year[-1]).values()):  # Spares a forecast.
         return
-    ahead, chart = forecast(reader, filters), Chart(reader.tenant)
+    ahead, chart = made or forecast(reader, filters), Chart(reader.tenant)
 
     def alert(line: ForecastLine) -> Alert | None:
         if _is_over(line.month):

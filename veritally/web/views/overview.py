@@ -17,7 +17,7 @@ from veritally.analysis.bridge import Bridge, bridge
 from veritally.analysis.budgets import PERIODS, budget_report
 from veritally.analysis.commentary import causes, kept_on
 from veritally.analysis.fiscal import span_name, year_months
-from veritally.analysis.forecast import forecast
+from veritally.analysis.forecast import Forecast, forecast
 from veritally.anchors.models import StampFailure
 from veritally.chains import engine
 from veritally.closing.close import next_to_close
@@ -67,6 +67,7 @@ def overview(page: PageContext) -> HttpResponse:
     month = month_of(chosen) if chosen else _latest_with_spend(reader, min(months[-1], this_month))
     filters = in_period(page.filters.of_balances, month)
     with engine.snapshot():
+        ahead = forecast(reader, filters) if not chosen or month == this_month else None
         return page.render(
             "pages/overview.html",
             "overview",
@@ -75,9 +76,9 @@ def overview(page: PageContext) -> HttpResponse:
             narrowing=filters.narrowing_text,
             workbook_url=may_open(page.actor, "workbook") and page.url("workbook", filters=filters),
             change=_change(page, filters, bridge(reader, filters)),
-            plan=_plan(page, filters, month, ahead=not chosen or month == this_month),
+            plan=_plan(page, filters, month, ahead),
             alerts_url=may_open(page.actor, "alerts") and page.url("alerts"),
-            alerts=list(_alerts(page)),
+            alerts=list(_alerts(page, ahead)),
             **_spend(page, filters, month),
             **_whole_books(page, month if chosen else this_month),
         )
@@ -111,9 +112,8 @@ def _change(page: PageContext, filters: Filters, found: Bridge) -> dict[str, Any
     }
 
 
-def _plan(page: PageContext, filters: Filters, month: str, *, ahead: bool) -> dict[str, Any]:
+def _plan(page: PageContext, filters: Filters, month: str, found: Forecast | None) -> dict[str, Any]:
     """The forecast or, for a month that is over or with too little to forecast from, budget against actual."""
-    found = forecast(page.reader, filters) if ahead else None
     if found and found.available:
         year = year_months(found.month_name, page.tenant.fiscal_start)
         return {
@@ -133,9 +133,9 @@ def _plan(page: PageContext, filters: Filters, month: str, *, ahead: bool) -> di
     }
 
 
-def _alerts(page: PageContext) -> Iterator[Matter]:
+def _alerts(page: PageContext, ahead: Forecast | None) -> Iterator[Matter]:
     """The frame tells of broken verification, and waiting requests are counted with the whole books."""
-    alerts = needs_attention(page.reader, page.filters, (*SPEND_KINDS, Kind.FEED))
+    alerts = needs_attention(page.reader, page.filters, (*SPEND_KINDS, Kind.FEED), ahead)
     for kind in Kind:
         found = [Matter(alert.title, alert.sentence, alert.link) for alert in alerts if alert.kind == kind]
         if (rest := len(found) - MOST_OF_A_KIND) > 1:
