@@ -189,7 +189,7 @@ def test_booking_by_columns_and_a_row_at_a_time_store_the_same(database, monkeyp
     with monkeypatch.context() as patch:
         patch.delattr(batches.Booking, "_book_each")
         by_columns = stored()
-    monkeypatch.setattr(batches, "_are_plain", lambda columns, currency: False)
+    monkeypatch.setattr(batches, "are_plain", lambda columns, currency: False)
     assert stored() == by_columns
 
 
