@@ -13,7 +13,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from ledger.limits import parse_limit
 from veritally.alerts import mail, network
-from veritally.alerts.deliveries import alerts_within, attempt, note
+from veritally.alerts.deliveries import attempt
 from veritally.alerts.models import SPEND_KINDS, TEST, Channel, Delivery, Kind
 from veritally.core.clock import horizon
 from veritally.core.errors import InvalidInput, NotFound, Refused
@@ -38,7 +38,7 @@ def channels_of(reader: Reader) -> QuerySet[Channel]:
 def deliveries_of(reader: Reader) -> QuerySet[Delivery]:
     """The latest first."""
     reader.actor.require(Permission.MANAGE)
-    return reader.of(Delivery).exclude(state=Delivery.State.OLD).select_related("channel").order_by("-pk")
+    return reader.of(Delivery).select_related("channel").order_by("-pk")
 
 
 @sensitive_variables()
@@ -56,7 +56,6 @@ def add_channel(
     segments = _limit(tenant, limit)
     chosen = _kinds(kinds, segments)
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}" if type == Channel.Type.WEBHOOK else None
-    old_news = alerts_within(tenant, segments, chosen)
     with recording(tenant, actor, "channel.add") as write:
         if Channel.of(tenant).filter(removed=False).count() >= MAX_CHANNELS:
             raise Refused(f"A tenant has at most {MAX_CHANNELS} channels.")
@@ -66,7 +65,6 @@ def add_channel(
             tenant=tenant, name=name, type=type, kinds=chosen, segments=segments,
             sealed_address=seal(tenant, address), sealed_secret=seal(tenant, secret) if secret else "",
         )  # fmt: skip
-        note(channel, old_news, Delivery.State.OLD)
         write.inputs = channel.as_json()
     return channel, secret
 
@@ -75,11 +73,9 @@ def choose_kinds(tenant: Tenant, actor: Actor, *, name: str, kinds: Sequence[str
     actor.require(Permission.MANAGE)
     channel = _find(tenant, name)
     chosen = _kinds(kinds, channel.segments)
-    old_news = alerts_within(tenant, channel.segments, set(chosen) - set(channel.kinds))
     with recording(tenant, actor, "channel.change") as write:
         channel.kinds = chosen
         channel.save(update_fields=["kinds"])
-        note(channel, old_news, Delivery.State.OLD)
         _cancel(Delivery.of(tenant).filter(channel=channel).exclude(kind__in=[*chosen, TEST]))
         write.inputs = channel.as_json()
     return channel

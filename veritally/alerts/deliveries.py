@@ -32,9 +32,9 @@ def alerts_within(tenant: Tenant, segments: Limit, kinds: Collection[str]) -> li
     return needs_attention(Reader(tenant, replace(SCHEDULE, role=Role.VIEWER, segments=segments)), Filters(), kinds)
 
 
-def note(channel: Channel, alerts: Iterable[Alert], state: Delivery.State) -> None:
+def _queue(channel: Channel, alerts: Iterable[Alert]) -> None:
     """An alert that the channel has had, in whatever state, is left as it is."""
-    due_at = timezone.now() if state == Delivery.State.WAITING else None
+    state, due_at = Delivery.State.WAITING, timezone.now()
     rows = [
         Delivery(tenant=channel.tenant, channel=channel, state=state, due_at=due_at, **alert.as_json())
         for alert in alerts
@@ -49,7 +49,7 @@ def queue_alerts(tenant: Tenant) -> None:
         alike = [channel for channel in channels if channel.segments == limit]
         alerts = alerts_within(tenant, limit, {kind for channel in alike for kind in channel.kinds})
         for channel in alike:
-            note(channel, [alert for alert in alerts if alert.kind in channel.kinds], Delivery.State.WAITING)
+            _queue(channel, [alert for alert in alerts if alert.kind in channel.kinds])
         if not any(alert.kind == Kind.VERIFICATION for alert in alerts):  # Should it break again, that is news.
             Delivery.of(tenant).filter(channel__in=alike, kind=Kind.VERIFICATION).exclude(key=None).update(key=None)
 

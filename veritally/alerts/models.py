@@ -68,7 +68,6 @@ class Delivery(TenantOwned):
         SENT = "sent"
         FAILED = "failed"
         CANCELLED = "cancelled"
-        OLD = "old", "Older than the channel"
 
     channel = models.ForeignKey(Channel, models.PROTECT, related_name="+")
     key = models.TextField(null=True, help_text="The alert's. None where the same may be sent again, as for a test.")

@@ -28,10 +28,10 @@ from veritally.backup.layout import FORMAT, MANIFEST, Manifest, member_of, store
 from veritally.chains import engine
 from veritally.core.days import instant_text
 from veritally.core.errors import InvalidInput, Refused
+from veritally.membership.second_factor import factor_sealer
 from veritally.pulls.models import Pull
 from veritally.pulls.sealing import unseal
 from veritally.tenants.models import SecondFactor, Tenant
-from veritally.tenants.sealing import sealer
 
 _ROWS_IN_MEMORY = 200
 
@@ -94,7 +94,7 @@ def _openers() -> Iterator[Callable[[], object]]:
     for channel in Channel.all_tenants.filter(removed=False).select_related("tenant"):
         yield partial(unseal, channel.tenant, channel.sealed_address)
     for factor in SecondFactor.objects.select_related("user"):
-        yield partial(sealer("second-factor", factor.user.email).decrypt, factor.sealed_key)
+        yield partial(factor_sealer(factor.user).decrypt, factor.sealed_key)
 
 
 def _write(file: IO[bytes]) -> Manifest:

@@ -96,7 +96,7 @@ def add(context: Context, type: str, name: str, kinds: tuple[str, ...], limits: 
     )
     context.answer(
         made.as_json() | ({"secret": secret} if secret else {}),
-        "Added. It gets what arises from now on. Try it with `veritally alert channel test`.",
+        "Added. It gets what needs attention, now and later. Try it with `veritally alert channel test`.",
         *([f"Its signing secret, shown only this once: {secret}"] if secret else []),
     )
 

@@ -28,10 +28,10 @@ RECOVERY_CODES = 10
 MAX_FAILURES = 5
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=15), timedelta(days=1)
 _OFFER_SECONDS = 3600
-_WRONG = "That code is wrong, or has been used. Wait for the app's next one."
+_WRONG = "That code is wrong, or has been used. Give the app's next one, or another recovery code."
 
 
-def _sealer(user: User) -> Fernet:
+def factor_sealer(user: User) -> Fernet:
     return sealer("second-factor", user.email)
 
 
@@ -46,13 +46,13 @@ class Offer:
     def carried(cls, user: User, sealed: str = "") -> Self:
         """A new one, unless `sealed` holds one that is still good."""
         try:
-            return cls(user, _sealer(user).decrypt(sealed.encode(errors="replace"), ttl=_OFFER_SECONDS))
+            return cls(user, factor_sealer(user).decrypt(sealed.encode(errors="replace"), ttl=_OFFER_SECONDS))
         except InvalidToken:
             return cls(user, secrets.token_bytes(20))
 
     @property
     def sealed(self) -> str:
-        return _sealer(self.user).encrypt(self.key).decode()
+        return factor_sealer(self.user).encrypt(self.key).decode()
 
     @property
     def text(self) -> str:
@@ -156,7 +156,7 @@ def _spend(user: User, factor: SecondFactor, code: str) -> bool:
         factor.recovery_digests.remove(secret_digest(code))
         return True
     try:
-        step = _step_of(_sealer(user).decrypt(factor.sealed_key), code, after=factor.last_step)
+        step = _step_of(factor_sealer(user).decrypt(factor.sealed_key), code, after=factor.last_step)
     except InvalidToken:
         raise Refused(
             "The app's codes cannot be checked, as the server's secret has changed. "

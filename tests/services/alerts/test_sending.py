@@ -45,16 +45,13 @@ def outcomes():
 def test_each_channel_gets_a_spike_once_with_names_as_text_and_a_failure_is_tried_again(books, receiver, mailbox):
     today = books.tenant.today()
     books.send(*(call("200", str(today - timedelta(back))) for back in range(1, 60)))
-    ask(books)
+    books.send(call("900", str(today - timedelta(1)), agent=NAME))
     work()
+    assert (receiver.requests, mailbox.messages, outcomes()) == ([], [], {})
     secret = add("webhook", f"{receiver.url}/hook-token")["secret"]
     add("slack", f"{receiver.url}/slack-token")
     add("teams", f"{receiver.url}/teams-token")
     add("email", "finance@books.example")
-    work()
-    assert (receiver.requests, mailbox.messages, outcomes()) == ([], [], {})  # The request is old news.
-
-    books.send(call("900", str(today - timedelta(1)), agent=NAME))
     receiver.failures, mailbox.failures = [503], ["451 Try later"]
     assert at_once(work, work, work) == [None] * 3
     waiting = {name for name, (state, _) in outcomes().items() if state == "waiting"}

@@ -73,7 +73,6 @@ class Migration(migrations.Migration):
                             ("sent", "Sent"),
                             ("failed", "Failed"),
                             ("cancelled", "Cancelled"),
-                            ("old", "Older than the channel"),
                         ],
                         default="waiting",
                     ),
