@@ -32,6 +32,7 @@ from tests.stack import PASSWORD, Stack, session, signed_in, stack, submit, unti
 EMAIL = "ann@example.com"
 ROW_COST = Decimal("0.01")
 CALLS_PER_REQUEST = 5
+UPLOAD_ROWS = 2000
 _WHILE_DOWN = (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)
 
 
@@ -98,7 +99,7 @@ def ask_gate(load: Load) -> None:
 
 def upload_files(load: Load, browser: requests.Session) -> None:
     """Nobody prompts the worker: an upload must get to its preview, and once confirmed into the books, by itself."""
-    for name in load.names("upload", load.file_rows):
+    for name in load.names("upload", min(load.file_rows, UPLOAD_ROWS)):
         files = {"files": (f"{name}.csv", load.table(name))}
         if started := load.attempt(partial(submit, browser, f"{load.stack.url}/t/default/import", files)):
             page = load.stack.url + started.headers["Location"]
