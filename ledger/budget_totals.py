@@ -36,7 +36,8 @@ def by_name(tenant: Tenant, month: str, budgets: Iterable[Budget]) -> Iterator[N
             whole = positions.aggregate(**sums)
             yield scope, None, whole["cents"] or 0, whole["rest"]
         else:
-            yield from ((scope, *row) for row in positions.values_list(scope.value).annotate(**sums))
+            named = positions.values_list(scope.value).annotate(**sums)
+            yield from ((scope, name, cents, rest) for name, cents, rest in named)
 
 
 def by_budget(budgets: Iterable[Budget], found: Iterable[NameTotal], onto: Totals | None = None) -> Totals:

@@ -86,7 +86,7 @@ def kept_reserved(write: Recording, budgets: Sequence[Budget], month: str) -> Co
     tenant, tally = write.tenant, _blank(write.tenant, write.books, month, write.now)
     key, version = f"reserved:{tenant.chain_id}", head_seq(write.books, POLICIES)
     kept_for, before = cache.get(key) or (None, None)
-    usable = kept_for == version and before.leads_to(tally) and follows(tenant, before.mark, tally.mark)
+    usable = before and kept_for == version and before.leads_to(tally) and follows(tenant, before.mark, tally.mark)
     _count(tenant, tally, before if usable else None, BudgetIndex(budget.spend for budget in budgets))
     cache.set(key, (version, tally), _TOPPED_UP_WITHIN.seconds)
     return tally.held
