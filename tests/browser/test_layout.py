@@ -55,7 +55,7 @@ def every_page(page, *addresses):
     assert seen >= {tab.route for tabs in JOBS.values() for tab in tabs} | {"entry", "request", "bill"}
 
 
-def test_the_demo_answers_at_a_glance_and_cuts_off_no_amount_on_any_page(database, open_page):
+def test_the_demo_answers_at_a_glance_and_cuts_off_no_amount_on_any_page(demo, open_page):
     with serving("demo") as server:
         page, base = open_page(server.url), f"{server.url}/t/demo/"
         page.set_viewport_size({"width": 1280, "height": 800})

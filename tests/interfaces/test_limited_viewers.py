@@ -43,6 +43,7 @@ from veritally.analysis.forecast import forecast
 from veritally.cli.commands import veritally
 from veritally.closing.run import post_run
 from veritally.contracts.services import NewContract, add_contract
+from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import Forbidden
 from veritally.exports import KINDS
 from veritally.ingest.overlap.finding import Choice
@@ -132,6 +133,7 @@ def leaks(content):
 def addresses(prefix):
     values = {"int": "1", "str": "2026-06", "uuid": "00000000-0000-0000-0000-000000000000"}
     found = [route for route in routes(get_resolver().url_patterns) if route.startswith(prefix)]
+    found = list({route.replace("<str:dimension>", name): None for route in found for name in DIMENSIONS})
     return [re.sub(r"<(\w+):\w+>", lambda part: values[part[1]], route.removeprefix(prefix)) for route in found]
 
 
@@ -160,6 +162,7 @@ def test_no_page_or_download_shows_another_departments_names_or_amounts(company)
         opened |= {route} if response.status_code == 200 else set()
     assert opened >= OPEN_PAGES
     more = ["explain?month=2026-05", "?month=2026-05", "budgets?table=sheet&download=csv", "ledger?agent=shared"]
+    assert "shared" in browser.get(company.base + "names/agent?suggest=shown").json()["names"]
     waiting, seen = [company.base + each for each in (*more, *opened)], set()
     while waiting:
         response = browser.get(url := waiting.pop())

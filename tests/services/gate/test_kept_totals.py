@@ -124,5 +124,5 @@ def test_an_answer_does_no_more_work_after_a_large_import_and_many_answers(gate,
     assert (later[0], later[1] <= steps + 3) == (statements, True), (steps, later)
 
     sql("UPDATE policies_budgettotals SET totals = %s", '[["tenant", null, 5, 0]]')
-    assert [(month, budget.subject) for month, budget in wrong_totals(books.tenant)] == [("2026-07", "all spend")]
+    assert "all spend in 2026-07" in books.verify()["problems"][0]["message"]
     sql("DELETE FROM policies_budgettotals")
