@@ -37,6 +37,8 @@ NOBODY = set()
 PAGES = [
     ("", READERS, NOBODY),
     ("verify", NOBODY, READERS),
+    ("verify/progress", READERS, NOBODY),
+    ("names/<str:dimension>", READERS, NOBODY),
     ("workbook", READERS, NOBODY),
     ("trial-balance", READERS, NOBODY),
     ("spend", READERS, NOBODY),
@@ -243,7 +245,9 @@ def address(books):
     upload = start_upload(books.tenant, COMMAND_LINE, user=books.member("admin").user, files=[("a.csv", [b""])])
     Upload.all_tenants.update(state="cancelled")
     by_converter = {"int": "1", "str": "2026-06", "uuid": str(upload.pk)}
-    return lambda route: re.sub(r"<(\w+):\w+>", lambda found: by_converter[found[1]], route)
+    return lambda route: re.sub(
+        r"<(\w+):\w+>", lambda found: by_converter[found[1]], route.replace("<str:dimension>", "agent")
+    )
 
 
 def test_the_tables_cover_every_route():
