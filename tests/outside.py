@@ -19,7 +19,8 @@ SHARED = ROOT.parent / "shared"
 PROVIDER = ROOT / "tests" / "provider"
 TOOLS = {
     "node": shutil.which("node"),
-    "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
+    # The same engine without the windows around it takes a third of the time.
+    "chromium": shutil.which("chromium-headless-shell") or shutil.which("chromium") or shutil.which("chromium-browser"),
     "libreoffice": shutil.which("soffice"),
     "hledger": shutil.which("hledger"),
     "initdb": max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb"),
