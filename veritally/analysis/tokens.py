@@ -7,6 +7,7 @@ from ledger.models import PeriodChange
 from ledger.periods import Periods
 from veritally.analysis.comparison import Period
 from veritally.analysis.model_names import undated
+from veritally.core.money import NANOS_PER_UNIT
 from veritally.core.spelling import vendor_key
 from veritally.decisions.sums import Sums
 from veritally.ingest.models import MeasuredPosition, MeasuredUsage, Usage
@@ -28,8 +29,10 @@ def booked_tokens(reader: Reader, sums: Sums, period: Period) -> dict[int, tuple
     corrections = corrects | Q(original__isnull=False, original__in=of_days.filter(corrects).values("seq"))
     # A refund may repeat the tokens of the call that it refunds.
     bare = (Q(tokens=0) | Q(tokens__gt=0, nanos__lt=0) | Q(tokens__lt=0, nanos__gt=0)) & ~corrections
-    found = sums.of(rows, ("position",), Sum(F("tokens"), filter=~bare), Sum("nanos", filter=bare))
-    return {position: (tokens, nanos) for position, tokens, nanos in found}
+    # In two parts, so that an edited amount cannot overflow the sum and keep the overview from opening.
+    cost = Sum(F("nanos") / NANOS_PER_UNIT, filter=bare), Sum(F("nanos") % NANOS_PER_UNIT, filter=bare)
+    found = sums.of(rows, ("position",), Sum(F("tokens"), filter=~bare), *cost)
+    return {position: (tokens, whole * NANOS_PER_UNIT + rest) for position, tokens, whole, rest in found}
 
 
 def _late(changes: list[PeriodChange], period: Period) -> Q:

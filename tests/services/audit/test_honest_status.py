@@ -14,7 +14,7 @@ from veritally import tasks
 from veritally.audit import rounds, status
 from veritally.audit.models import LastCheck
 from veritally.audit.status import chain_status, verify_now
-from veritally.chains import guards, schema
+from veritally.chains import engine, guards, schema
 from veritally.chains.writer import Writer, tenant_lock
 from veritally.closing.batches import make_batch
 from veritally.closing.models import Batch
@@ -224,6 +224,13 @@ def test_the_warning_narrows_down_changed_usage(june, change, named):
     edit(f"UPDATE ingest_usage SET {change}")
     text, links = alarm(june)
     assert (named in text, "It came from import 2, july.csv." in text, links[-1]) == (True, True, "import/2"), text
+
+
+def test_a_sum_that_an_edit_makes_overflow_names_the_edit(books):
+    books.send(call("1"), call("2"))
+    # SQLite overflows down the column, and PostgreSQL across the row.
+    edit(f"UPDATE ingest_usage SET input_tokens = {2**63 - 2}, output_tokens = {2 - engine.is_sqlite()}")
+    assert "hold a value that cannot be read" in books.browser().get(f"{books.base}explain?month=2026-06").text
 
 
 def test_no_batch_is_made_from_entries_that_were_not_checked_just_then(busy, tmp_path):

@@ -3,8 +3,10 @@ from decimal import Decimal
 from urllib.parse import urlencode
 
 import pytest
+from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from adjustments.models import Request
 from ledger.tenancy import change_settings
@@ -164,10 +166,12 @@ def test_the_journal_pages_through_every_item_once_and_can_be_searched(books, mo
     assert {row[1][0] for row in table_rows(browser.get(f"{books.base}journal?q=because"))} == {"A"}
 
 
-def test_a_pages_query_count_does_not_grow_with_its_rows(books):
-    browser = books.browser()
+def test_a_pages_query_count_does_not_grow_with_its_rows(books, monkeypatch):
+    browser, now = books.browser(), timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)  # Once a minute, a page stores its check of the books.
 
     def counts():
+        cache.clear()  # Sums kept from an earlier view take a query to bring up to date.
         browser.get(books.base)
         for page in PAGES:
             with CaptureQueriesContext(connection) as queries:

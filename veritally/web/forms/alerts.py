@@ -73,6 +73,9 @@ class TryChannelForm(PageForm):
     name = fields.hidden()
 
     def save_as_shown(self) -> HttpResponse:
+        return self.save()
+
+    def save(self) -> HttpResponse:
         if problem := channels.send_test(self.tenant, self.actor, name=self.typed["name"]).problem:
             raise Refused(f"The test was not delivered. {problem}")
         return self.page.redirect("alerts", saying="The test was sent.")
