@@ -14,6 +14,7 @@ from tests.pages import figure, sheet_rows
 pytestmark = pytest.mark.needs("chromium")
 
 
+@pytest.mark.only_on("sqlite")
 def test_from_first_start_to_an_approved_split_and_the_workbook(first_use, open_page):
     with serving() as server:
         maker = open_page(re.search(r"\S+/setup/\S+", server.printed)[0])
@@ -117,6 +118,7 @@ def test_a_finance_person_maps_a_table_chooses_services_and_settles_held_rows(bo
     assert books.provider_months()["unknown", "2026-10"] == "7.90"
 
 
+@pytest.mark.only_on("postgresql")
 @pytest.mark.needs("shared")
 def test_a_new_user_takes_real_files_to_a_workbook_that_ties_out(books, open_page):
     books.member("preparer", "ana@example.com")

@@ -11,7 +11,7 @@ from tests.browser.browsing import go
 from tests.outside import serving
 from tests.pages import csv_rows
 
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.needs("chromium"), pytest.mark.only_on("postgresql")]
 
 HEADER = "id,date,provider,agent,cost,gl\n"
 JUNE = """1,2026-06-10,A,support,26000,6000

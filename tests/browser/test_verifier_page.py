@@ -16,7 +16,7 @@ from tests.packs import RELEASED, SOURCE, confirm, unzipped, verdict
 from veritally.evidence.assembly import VERIFIER_PAGE, verifier_page
 from veritally.tenants.roles import Actor
 
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.needs("chromium"), pytest.mark.only_on("sqlite")]
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 

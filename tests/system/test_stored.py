@@ -17,6 +17,7 @@ def test_there_is_a_release():
     assert RELEASES
 
 
+@pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_its_data_folder_opens_and_verifies(release, tmp_path):
     shutil.copytree(release / "home", tmp_path / "home")

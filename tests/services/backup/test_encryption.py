@@ -13,6 +13,7 @@ from veritally.core.errors import InvalidInput
 PASSPHRASE = "crème brûlée for twelve"
 
 
+@pytest.mark.only_on("postgresql")
 def test_an_encrypted_backup_restores_only_with_its_passphrase(books, tmp_path, monkeypatch):
     books.send(call("12.50", agent="secret-agent"))
     path = tmp_path / "books.backup"

@@ -165,6 +165,7 @@ def test_a_runs_lines_name_their_steps_and_count_by_their_positions(coded):
     assert ["cursor", "12.00", "12.00", "24.00", "0.00", "24.00"] in rows
 
 
+@pytest.mark.only_on("postgresql")
 @pytest.mark.needs("libreoffice")
 def test_the_workbook_and_the_statements_tie_out_in_libreoffice(coded, tmp_path):
     downloaded = coded.browser("viewer").get(coded.base + "chargeback?month=2026-06&download=statements")
