@@ -54,7 +54,7 @@ def start() -> None:
     stack, owner = ExitStack(), os.getpid()
     with suppress(OSError):
         tempfile.tempdir = str(stack.enter_context(folder(Path(tempfile.gettempdir()))))
-    atexit.register(lambda: os.getpid() == owner and stack.close())
+    atexit.register(lambda: stack.close() if os.getpid() == owner else None)
 
 
 def clear_abandoned() -> None:
