@@ -92,7 +92,8 @@ def whole_and_in_blocks(table: Table, whole: type[models.Model], book: str) -> s
 
 
 def by_identity_key(table: Table) -> str:
+    """Outer joins make PostgreSQL start from the key. An unpublished row has no tenant here."""
     return f"""
-        SELECT {_OF_A_BLOCK}, b.book AS of_book, k.key
-        FROM {table(IdentityKey)} k CROSS JOIN {table(Block)} b CROSS JOIN {table(Row)} r CROSS JOIN {table(Caller)} c
-        WHERE b.id = k.row / {SPAN} AND b.decision IS NOT NULL AND r.id = k.row AND c.id = r.caller"""
+        SELECT {_OF_A_BLOCK}, b.book AS of_book, k.key FROM {table(IdentityKey)} k
+        LEFT JOIN {table(Block)} b ON b.id = k.row / {SPAN} AND b.decision IS NOT NULL
+        LEFT JOIN {table(Row)} r ON r.id = k.row LEFT JOIN {table(Caller)} c ON c.id = r.caller"""

@@ -191,6 +191,22 @@ def spare_memory() -> None:
         _execute("PRAGMA cache_size = -4096")
 
 
+@contextmanager
+def sparing_memory() -> Iterator[None]:
+    """The same for a while, on a connection that will read or write each page about once."""
+    if not is_sqlite():
+        yield
+        return
+    with connection.cursor() as cursor:
+        usual = cursor.execute("PRAGMA cache_size").fetchone()[0]
+    spare_memory()
+    try:
+        yield
+    finally:
+        if connection.connection and not connection.needs_rollback:
+            _execute(f"PRAGMA cache_size = {usual:d}")
+
+
 def lock_row(tenant: Tenant) -> None:
     """Wait for the tenant's lock. On SQLite the open transaction already holds the only write lock."""
     if not (is_sqlite() or REHEARSAL.get()):

@@ -7,7 +7,7 @@ lets go of Python's lock while a statement runs, so it is asked for a whole page
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -62,15 +62,8 @@ def _set_up() -> None:
 @contextmanager
 def threads() -> Iterator[Threads]:
     """Meanwhile the caller's own connection keeps few pages too, as it reads each of them once."""
-    cache = _first_value("PRAGMA cache_size") if engine.is_sqlite() else None
-    engine.spare_memory()
-    started = Threads()
-    try:
+    with engine.sparing_memory(), closing(Threads()) as started:
         yield started
-    finally:
-        started.close()
-        if cache:
-            _first_value(f"PRAGMA cache_size = {cache:d}")
 
 
 def pages(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Extent = tuple[int, int]
 """Where some charges of one day lie in the file."""
 
-_CHARGES_IN_MEMORY = 40_000
+_CHARGES_IN_MEMORY = 25_000
 _CHARGES_PER_BATCH = 5_000
 
 

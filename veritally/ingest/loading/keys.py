@@ -12,7 +12,7 @@ from veritally.ingest.loading.pieces import Piece
 if TYPE_CHECKING:
     from numpy import ndarray
 
-_IN_MEMORY, _PER_TRANSACTION = 1_000_000, 100_000
+_IN_MEMORY, _PER_TRANSACTION = 500_000, 50_000
 
 
 def repeated_keys(pieces: Sequence[Piece]) -> set[int]:

@@ -153,6 +153,7 @@ class Load:
         stack.callback(forget_digests, self._claim)
         if not rehearsing:  # A rehearsal's tables belong to this connection, and go with it.
             stack.callback(self._clear)
+            stack.enter_context(engine.sparing_memory())
             self._helper = stack.enter_context(other_processes(min(1, cores() - 1), begin_helping))
         self._seen, self._started = read_heads(self._tenant), True
 

@@ -97,7 +97,8 @@ def _prepare(claim: Claim, job: Job, packed: bytes, repeated: Collection[int], t
     identified = [index for index, identity in enumerate(columns.identity) if identity]
     identities = [columns.identity[index] for index in identified]
     keys = identity_keys(tenant, job.feed, identities)
-    known = known_rows(tenant, job.feed, set(identities), job.tables.usage)
+    with engine.snapshot():
+        known = known_rows(tenant, job.feed, set(identities), job.tables.usage)
     rows: Sequence[int] = range(len(columns.line))
     if known or repeated or not are_plain(columns, tenant.currency):
         doubled = {index for index, key in zip(identified, keys, strict=True) if key in repeated}
