@@ -13,9 +13,6 @@ from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
-import openpyxl
-from openpyxl.utils.exceptions import InvalidFileException
-
 from veritally.core.errors import InvalidInput, TooLarge
 from veritally.formats.columns import Formatted
 from veritally.formats.numbers import CROWN, currency_named, is_iso_code
@@ -35,7 +32,7 @@ _CROWNS = {"406": "DKK", "DK": "DKK", "414": "NOK", "814": "NOK", "NO": "NOK", "
 _LOCAL = {CROWN: CROWN, "R": "ZAR", "Ft": "HUF", "Rs": "INR", "lei": "RON"}
 _BY_LOCALE = {"$": _DOLLARS, "kr": _CROWNS, "kr.": _CROWNS, "¥": {"804": "CNY", "CN": "CNY"}, "Fr.": {"807": "CHF"}}
 _DAMAGED = (
-    zipfile.BadZipFile, zlib.error, InvalidFileException, EOFError, LookupError, OSError, RuntimeError, SyntaxError,
+    zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, SyntaxError,
     TypeError, ValueError,
 )  # fmt: skip
 
@@ -76,16 +73,20 @@ def sheets(file: IO[bytes]) -> Iterator[dict[str, SheetGrid]]:
             if member.filename.startswith("xl/worksheets/"):
                 with archive.open(member) as xml:
                     check_sheet(xml)
-        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        from openpyxl import load_workbook  # With numpy, it would add a third to every command's start.
+
+        workbook = load_workbook(file, read_only=True, data_only=True, keep_links=False)
     with closing(workbook):
         yield {sheet.title: SheetGrid(sheet) for sheet in workbook.worksheets}
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
+    from openpyxl.utils.exceptions import InvalidFileException
+
     try:
         yield
-    except _DAMAGED:
+    except (InvalidFileException, *_DAMAGED):
         raise InvalidInput("The workbook is damaged. Open it in Excel and save it again.") from None
 
 
