@@ -10,9 +10,9 @@ from veritally.core.hashing import adjustment_body
 
 
 def kind_labels() -> dict[str, str]:
-    from adjustments.kinds.base import KINDS  # The handlers import these models.
+    from adjustments.kinds.base import every_kind  # The handlers import these models.
 
-    return {name: kind.label for name, kind in KINDS.items()}
+    return {name: kind.label for name, kind in every_kind().items()}
 
 
 class Request(Record):

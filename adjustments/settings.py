@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from adjustments.guarding import guard, may_wait
-from adjustments.kinds.base import Terms, register
+from adjustments.kinds.base import Terms, every_kind, register
 from adjustments.kinds.guarded import Effect, GuardedKind
 from adjustments.requests import pending
 from ledger import accounts, segments, tenancy
@@ -102,8 +102,20 @@ def rename_account(tenant: Tenant, actor: Actor, *, code: str, name: str) -> Acc
         return accounts.rename_account(tenant, actor, code=code, name=name, check=check)
 
 
-DISPLACEMENTS: list[Callable[[Tenant, Segment], list[str]]] = []
-"""Each says in words what the segments that have postings would lose to a new one, such as a column in the ERP."""
+class LabellingKind(GuardedKind):
+    """It changes how postings are labelled outside the books, as in an ERP, where segments mean something too."""
+
+    def lost_to(self, tenant: Tenant, new: Segment) -> list[str]:
+        """In words, what the segments that have postings would lose to a new one, such as a column."""
+        raise NotImplementedError
+
+    def stand_in(self, tenant: Tenant, segment: Segment) -> str:
+        """The code of the value that labels postings which have none."""
+        raise NotImplementedError
+
+
+def _labellers() -> list[LabellingKind]:
+    return [kind for kind in every_kind().values() if isinstance(kind, LabellingKind)]
 
 
 @register
@@ -121,7 +133,7 @@ class SegmentCreationKind(GuardedKind):
 
 def _displacements(tenant: Tenant, terms: Terms) -> list[str]:
     new = Segment(key=terms["key"], name=terms["name"])
-    return [loss for each in DISPLACEMENTS for loss in each(tenant, new)]
+    return [loss for kind in _labellers() for loss in kind.lost_to(tenant, new)]
 
 
 def create_segment(tenant: Tenant, actor: Actor, *, key: str, name: str = "", required: bool = False) -> Segment:
@@ -159,10 +171,6 @@ def change_segment(
         return segments.change_segment(tenant, actor, key=key, name=name, required=required, check=check)
 
 
-STAND_INS: list[Callable[[Tenant, Segment], str]] = []
-"""Each gives the code of a value that labels postings which have none, as the ERP's default does."""
-
-
 @register
 class ValueRenamingKind(GuardedKind):
     """An ERP knows a department by its name, as it does an account."""
@@ -192,7 +200,8 @@ def change_value(
 ) -> SegmentValue:
     def check(write: Recording, chart: accounts.Chart, terms: Terms) -> None:
         found = chart.segment(segment)
-        if _has_postings(chart, found, terms["code"]) or terms["code"] in (each(tenant, found) for each in STAND_INS):
+        stand_ins = (kind.stand_in(tenant, found) for kind in _labellers())
+        if _has_postings(chart, found, terms["code"]) or terms["code"] in stand_ins:
             guard(write, ValueRenamingKind, terms)
 
     with may_wait(tenant):

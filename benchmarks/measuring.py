@@ -106,12 +106,12 @@ class Books:
 
 
 @contextmanager
-def new_books(folder: Path, server: str | None) -> Iterator[Books]:
+def new_books(folder: Path, server: str | None, settings: dict[str, str] | None = None) -> Iterator[Books]:
     """Migrated and empty, on SQLite or on the PostgreSQL `server`."""
     home = tempfile.mkdtemp(dir=folder)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("VERITALLY_", "CELERY_"))}
     with database_on(server) if server else nullcontext("") as url:
-        books = Books(environment | {"VERITALLY_HOME": home, "DATABASE_URL": url})
+        books = Books(environment | (settings or {}) | {"VERITALLY_HOME": home, "DATABASE_URL": url})
         books.run("balances")
         yield books
     shutil.rmtree(home)

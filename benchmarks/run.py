@@ -28,6 +28,7 @@ from serving import api_times, page_times
 
 HERE = Path(__file__).parent
 HORDAK_ROWS, WORKBOOK_ROWS = 20_000, 100_000
+RELEASED = "c299958"
 
 
 class Benchmark:
@@ -35,6 +36,24 @@ class Benchmark:
         self.options, self.folder, self.rows = options, folder, options.rows
         self.calls = cache(self._calls)
         self.import_seconds: dict[str | None, float] = {}
+
+    def start(self, server: str | None) -> Iterator[tuple[object, ...]]:
+        """Turn by turn with the first release, each with its own empty books and with compiled modules."""
+        run("git", "-C", HERE.parent, "archive", "-o", self.folder / "released.tar", RELEASED)
+        shutil.unpack_archive(self.folder / "released.tar", released := self.folder / "released")
+        compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(self.folder / "compiled")}
+        with (
+            new_books(self.folder, server, compiled) as now,
+            new_books(self.folder, server, compiled | {"PYTHONPATH": str(released), "PYTHONSAFEPATH": "1"}) as then,
+        ):
+            turns = [(now.run("balances").seconds, then.run("balances").seconds) for _ in range(15)]
+        ours, before = map(statistics.median, zip(*turns, strict=True))
+        yield (
+            "`balances` on empty books",
+            f"{ours:.2f} s",
+            f"{RELEASED}: {before:.2f} s",
+            f"{ours / before:.2f} of that",
+        )
 
     def typical(self, server: str | None) -> Iterator[tuple[object, ...]]:
         with self._imported(server, self.rows // 10, "--recent", runs=1) as (books, _):
@@ -181,7 +200,7 @@ class Benchmark:
 
 
 def main() -> None:
-    usual = ["typical", "live", "wide", "workbook", "api"]
+    usual = ["start", "typical", "live", "wide", "workbook", "api"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)

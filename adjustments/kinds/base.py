@@ -1,10 +1,14 @@
 """What every kind of request can decide for itself, and the register of kinds.
 
-To add one, subclass `RequestKind` under `@register`, import the module in its app's `ready()`, and call `submit`.
+To add one, subclass `RequestKind` under `@register`, list the module in its app's `request_kinds`, and call `submit`.
 """
 
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from django.apps import apps
 
 from adjustments.models import Request
 from adjustments.planning import PlannedMove, amount_of, plan_digest
@@ -113,16 +117,25 @@ class _UnknownKind(RequestKind):
         return Refused(f"There is no kind of request called {self.name}.")
 
 
-KINDS: dict[str, RequestKind] = {}
+_KINDS: dict[str, RequestKind] = {}
 _Kind = TypeVar("_Kind", bound=RequestKind)
 
 
 def register(kind: type[_Kind]) -> type[_Kind]:
-    if kind.name in KINDS:
+    if kind.name in _KINDS:
         raise ValueError(f"Two kinds of request are called {kind.name}.")
-    KINDS[kind.name] = kind()
+    _KINDS[kind.name] = kind()
     return kind
 
 
+@cache
+def every_kind() -> dict[str, RequestKind]:
+    """By name. Between them they import most of Veritally, so a command that meets no request loads none."""
+    for app in apps.get_app_configs():
+        for module in getattr(app, "request_kinds", ()):
+            import_module(f"{app.name}.{module}")
+    return _KINDS
+
+
 def kind_named(name: str) -> RequestKind:
-    return KINDS.get(name) or _UnknownKind(name)
+    return every_kind().get(name) or _UnknownKind(name)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.db.models import Q
 
-from adjustments.kinds.base import KINDS, RequestKind, kind_named
+from adjustments.kinds.base import RequestKind, every_kind, kind_named
 from adjustments.kinds.reversal import ReversalKind
 from adjustments.models import Adjustment, Move, Request, Step
 from adjustments.requests import requests_about
@@ -14,7 +14,7 @@ from veritally.tenants.models import Tenant
 
 def of_kinds(tenant: Tenant, test: Callable[[RequestKind], bool]) -> Q:
     """Selects the adjustments or moves whose kind passes the test."""
-    names = [name for name, kind in KINDS.items() if test(kind)]
+    names = [name for name, kind in every_kind().items() if test(kind)]
     return Q(request__in=requests_about(tenant, names).values("seq"))
 
 

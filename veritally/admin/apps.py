@@ -1,14 +1,7 @@
-"""Puts our own site in the place of Django's default one."""
-
-from importlib import import_module
+"""Puts our own site in the place of Django's default one. `urls.py` fills it, so that commands do not."""
 
 from django.contrib.admin.apps import SimpleAdminConfig
 
 
 class SiteConfig(SimpleAdminConfig):
     default_site = "veritally.admin.site.Site"
-
-    def ready(self) -> None:
-        super().ready()
-        for module in ("books", "people", "records"):
-            import_module(f"veritally.admin.{module}")

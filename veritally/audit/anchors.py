@@ -6,7 +6,6 @@ from itertools import chain
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from veritally.anchors import receipts
 from veritally.anchors.blocks import Header
 from veritally.anchors.coverage import anchors_of
 from veritally.anchors.models import CLOCK_SLACK, Anchor, Stamp
@@ -70,6 +69,8 @@ def _lost(tenant: Tenant, stamps: QuerySet[Stamp]) -> Iterator[Problem]:
 
 
 def _is_faithful(row_hash: str, receipt: bytes, state: str, height: int | None, header: str | None) -> bool:
+    from veritally.anchors import receipts  # Its library is slow to load, and most books have no anchor.
+
     try:
         reading, block = receipts.read(bytes(memoryview(receipt))), Header.from_hex(header or "")
     except (InvalidInput, *MALFORMED):

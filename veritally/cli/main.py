@@ -1,5 +1,6 @@
 """The entry point. Django must be set up before any command's module is imported."""
 
+import gc
 import os
 import sys
 
@@ -18,5 +19,6 @@ def main() -> None:
     from veritally import scratch
     from veritally.cli.commands import veritally
 
+    gc.freeze()  # What is loaded stays, so no collection need go through it, least of all the slow one at exit.
     scratch.start()
     veritally(prog_name="veritally")

@@ -1,4 +1,4 @@
-"""Registers the month end's kinds of request."""
+"""Names the month end's kinds of request."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,4 @@ RECORD_PARTS: dict[str, Callable[["Tenant", str], dict[str, Any] | None]] = {}
 
 class ClosingConfig(AppConfig):
     name = "veritally.closing"
-
-    def ready(self) -> None:
-        from veritally.closing import batches, entries, erp_setup, invoices, reopening, run_kind, true_up  # noqa: F401
+    request_kinds = ("batches", "entries", "erp_setup", "invoices", "reopening", "run_kind", "true_up")

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from adjustments.guarding import guard, may_wait
 from adjustments.kinds.base import Terms, register
-from adjustments.kinds.guarded import Effect, GuardedKind
-from adjustments.settings import DISPLACEMENTS, STAND_INS
+from adjustments.kinds.guarded import Effect
+from adjustments.settings import LabellingKind
 from ledger.accounts import Chart
 from ledger.models import Account, Segment
 from veritally.closing.erp_layouts import ANY_SEGMENT, INTACCT_JOURNAL, LAYOUTS
@@ -93,24 +93,6 @@ def current_setup(tenant: Tenant) -> Setup:
     return Setup(**json.loads(latest.document)) if latest else Setup()
 
 
-def _columns_lost_to(tenant: Tenant, new: Segment) -> list[str]:
-    """A key may have a better claim to a usual column than the segment that is in it."""
-    setup, chart = current_setup(tenant), Chart(tenant)
-    codings = chart.codings()
-    return [
-        f"{segment.name}'s column in {layout.title} from {was} to {now}"
-        for segment in chart.segments
-        if setup.of_segment(segment, "default") or any(value_at(coding, segment.place) for coding in codings)
-        for erp, layout in LAYOUTS.items()
-        if (was := setup.column_of(erp, segment, chart.segments))
-        != (now := setup.column_of(erp, segment, [*chart.segments, new]))
-    ]
-
-
-STAND_INS.append(lambda tenant, segment: current_setup(tenant).of_segment(segment, "default"))
-DISPLACEMENTS.append(_columns_lost_to)
-
-
 def active_batches(tenant: Tenant) -> QuerySet[Batch]:
     return Batch.of(tenant).exclude(seq__in=BatchWithdrawal.of(tenant).values("batch")).order_by("seq")
 
@@ -139,7 +121,7 @@ def change_setup(
 
 
 @register
-class ErpChangeKind(GuardedKind):
+class ErpChangeKind(LabellingKind):
     """Its terms hold only what differs, so an approval leaves alone whatever else has changed since."""
 
     name = "erp-change"
@@ -162,6 +144,22 @@ class ErpChangeKind(GuardedKind):
             if was.get(label) != now.get(label)
         ]
         return Effect(f"Change the ERP set-up: {'; '.join(changes) or 'what is the default now is fixed'}.")
+
+    def lost_to(self, tenant: Tenant, new: Segment) -> list[str]:
+        """A key may have a better claim to a usual column than the segment that is in it."""
+        setup, chart = current_setup(tenant), Chart(tenant)
+        codings = chart.codings()
+        return [
+            f"{segment.name}'s column in {layout.title} from {was} to {now}"
+            for segment in chart.segments
+            if setup.of_segment(segment, "default") or any(value_at(coding, segment.place) for coding in codings)
+            for erp, layout in LAYOUTS.items()
+            if (was := setup.column_of(erp, segment, chart.segments))
+            != (now := setup.column_of(erp, segment, [*chart.segments, new]))
+        ]
+
+    def stand_in(self, tenant: Tenant, segment: Segment) -> str:
+        return current_setup(tenant).of_segment(segment, "default")
 
     def carry_out(self, tenant: Tenant, actor: Actor, terms: Terms, reason: str) -> None:
         mappings = {name: terms.get(name) for name in ("accounts", "segments", "vendors")}

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from adjustments.kinds.base import KINDS, kind_named
+from adjustments.kinds.base import every_kind, kind_named
 from adjustments.kinds.guarded import GuardedKind
 from adjustments.models import Outcome, Request
 from ledger.periods import Periods
@@ -86,7 +86,7 @@ def _guarded_writes(tenant: Tenant, periods: Periods, month: str) -> Iterator[Ac
 def _requests(tenant: Tenant, month: str) -> Iterator[Act]:
     unapproved = Outcome.of(tenant).filter(kind__in=Outcome.UNAPPROVED)
     outcomes = {outcome.request: outcome for outcome in unapproved}
-    guarded = [name for name, kind in KINDS.items() if isinstance(kind, GuardedKind)]
+    guarded = [name for name, kind in every_kind().items() if isinstance(kind, GuardedKind)]
     requests = Request.of(tenant).filter(seq__in=unapproved.values("request")).exclude(kind__in=guarded)
     # A plan may be very long, so the database looks in it for the month, as a usage month or in a date.
     about = Q(plan__contains=f'"{month}') | Q(asked__contains=f'"month": "{month}"')

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from adjustments.kinds.base import KINDS, RequestKind, register
+from adjustments.kinds.base import RequestKind, every_kind, register
 from adjustments.planning import PlannedMove
 from adjustments.services import submit
 from ledger.models import PREPAID
@@ -30,7 +30,7 @@ def amortise(books):
     register(AmortisationKind)
     books.enter("top-up", "10", day="2026-06-01")
     yield lambda: submit(books.tenant, COMMAND_LINE, kind=AmortisationKind.name, terms={}, reason="June", key=None)
-    del KINDS[AmortisationKind.name]
+    del every_kind()[AmortisationKind.name]
 
 
 def test_a_new_kind_posts_reverses_and_is_reported_as_itself(books, amortise):

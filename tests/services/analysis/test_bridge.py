@@ -1,8 +1,6 @@
 """Why spend changed: the parts, their tie to the trial balance, and the words on them."""
 
 import random
-import subprocess
-import sys
 from datetime import date
 from decimal import Decimal
 
@@ -224,13 +222,3 @@ def test_a_mover_leads_to_the_calls_of_its_spike(books):
     for query in ("", "?month=2020-01", "?month=2026-06&against=2026-01..2026-03&account=2000"):
         assert browser.get(books.base + "explain" + query).status_code == 200
     assert "is not a period" in refusal(browser.get(address + "&against=soon"))
-
-
-@pytest.mark.only_on("sqlite")
-def test_a_command_that_needs_no_pandas_does_not_import_it(books):
-    def imports_pandas(*arguments):
-        command = [sys.executable, "-X", "importtime", "-m", "veritally", *arguments]
-        return "pandas.core" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
-
-    assert not imports_pandas("balances")
-    assert imports_pandas("explain")

@@ -1,0 +1,31 @@
+"""What a command loads. Its time is in the benchmark."""
+
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.only_on("sqlite")
+
+
+def printed_after(script, *arguments):
+    script = f"import atexit, sys; atexit.register(lambda: print({script}))\nimport veritally.__main__"
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    return done.stdout.splitlines()[-1].split()
+
+
+def test_a_command_loads_only_what_it_needs(books):
+    slow = {
+        "pandas", "numpy", "openpyxl", "opentimestamps", "veritally.formats.detect", "veritally.admin.books",
+        "adjustments.kinds.base", "ledger.migrations.0001_initial",
+    }  # fmt: skip
+    assert slow & set(printed_after("*sys.modules", "balances")) == set()
+    assert "pandas" in printed_after("*sys.modules", "explain")
+
+
+def test_every_kind_of_request_is_found_by_a_process_that_has_imported_none(books):
+    import veritally.urls  # noqa: F401
+    from adjustments.kinds.base import every_kind
+
+    found = printed_after("*__import__('adjustments.kinds.base').kinds.base.every_kind()", "balances")
+    assert sorted(found) == sorted(every_kind())
