@@ -1,10 +1,6 @@
 """Working the stored totals out again from the rows."""
 
-from array import array
 from collections.abc import Iterator
-from datetime import date
-from functools import lru_cache
-from operator import itemgetter
 
 from django.db import connection
 
@@ -12,11 +8,9 @@ from adjustments.models import Adjustment
 from ledger.budget_totals import wrong_totals
 from ledger.models import CLEARING, DailyBalance, Entry, Position
 from veritally.audit.origins import origin_of
-from veritally.audit.records import MALFORMED
+from veritally.audit.position_totals import EVERY_POSITION
 from veritally.audit.report import Problem
 from veritally.blocks.models import SPAN, Block, Caller, Row
-from veritally.chains import reading_ahead
-from veritally.chains.models import Record
 from veritally.core.text import printable
 from veritally.ingest.models import AllUsage, MeasuredUsage, Usage
 from veritally.tenants.models import Tenant
@@ -27,10 +21,10 @@ _ENTRIES, _ADJUSTMENTS, _BALANCES, _POSITIONS, _USAGE = (
 )
 # Stored totals are compared, never added to anything, so an edited one cannot overflow a sum.
 _WRONG_BALANCE = f"""
+    WITH posted AS (SELECT ts, account, SUM(amount_cents) AS cents FROM {_ENTRIES} GROUP BY ts, account)
     SELECT CAST(day AS text), account FROM (
-        SELECT ts AS day, account, SUM(amount_cents) AS debit, 0 AS credit, 0 AS kept_debit, 0 AS kept_credit
-            FROM {_ENTRIES} GROUP BY ts, account
-        UNION ALL SELECT ts, '{CLEARING}', 0, SUM(amount_cents), 0, 0 FROM {_ENTRIES} GROUP BY ts
+        SELECT ts AS day, account, cents AS debit, 0 AS credit, 0 AS kept_debit, 0 AS kept_credit FROM posted
+        UNION ALL SELECT ts, '{CLEARING}', 0, cents, 0, 0 FROM posted
         UNION ALL SELECT ts, debit_account, amount_cents, 0, 0, 0 FROM {_ADJUSTMENTS}
         UNION ALL SELECT ts, credit_account, 0, amount_cents, 0, 0 FROM {_ADJUSTMENTS}
         UNION ALL SELECT day, account, 0, 0, debit_cents, credit_cents FROM {_BALANCES}
@@ -40,9 +34,12 @@ _WRONG_BALANCE = f"""
 _WRONG_POSITION = f"""
     SELECT position, MAX(decision) FROM (
         SELECT seq AS position, decision, 0 AS nanos, 0 AS cents, NULLIF(last_posted, last_posted) AS day,
-            exact_nanos AS kept_nanos, posted_cents AS kept_cents, last_posted AS kept_day FROM {_POSITIONS}
-        UNION ALL SELECT position, 0, SUM(nanos), 0, NULL, 0, 0, NULL FROM {_USAGE} GROUP BY position
-        UNION ALL SELECT position, 0, 0, SUM(amount_cents), MAX(ts), 0, 0, NULL FROM {_ENTRIES} GROUP BY position
+            exact_nanos AS kept_nanos, posted_cents AS kept_cents, last_posted AS kept_day
+            FROM {_POSITIONS} AND seq >= %(first)s
+        UNION ALL SELECT position, 0, SUM(nanos), 0, NULL, 0, 0, NULL
+            FROM {_USAGE} AND position >= %(first)s GROUP BY position
+        UNION ALL SELECT position, 0, 0, SUM(amount_cents), MAX(ts), 0, 0, NULL
+            FROM {_ENTRIES} AND position >= %(first)s GROUP BY position
     ) totals GROUP BY position
     HAVING SUM(nanos) <> SUM(kept_nanos) OR SUM(cents) <> SUM(kept_cents)
         OR COALESCE(CAST(MAX(day) AS text), '') <> COALESCE(CAST(MAX(kept_day) AS text), '')
@@ -58,60 +55,6 @@ _WRONG_BLOCK = f"""
         FROM {Row._meta.db_table} WHERE {_IN_BLOCK}
     ) IS NOT TRUE ORDER BY decision LIMIT 1
 """
-_OF_USAGE = itemgetter(*map(Usage.committed.index, ("position", "nanos")))
-_OF_ENTRY = itemgetter(*map(Entry.committed.index, ("position", "amount_cents", "ts")))
-
-
-class PositionTotals:
-    """Adds up the usage and entries as they are read, which spares the database a sort of them all.
-
-    It can only confirm the stored totals. When it does not, `position_problems` decides, and names the position.
-    """
-
-    MOST = 2_000_000
-    """Each takes 20 bytes."""
-
-    def __init__(self, positions: int) -> None:
-        self._count, self._in_doubt = positions, False
-        self._nanos, self._cents, self._days = (array(kind, [0]) * (positions + 1) for kind in "qqi")
-
-    def add(self, model: type[Record], page: reading_ahead.Page) -> None:
-        nanos, cents, days = self._nanos, self._cents, self._days
-        try:
-            if model is Usage:
-                for position, amount in map(_OF_USAGE, page):
-                    nanos[position if position > 0 else 0] += int(amount)
-            elif model is Entry:
-                for position, amount, text in map(_OF_ENTRY, page):
-                    cents[position := position if position > 0 else 0] += amount
-                    if (day := _day_number(text)) > days[position]:
-                        days[position] = day
-        except (*MALFORMED, IndexError, OverflowError):
-            self._in_doubt = True
-
-    def confirm(self, tenant: Tenant) -> bool:
-        """Call it in the snapshot whose rows were added, once those have passed."""
-        nanos, cents, days, seq = self._nanos, self._cents, self._days, 0
-        if self._in_doubt or nanos[0] or cents[0] or days[0]:
-            return False
-        try:
-            for page in reading_ahead.pages(Position, tenant, ("seq", *Position.running), 0, self._count):
-                for number, exact, posted, last in page:
-                    seq += 1
-                    if (number, exact, posted, _day_number(last)) != (seq, str(nanos[seq]), cents[seq], days[seq]):
-                        return False
-        except (*MALFORMED, IndexError):
-            return False
-        return seq == self._count
-
-
-@lru_cache(maxsize=4096)
-def _day_number(text: str | None) -> int:
-    if text is None:
-        return 0
-    if (day := date.fromisoformat(text)).isoformat() != text:
-        raise ValueError(text)
-    return day.toordinal()
 
 
 def block_problems(tenant: Tenant) -> Iterator[Problem]:
@@ -136,9 +79,9 @@ def budget_problems(tenant: Tenant) -> Iterator[Problem]:
         yield Problem("wrong_summary", printable(message))
 
 
-def position_problems(tenant: Tenant) -> Iterator[Problem]:
+def position_problems(tenant: Tenant, first: int = EVERY_POSITION) -> Iterator[Problem]:
     with connection.cursor() as cursor:
-        cursor.execute(_WRONG_POSITION, {"tenant": tenant.pk})
+        cursor.execute(_WRONG_POSITION, {"tenant": tenant.pk, "first": first})
         for position, decision in cursor.fetchall():
             message = (
                 f"The stored totals of position {position}, which decision row {decision} opened, "

@@ -12,16 +12,16 @@ from ledger.models import Account, Position, Segment, SegmentValue
 from veritally.audit.access import access_problems
 from veritally.audit.anchors import check_anchors
 from veritally.audit.origins import origin_of, origin_of_usage
+from veritally.audit.position_totals import Amounts, PositionTotals
 from veritally.audit.records import MALFORMED, BookReader
 from veritally.audit.report import Place, Problem, Report, walks_from
 from veritally.audit.summaries import (
-    PositionTotals,
     balance_problems,
     block_problems,
     budget_problems,
     position_problems,
 )
-from veritally.chains import engine, reading_ahead
+from veritally.chains import engine, sharing
 from veritally.chains.guards import unguarded_tables
 from veritally.chains.models import DECISIONS, Document, Record, record_models
 from veritally.chains.writer import Books, head_seq, read_heads
@@ -46,9 +46,9 @@ def verify(tenant: Tenant, *, since: Books | None = None, progress: Progress | N
     long = cost(read_heads(tenant)) - cost(since or {}) > _MANY_ROWS
     # Other connections would not see an open transaction's rows.
     apart = long and not connection.in_atomic_block
-    with reading_ahead.threads() if apart else nullcontext() as others, engine.snapshot():
+    with sharing.helpers() if apart else nullcontext() as helpers, engine.snapshot():
         tenant, progress = Tenant.objects.get(pk=tenant.pk), progress if long else None
-        return _Verification(tenant, since or {}, whole=since is None, others=others, progress=progress).run()
+        return _Verification(tenant, since or {}, whole=since is None, helpers=helpers, progress=progress).run()
 
 
 def verify_slice(tenant: Tenant, place: Place, records: int) -> Report:
@@ -73,6 +73,10 @@ def guard_problems() -> list[Problem]:
     return [Problem("missing_guard", message)]
 
 
+def _found_by(check: Callable[[Tenant], Iterator[Problem]], tenant: Tenant) -> list[Problem]:
+    return list(check(tenant))
+
+
 class _Verification:
     def __init__(
         self,
@@ -81,20 +85,20 @@ class _Verification:
         *,
         whole: bool,
         state: dict[str, Any] | None = None,
-        others: reading_ahead.Threads | None = None,
+        helpers: sharing.Helpers | None = None,
         progress: Progress | None = None,
     ) -> None:
         walks, heads = walks_from(start), read_heads(tenant)
         self._tenant, self._whole, self._decisions = tenant, whole, walks[DECISIONS]
-        self._report, self._others, self._progress = Report(walks, heads), others, progress
+        self._report, self._helpers, self._progress = Report(walks, heads), helpers or sharing.Helpers(), progress
         self._spent, self._read, self._to_read = 0, 0, cost(heads) - cost(start)
         self._readers = {
-            model.book: BookReader(model, self._pages(model, after), after, walks.get(model.book))
+            model.book: BookReader(model, tenant, seqs, walks.get(model.book), self._helpers, self._note_page)
             for model in record_models()
-            for after in [head_seq(start, model.book)]
+            for seqs in [range(head_seq(start, model.book) + 1, head_seq(heads, model.book) + 1)]
         }
         positions = head_seq(heads, Position.book)
-        self._totals = PositionTotals(positions) if whole and others and 0 < positions <= PositionTotals.MOST else None
+        self._totals = PositionTotals(positions) if whole and helpers and 0 < positions <= PositionTotals.MOST else None
         checks = [balance_problems, block_problems, budget_problems] if whole else []
         self._sums = [self._begin(check) for check in checks + [position_problems] * (whole and not self._totals)]
         self._mismatches: dict[str, tuple[int, dict[str, Any]]] = {}
@@ -130,8 +134,8 @@ class _Verification:
             self._check_state()
             report.problems += access_problems(self._tenant)
             report.problems += [problem for found in self._sums for problem in found()]
-            if self._totals and not self._totals.confirm(self._tenant):
-                report.problems += position_problems(self._tenant)
+            if self._totals and (doubted := self._totals.first_in_doubt()) is not None:
+                report.problems += position_problems(self._tenant, doubted)
             self._check_documents()
         report.problems += guard_problems()
         self._trace()
@@ -139,19 +143,12 @@ class _Verification:
 
     def _begin(self, check: Callable[[Tenant], Iterator[Problem]]) -> Callable[[], Iterable[Problem]]:
         """Each check is one statement, so it sees the books at one moment on any connection."""
-        return self._others.submit(list, check(self._tenant)).result if self._others else partial(check, self._tenant)
+        return self._helpers.begin(partial(_found_by, check, self._tenant))
 
-    def _pages(self, model: type[Record], after: int) -> Iterator[reading_ahead.Page]:
-        head = head_seq(self._report.books, model.book)
-        for page in (
-            reading_ahead.pages(model, self._tenant, model.committed, after, head, self._others)
-            if self._others
-            else engine.pages(model, self._tenant, model.committed, after)
-        ):
-            if self._totals:
-                self._totals.add(model, page)
-            self._count(model.book, len(page))
-            yield page
+    def _note_page(self, model: type[Record], rows: int, amounts: Amounts | None) -> None:
+        if self._totals:
+            self._totals.add(model, amounts)
+        self._count(model.book, rows)
 
     def _count(self, book: str, rows: int) -> None:
         self._read += rows * _WEIGHTS.get(book, 1)

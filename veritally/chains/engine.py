@@ -7,7 +7,7 @@ and a NanosField is a decimal string.
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, compress, count
 from operator import not_
@@ -89,14 +89,14 @@ def _insert_into_sqlite(target: str, columns: list[Sequence[Any]]) -> None:
         sqlite.execute(f"INSERT OR FAIL INTO {target} SELECT {selected} FROM (VALUES {marks})", shared + some)
 
 
-def select_list(model: type[models.Model], columns: Sequence[str]) -> str:
+def select_list(model: type[models.Model], columns: Sequence[str], *, as_json: bool = False) -> str:
     def expression(name: str) -> str:
         field, column = model._meta.get_field(name), f't."{name}"'
         if isinstance(field, NanosField):
             return f"CAST({column} AS text)"
         if is_sqlite():
             return f"+{column}"  # An expression has no declared type, so the driver converts nothing.
-        if isinstance(field, models.DateField):
+        if isinstance(field, models.DateField) and not as_json:
             return f"to_json({column}) #>> '{{}}'"
         return f"{column}::int" if isinstance(field, models.BooleanField) else column
 
@@ -153,13 +153,21 @@ def rows_by_key(
         return list(cursor.fetchall())
 
 
-@contextmanager
-def _plain_index_scans() -> Iterator[None]:
+def _plain_index_scans() -> AbstractContextManager[None]:
     """Without statistics, PostgreSQL expects thousands of rows for a key, and compiles a bitmap scan for each batch."""
+    return _planning_without("jit", "enable_bitmapscan", "enable_seqscan")
+
+
+def nested_loops() -> AbstractContextManager[None]:
+    """PostgreSQL cannot tell how few rows a page of blocks has, and would plan for them all."""
+    return _planning_without("jit", "enable_hashjoin", "enable_mergejoin")
+
+
+@contextmanager
+def _planning_without(*choices: str) -> Iterator[None]:
     if is_sqlite() or not connection.in_atomic_block:
         yield
         return
-    choices = ("jit", "enable_bitmapscan", "enable_seqscan")
     _execute("; ".join(f"SET LOCAL {choice} = off" for choice in choices))
     yield  # After an error, the rollback restores them.
     _execute("; ".join(f"SET LOCAL {choice} TO DEFAULT" for choice in choices))

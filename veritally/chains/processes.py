@@ -1,5 +1,6 @@
 """Other processes with the same settings and database, for work that would keep one core busy for long."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -44,6 +45,7 @@ def _start(set_up: bytes) -> None:
     django.setup()
     if function := pickle.loads(set_up):  # Only now can its module be imported.
         function()
+    gc.freeze()  # Its parent waits for it to end, which a last collection would hold up.
 
 
 def _end_with_parent() -> None:

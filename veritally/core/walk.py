@@ -36,6 +36,13 @@ class Walk:
         self._stumbled = self.first_broken_seq is not None
         return not self._stumbled
 
+    def leap(self, seqs: range, prev_hash: str | None, last_hash: str | None) -> bool:
+        """Pass over rows that were checked among themselves, if they come next. Otherwise nothing changes."""
+        if self.first_broken_seq is not None or (seqs[0], prev_hash) != (self.seq + 1, self.hash) or not last_hash:
+            return False
+        self.seq, self.hash = seqs[-1], last_hash
+        return True
+
     def expect_end(self, seq: int) -> None:
         """The hash rule alone accepts a cut tail, so compare the end with one recorded elsewhere."""
         if self.first_broken_seq is not None:

@@ -1,15 +1,22 @@
-"""Large books are read ahead on other connections. That must find just what the plain walk finds."""
+"""Large books are checked a page at a time, in several processes. That must find just what the plain walk finds."""
 
+import os
+from contextlib import nullcontext
+from operator import call as call_it
+
+import orjson
 import pytest
 from django.db import connection
+from hypothesis import given, strategies
 
 from tests.books import at_once, call, sql
 from tests.rewriting import unguarded
-from veritally.audit import verification
+from veritally.audit import records, verification
 from veritally.audit.verification import verify
 from veritally.blocks.models import SPAN, Block
-from veritally.chains import engine, reading_ahead
+from veritally.chains import columns, engine, sharing
 from veritally.ingest.loading import load
+from veritally.ingest.models import Usage
 
 EDITS = {
     "ledger_entry": [
@@ -49,7 +56,7 @@ OF_ANOTHER_TYPE = {
         for change in ("policy = x'00'", "amount_cents = 2.5", "amount_cents = 9e999", "seq = 2.5", "seq = 'x'")
     ],
     "ledger_position": ["UPDATE ledger_position SET last_posted = replace(last_posted, '-', '') WHERE seq = 2"],
-    "blocks_row": ["UPDATE blocks_row SET item = x'00'"],
+    "blocks_row": ["UPDATE blocks_row SET item = x'00'", "UPDATE blocks_row SET input_tokens = 9e999"],
 }
 
 
@@ -59,7 +66,7 @@ def large(books, monkeypatch):
     monkeypatch.setattr(load, "LARGE", 1)
     monkeypatch.setattr(load, "cores", lambda: 1)
     monkeypatch.setattr(engine, "give_way", lambda seconds=0: None)
-    monkeypatch.setattr(reading_ahead, "_PAGE", 3)
+    monkeypatch.setattr(records, "PAGE", 3)
     monkeypatch.setattr(verification, "_MANY_ROWS", 0)
     rows = "".join(f"c{n},2026-06-0{n % 3 + 1},x,b\\{n} é€😀 %s,1.2{n}\n" for n in range(12))
     books.load("id,date,provider,agent,cost\n" + rows)
@@ -67,11 +74,28 @@ def large(books, monkeypatch):
     return books
 
 
-def test_every_edit_is_reported_as_the_plain_walk_reports_it(large, monkeypatch):
-    columns = [
+@pytest.fixture
+def helped(monkeypatch):
+    """One real helper serves all of a test's walks, and has started before the first."""
+    monkeypatch.setattr(sharing, "cores", lambda: 2)
+    with sharing.helpers() as helpers:
+        helpers.begin(int)()
+        monkeypatch.setattr(helpers, "begin", lambda job, begin=helpers.begin: [begin(job)()].pop)
+        monkeypatch.setattr(sharing, "helpers", lambda: nullcontext(helpers))
+        yield helpers
+
+
+def test_shared_work_comes_back_in_order(database, helped):
+    assert list(helped.each(str, range(200))) == list(map(str, range(200)))
+    processes = set(helped.each(call_it, [os.getpid] * 200))
+    assert (len(processes), os.getpid() in processes) == (2, True)
+
+
+def test_every_edit_is_reported_as_the_plain_walk_reports_it(large, helped, monkeypatch):
+    fields = [
         column.name for column in connection.introspection.get_table_description(connection.cursor(), "blocks_block")
     ]
-    names = {"start": Block.of(large.tenant).earliest("id").pk * SPAN, "rest": ", ".join(columns[1:])}
+    names = {"start": Block.of(large.tenant).earliest("id").pk * SPAN, "rest": ", ".join(fields[1:])}
     with unguarded():
         monkeypatch.setattr(verification, "guard_problems", list)
         for table, statements in [*EDITS.items(), *(OF_ANOTHER_TYPE.items() if engine.is_sqlite() else ())]:
@@ -81,6 +105,7 @@ def test_every_edit_is_reported_as_the_plain_walk_reports_it(large, monkeypatch)
                 ahead = verify(large.tenant).as_json()
                 with monkeypatch.context() as patch:
                     patch.setattr(verification, "_MANY_ROWS", 10**9)
+                    patch.setattr(records, "PAGE", 10**9)
                     assert (ahead, ahead["valid"]) == (verify(large.tenant).as_json(), False), statement
                 sql(f"DELETE FROM {table}")
                 sql(f"INSERT INTO {table} SELECT * FROM kept")
@@ -88,15 +113,34 @@ def test_every_edit_is_reported_as_the_plain_walk_reports_it(large, monkeypatch)
         assert verify(large.tenant).valid
 
 
-def test_writes_during_the_walk_neither_wait_nor_fail_it(large, monkeypatch):
-    before, told = verify(large.tenant).as_json(), []
+@pytest.mark.only_on("sqlite")
+@pytest.mark.parametrize("looks_for_blobs", [False, True])
+def test_sqlite_writes_any_text_as_a_digest_does(books, monkeypatch, looks_for_blobs):
+    monkeypatch.setattr(columns, "_TAKES_BLOBS_FOR_JSON", looks_for_blobs or columns._TAKES_BLOBS_FOR_JSON)
+    books.send(call("2"))
+
+    @given(strategies.text() | strategies.text(strategies.characters(max_codepoint=0xA0)))
+    def check(text):
+        connection.cursor().execute("UPDATE ingest_usage SET item = %s", [text])
+        found = columns.read_written(Usage, books.tenant.pk, ("seq", "item", "nanos"), range(1, 2), ["position"])
+        assert found == (orjson.dumps([[1, text, "2000000000"]]), [[1]])
+
+    with unguarded():
+        check()
+        sql("UPDATE ingest_usage SET item = x'00'")
+        assert columns.read_written(Usage, books.tenant.pk, ("seq", "item"), range(1, 2), []) is None
+
+
+def test_writes_during_the_walk_neither_wait_nor_fail_it(large, helped, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(verification, "position_problems", None)  # Intact totals are confirmed in passing.
+        before, told = verify(large.tenant).as_json(), []
 
     def write(done, total):
         told.append((done, total))
         if len(told) == 1:
             at_once(lambda: large.send(call("3")))
 
-    monkeypatch.setattr(verification, "position_problems", None)  # Intact totals are confirmed in passing.
     assert (verify(large.tenant, progress=write).as_json(), before["valid"]) == (before, True)
     assert (told, told[-1][0]) == (sorted(told), told[-1][1])
     assert verify(large.tenant).as_json()["entries_checked"] == before["entries_checked"] + 1
