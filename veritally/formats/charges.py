@@ -4,7 +4,7 @@ from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from veritally.core.errors import Note
 
@@ -54,11 +54,19 @@ class ChargeColumns(namedtuple("ChargeColumns", Charge._fields)):  # type: ignor
 
     if TYPE_CHECKING:
 
+        def __new__(cls, *columns: Sequence[Any]) -> Self: ...
+
         def __getattr__(self, field: str) -> tuple[Any, ...]: ...
 
     @classmethod
     def of(cls, charges: Sequence[Charge]) -> Self:
         return cls(*zip(*charges, strict=True))
+
+    def part(self, start: int, stop: int) -> Self:
+        return type(self)(*[column[start:stop] for column in cast(Sequence[Any], self)])
+
+    def having(self, **columns: tuple[Any, ...]) -> Self:
+        return type(self)(*[columns.get(name) or getattr(self, name) for name in Charge._fields])
 
     def charges(self) -> Iterator[Charge]:
         return map(make_charge, zip(*self, strict=True))
@@ -78,6 +86,9 @@ class Skipped(NamedTuple):
     nanos: int = 0
     """The amount of a charge that the user chose to leave out. The file's own totals still include it."""
 
+
+Read = Charge | Skipped | ChargeColumns
+"""A row as it was read, or a run of charges."""
 
 LEFT_OUT = "a row that was left out"
 

@@ -18,12 +18,12 @@ T = TypeVar("T")
 Cells = Sequence[str]
 Reader = Callable[[Cells], T]
 
-_NO_ID = frozenset({"", "none", "null", "n/a", "#n/a", "nan", "-", "--"})
+NO_ID = frozenset({"", "none", "null", "n/a", "#n/a", "nan", "-", "--"})
 _NO_VALUE = frozenset({"n/a", "n.a.", "na", "#n/a", "none", "null", "-", "--", "–", "—"})
 _TRUE = frozenset({"true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"})
-_PLAIN_AMOUNT = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)([0-9]{1,9})\.([0-9]{1,9})")
+PLAIN_AMOUNT = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)([0-9]{1,9})\.([0-9]{1,9})")
 # A valid time in UTC, as programs write it. The 29th of February takes the slow way.
-_PLAIN_INSTANT = re.compile(
+PLAIN_INSTANT = re.compile(
     r"20[0-9]{2}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
     r"T(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{3,9})?Z"
 )
@@ -217,7 +217,7 @@ class Columns:
 
     def id(self, *names: str) -> Reader[str | None]:
         def parse(cell: str) -> str | None:
-            if cell.lower() in _NO_ID:
+            if cell.lower() in NO_ID:
                 return None
             if "+" in cell and _ROUNDED_ID.fullmatch(cell):
                 raise ValueError("is an id that a spreadsheet has rounded. Import the original file")
@@ -246,7 +246,7 @@ class Columns:
             if isinstance(cell, Nested):
                 return cell.value
             try:
-                value = load_json(cell) if cell.strip().lower() not in _NO_ID else None
+                value = load_json(cell) if cell.strip().lower() not in NO_ID else None
                 return load_json(value) if isinstance(value, str) and value[:1] in ("{", "[") else value
             except InvalidInput:
                 raise CellError(self.header[index or 0], "it is not valid JSON") from None
@@ -274,7 +274,7 @@ class Columns:
             return self._survey(names, numbers.only_mark)
 
         def parse(cell: str) -> tuple[int, str | None] | None:
-            if mark != "," and (plain := _PLAIN_AMOUNT.fullmatch(cell)):
+            if mark != "," and (plain := PLAIN_AMOUNT.fullmatch(cell)):
                 return int(plain[1] + plain[2].ljust(9, "0")), None
             if cell.lower() in words:
                 return 0, None
@@ -296,7 +296,7 @@ class Columns:
         in_utc = str(zone) == "UTC"
 
         def parse(cell: str) -> tuple[str, str]:
-            if in_utc and _PLAIN_INSTANT.fullmatch(cell):
+            if in_utc and PLAIN_INSTANT.fullmatch(cell):
                 return cell[:10], f"{cell[:19]}.000Z" if len(cell) == 20 else f"{cell[:23]}Z"
             return dates.day_and_instant(parse_moment(cell), zone, zone)
 

@@ -13,8 +13,10 @@ from veritally.formats.charges import THROUGH, Charge, Skipped, make_charge
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, Formatted, column_key
 from veritally.formats.counting import note_unread
 from veritally.formats.format import RowReader, TableFormat, priced
+from veritally.formats.generic_runs import run_reader
 from veritally.formats.mapping import MappedTable, cost_titles
 from veritally.formats.providers import canonical_provider, is_vertex
+from veritally.formats.runs import WithRuns
 from veritally.formats.services import ServiceChoice
 
 RESERVATION = "reservation"
@@ -117,7 +119,8 @@ def _row_reader(table: MappedTable) -> RowReader:
             nanos, input_tokens, output_tokens, None, 1, detail,
         ))  # fmt: skip
 
-    return read
+    needs_rows = columns.typed or style.on_top or columns.find(RESERVATION) is not None
+    return read if needs_rows else WithRuns(read, run_reader(table))
 
 
 def _month_columns_reader(table: MappedTable) -> RowReader:

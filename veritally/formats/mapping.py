@@ -131,6 +131,14 @@ class MappedTable:
 
         return title, read
 
+    def reads_cost_as_written(self) -> bool:
+        """Whether `1.5` in the cost's column is a row's cost of one and a half."""
+        alone = {"cost", "credit"} & self.fields.keys() == {"cost"}
+        return alone and self.scale("cost", self.fields["cost"]) == 1 and self.conventions.decimal_mark != ","
+
+    def reads_date_in_utc(self) -> bool:
+        return "month" not in self.fields and str(self.conventions.zone) == "UTC"
+
     def _less_credit(self, read_cost: Reader[Amount | None]) -> Reader[Amount | None]:
         """For a statement that has debits and credits in columns of their own."""
         if "credit" not in self.fields:

@@ -12,9 +12,10 @@ from urllib.parse import unquote
 
 from veritally.core.codings import SEPARATOR, joined
 from veritally.formats import generic, tree
-from veritally.formats.charges import Charge, Skipped, make_charge
+from veritally.formats.charges import Charge, ChargeColumns, Skipped, make_charge
 from veritally.formats.columns import Cells, Columns, SegmentNames, column_key, is_blank
 from veritally.formats.format import RowReader, TableFormat
+from veritally.formats.runs import Run, WithRuns
 
 Values = tuple[str | None, ...]
 """As written, in the segments' order."""
@@ -111,7 +112,14 @@ def with_own_values(columns: Columns, format: TableFormat) -> RowReader:
         row = read(line, cells)
         return [coded(each, cells) for each in row] if isinstance(row, list) else coded(row, cells)
 
-    return read_coded
+    if not isinstance(read, WithRuns):
+        return read_coded
+
+    def read_run(run: Run) -> ChargeColumns | None:
+        found = read.run(run)
+        return found and found.having(gl=tuple(map(gl_of, found.gl, run.each(read_texts))))
+
+    return WithRuns(read_coded, read_run)
 
 
 def _meant(segment: SegmentNames, text: str | None, *, known_only: bool = False) -> str | None:

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from veritally.chains.kept_sql import kept_sql
 from veritally.core.spelling import vendor_key
-from veritally.formats.charges import Charge, Skipped
+from veritally.formats.charges import ChargeColumns, Read, Skipped
 from veritally.ingest.history import open_held_rows
 from veritally.ingest.models import FeedDay, HeldRow, MeasuringFeed
 from veritally.tenants.models import Tenant
@@ -40,10 +40,13 @@ class Spellings:
             self._chosen[name] = name if is_booked else self._among_all(name)
         return self._chosen[name]
 
-    def applied(self, rows: Iterable[Charge | Skipped]) -> Iterator[Charge | Skipped]:
+    def applied(self, rows: Iterable[Read]) -> Iterator[Read]:
         unchanged: set[str] = set()
         for row in rows:
-            if not isinstance(row, Charge) or row.provider in unchanged:
+            if isinstance(row, ChargeColumns):
+                names = {name: self.of(name) for name in dict.fromkeys(row.provider)}
+                yield row.having(provider=tuple(map(names.__getitem__, row.provider)))
+            elif isinstance(row, Skipped) or row.provider in unchanged:
                 yield row
             elif (name := self.of(row.provider)) == row.provider:
                 unchanged.add(name)

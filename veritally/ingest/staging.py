@@ -4,19 +4,21 @@ import marshal
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import date, timedelta
-from itertools import compress
+from functools import reduce
+from itertools import compress, groupby, islice
 from math import gcd
+from operator import iadd
 from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
 
 from veritally.core.batches import batched
 from veritally.core.money import NANOS_PER_CENT
 from veritally.formats.bucket_parts import in_parts
-from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Skipped
+from veritally.formats.charges import CORRECTION, SPAN, THROUGH, Charge, ChargeColumns, Read, Skipped
 
 if TYPE_CHECKING:
     from veritally.ingest.loading.load import Load
@@ -24,8 +26,12 @@ if TYPE_CHECKING:
 Extent = tuple[int, int]
 """Where some charges of one day lie in the file."""
 
+_Waiting = defaultdict[str, list[Charge | ChargeColumns]]
+"""By day, in the order given."""
+
 _CHARGES_IN_MEMORY = 25_000
 _CHARGES_PER_BATCH = 5_000
+_DAYS_PER_RUN = 10
 
 
 class Staged:
@@ -73,19 +79,24 @@ class Staged:
     def closed(self) -> bool:
         return self._file.closed
 
-    def take(self, rows: Iterable[Charge | Skipped]) -> None:
-        waiting: defaultdict[str, list[Charge]] = defaultdict(list)
-        for count, row in enumerate(rows, 1):
-            if isinstance(row, Skipped):
+    def take(self, rows: Iterable[Read]) -> None:
+        waiting, count = _Waiting(list), 0
+        for row in rows:
+            if isinstance(row, Charge):
+                waiting[row.day].append(row)
+                count += 1
+            elif isinstance(row, ChargeColumns):
+                _sort_into(waiting, row)
+                count += len(row.day)
+            else:
                 self.rows += row.rows
                 if row.rows:
                     self.skipped[row.reason] += row.rows
                 if row.day:
                     self._idle_days.add(row.day)
-            else:
-                waiting[row.day].append(row)
-            if not count % _CHARGES_IN_MEMORY:
+            if count >= _CHARGES_IN_MEMORY:
                 self._spill(waiting)
+                count = 0
         self._spill(waiting)
 
     @property
@@ -149,9 +160,11 @@ class Staged:
         yield from (Skipped(reason, rows=rows) for reason, rows in self.skipped.items())
         yield from (Skipped("", day, rows=0) for day in sorted(self._idle_days))
 
-    def _spill(self, waiting: dict[str, list[Charge]]) -> None:
-        for day, charges in waiting.items():
-            for columns in map(ChargeColumns.of, batched(charges, _CHARGES_PER_BATCH)):
+    def _spill(self, waiting: _Waiting) -> None:
+        for day, parts in waiting.items():
+            whole = _joined(parts)
+            for start in range(0, len(whole.day), _CHARGES_PER_BATCH):
+                columns = whole.part(start, start + _CHARGES_PER_BATCH)
                 self._survey(day, columns)
                 extent = (self._file.seek(0, SEEK_END), self._file.write(marshal.dumps(tuple(columns))))
                 self._extents[day].append(extent)
@@ -200,6 +213,24 @@ class Staged:
             self.covered.update((each, provider) for each in days)
             self.bucket_days.update(days if bucket else ())
             self.unidentified_days.update(days if unidentified else ())
+
+
+def _sort_into(waiting: _Waiting, run: ChargeColumns) -> None:
+    """A file in order of time has few days to a run, and stays in columns."""
+    days, start = [(day, len(list(same))) for day, same in islice(groupby(run.day), _DAYS_PER_RUN)], 0
+    for day, count in days:
+        waiting[day].append(run.part(start, start + count))
+        start += count
+    for charge in run.part(start, len(run.day)).charges():
+        waiting[charge.day].append(charge)
+
+
+def _joined(parts: list[Charge | ChargeColumns]) -> ChargeColumns:
+    runs: list[Any] = []
+    for kind, same in groupby(parts, type):
+        some = list(same)
+        runs += some if kind is ChargeColumns else [tuple(zip(*some, strict=True))]
+    return ChargeColumns(*(tuple(reduce(iadd, pieces, [])) for pieces in zip(*runs, strict=True)))
 
 
 def days_between(first: str, last: str) -> list[str]:

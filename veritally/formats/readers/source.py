@@ -8,7 +8,7 @@ from typing import NamedTuple
 from veritally.core.errors import InvalidInput
 from veritally.core.patterns import matches
 from veritally.core.text import counted, quoted
-from veritally.formats.charges import LEFT_OUT, Charge, Findings, Skipped
+from veritally.formats.charges import LEFT_OUT, Charge, ChargeColumns, Findings, Read, Skipped
 from veritally.formats.columns import Cells, Conventions, Formatted, column_key
 from veritally.formats.format import Format
 from veritally.formats.readers.totals import Totals
@@ -51,13 +51,17 @@ class Source(ABC):
         self._unseen_lines = set(conventions.skip_lines)
 
     def rows(self) -> Iterator[Charge | Skipped]:
+        for read in self.rows_and_runs():
+            yield from read.charges() if isinstance(read, ChargeColumns) else [read]
+
+    def rows_and_runs(self) -> Iterator[Read]:
         yield from self._rows()
         self._refuse_bad_rows()
         if self._unseen_lines:
             raise InvalidInput(f"It has no row on line {min(self._unseen_lines)} to leave out.", option="skip_line")
 
     @abstractmethod
-    def _rows(self) -> Iterator[Charge | Skipped]: ...
+    def _rows(self) -> Iterator[Read]: ...
 
     @abstractmethod
     def columns(self, titles: Sequence[str]) -> Iterator[Cells]:

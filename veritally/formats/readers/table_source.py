@@ -1,16 +1,16 @@
 """Reading a table as a stream of charges: find the header, then hand each row to its format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from veritally.core.errors import InvalidInput
 from veritally.core.money import rounded_text
 from veritally.core.text import counted, quoted, storable
 from veritally.formats import dates, generic, numbers
-from veritally.formats.charges import Charge, Skipped
+from veritally.formats.charges import Charge, ChargeColumns, Read, Skipped
 from veritally.formats.columns import CellError, Cells, Columns, Conventions, column_key
 from veritally.formats.detect import detect
 from veritally.formats.format import RowReader, TableFormat
@@ -22,6 +22,7 @@ from veritally.formats.readers.sheet_grid import SheetGrid
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
 from veritally.formats.readers.totals import label_in
 from veritally.formats.readers.unknown import is_a_charge, unknown_table
+from veritally.formats.runs import Run, RunReader, WithRuns
 from veritally.formats.titles import month_named
 
 MAX_LINES_ABOVE_HEADER = 50
@@ -75,6 +76,8 @@ class TableSource(Source):
             self.header.pop()
         self.titles = [storable(title).strip() for title in self.header]
         self.is_text = isinstance(self._grid, CsvGrid)
+        self._above: Cells = ()
+        """The last row that was a charge."""
         # A chosen format's reader will name the column that is missing.
         self._table = self.format = header.format or chosen or generic.FORMAT
         self.known = bool(header.format or (chosen and chosen is not generic.FORMAT))
@@ -90,18 +93,47 @@ class TableSource(Source):
             if len(cells) > max(indexes):
                 yield [cells[index] for index in indexes]
 
-    def _rows(self) -> Iterator[Charge | Skipped]:
+    def _rows(self) -> Iterator[Read]:
         """Every row below the header, except those with nothing in them."""
-        read, why_unwanted = self._reader(), self._why_unwanted(self.titles)
-        grid, width, totals, sums = self._grid, len(self.header), self.totals, self.totals.sums
-        filling = self._to_fill_down()
-        sample, above = self.sample, cast(Cells, ())
-        for line, cells in grid.rows(self._header_line):
+        read, why_unwanted, filling = self._reader(), self._why_unwanted(self.titles), self._to_fill_down()
+        read_row, grid = read.row if isinstance(read, WithRuns) else read, self._grid
+        if isinstance(grid, CsvGrid) and isinstance(read, WithRuns) and not (why_unwanted or filling or self.on_charge):
+            for line, rows in grid.runs(self._header_line):
+                if columns := self._plain_run(read.run, line, rows):
+                    yield columns
+                else:
+                    yield from self._one_by_one(read_row, enumerate(rows, line), None, [])
+        else:
+            yield from self._one_by_one(read_row, grid.rows(self._header_line), why_unwanted, filling)
+        self._note_totals()
+
+    def _plain_run(self, read: RunReader, line: int, rows: list[list[str]]) -> ChargeColumns | None:
+        """If it is far down a long file, and all its rows are charges that cannot be totals."""
+        if len(self.sample) < SAMPLE_ROWS or len(rows) == 1 or set(map(len, rows)) != {len(self.header)}:
+            return None
+        run, columns = Run(line, rows), None
+        if not any(map(_has_label, run.columns)):
+            with suppress(CellError):
+                columns = read(run)
+        if columns is None or not self.totals.add_plain(columns.currency, columns.nanos):
+            return None
+        self._above = rows[-1]
+        return columns
+
+    def _one_by_one(
+        self,
+        read: RowReader,
+        lines: Iterable[tuple[int, list[str]]],
+        why_unwanted: Callable[[int, Cells], str | None] | None,
+        filling: list[int],
+    ) -> Iterator[Charge | Skipped]:
+        grid, width, totals, sums, sample = self._grid, len(self.header), self.totals, self.totals.sums, self.sample
+        for line, cells in lines:
             try:
                 if len(cells) != width:
                     self._fit(cells)
                 if filling:
-                    _fill(cells, above, filling)
+                    _fill(cells, self._above, filling)
                 if grid.last_line:
                     self._check_quotes(read, line, cells, grid.last_line)
                 row = read(line, cells)
@@ -109,23 +141,22 @@ class TableSource(Source):
                 if "".join(cells).strip():
                     yield from self._unread(line, cells, error, why_unwanted and why_unwanted(line, cells))
                 continue
-            # Most rows are a plain charge far down a long file, and can be told to be no total without a call.
+            # Most rows are a plain charge far down a long file, and can be told to be no total with little work.
             if len(sample) >= SAMPLE_ROWS and type(row) is Charge and not (why_unwanted or self.on_charge):
-                text, nanos = "".join(cells).lower(), row.nanos or 0
-                if not ("tota" in text or "sum" in text or "gesamt" in text or nanos == sums[row.currency]):
+                nanos = row.nanos or 0
+                if not (nanos == sums[row.currency] or _has_label(cells)):
                     sums[row.currency] += nanos
                     totals.rows += 1
-                    above = cells
+                    self._above = cells
                     yield row
                     continue
             if "".join(cells).strip():
                 rows = row if isinstance(row, list) else [row]
-                kept = self._sorted_out(line, cells, above, rows, why_unwanted and why_unwanted(line, cells))
+                kept = self._sorted_out(line, cells, self._above, rows, why_unwanted and why_unwanted(line, cells))
                 if len(sample) < SAMPLE_ROWS or kept is not rows:
                     self._keep(line, cells, kept)
-                above = cells if isinstance(kept[0], Charge) else above
+                self._above = cells if isinstance(kept[0], Charge) else self._above
                 yield from kept
-        self._note_totals()
 
     def _reader(self) -> RowReader:
         if not self.header:
@@ -275,6 +306,16 @@ class TableSource(Source):
             title = next(title for title, cell in zip(self.header, cells, strict=False) if re.search("[\r\n]", cell))
             cause = "a stray quotation mark makes one cell of it and the rows below"
             raise CellError(title, cause).refusal(line)
+
+
+def _has_label(cells: Cells) -> bool:
+    """A quick test for the commonest words of `label_in`, which an agent called summarizer passes."""
+    return _hints_at_total("".join(cells)) and label_in(filter(_hints_at_total, set(cells))) is not None
+
+
+def _hints_at_total(text: str) -> bool:
+    text = text.lower()
+    return "tota" in text or "sum" in text or "gesamt" in text
 
 
 def _fill(cells: list[str], above: Cells, places: list[int]) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress
+from operator import eq
 from typing import NamedTuple
 
 from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT
@@ -54,6 +56,19 @@ class Totals:
         self._names: set[str] = set()
         self._open: list[tuple[Total, list[int] | None, _Sums, int]] = []
         """What may yet be the total of the rows below it: its figures, unless it was booked, and the sums then."""
+
+    def add_plain(self, currencies: Sequence[str], amounts: Sequence[int]) -> bool:
+        """Add these charges, unless one of them is the sum of all before it."""
+        added = {}
+        for currency in dict.fromkeys(currencies):
+            in_it = list(compress(amounts, map(currency.__eq__, currencies)))
+            sums = list(accumulate(in_it, initial=self.sums.get(currency, 0)))
+            if any(map(eq, in_it, sums)):
+                return False
+            added[currency] = sums[-1]
+        self.sums.update(added)
+        self.rows += len(amounts)
+        return True
 
     def is_total(self, line: int, cells: Sequence[str], above: Sequence[str], nanos: int) -> bool | None:
         """For a row that reads as a charge. None if it cannot be told: an agent may be called Total."""

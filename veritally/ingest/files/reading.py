@@ -124,7 +124,7 @@ class FileReader:
             try:
                 self._ask(doubts.before_reading(table), given)
                 self.on_start(staged, options.feed or source.format.feed, given.measure)
-                staged.take(self.spellings.applied(source.rows()))
+                staged.take(self.spellings.applied(source.rows_and_runs()))
             except ServiceUnknown as unknown:
                 self._ask([hidden_service(unknown)], given)
                 raise
