@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 from ledger.accounts import Chart
 from ledger.models import UNALLOCATED
-from ledger.people import PeopleList
+from ledger.people import KINDS, PeopleList
 from veritally.core.codings import account_of, applied, filled, joined
 from veritally.core.dimensions import DIMENSIONS
 from veritally.core.errors import InvalidInput, NotFound, Refused
@@ -38,6 +38,11 @@ class Attribution:
         pattern = filled(self._own(gl), ruled) if gl else ruled
         policy = rule.name if rule and account_of(ruled) in ("", account_of(pattern)) else None
         return self._completed(pattern, values, day), policy
+
+    @property
+    def dimensions_used(self) -> set[str]:
+        """`of` reads the values of no others."""
+        return {name for rule in self._rules for name in rule.match}.union(KINDS if self._people else ())
 
     def unchanged_since(self, day: str) -> str:
         """The first day of its month from which `of` answers as it does for this one, and so a key for caches."""

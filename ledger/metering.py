@@ -1,11 +1,11 @@
 """What each provider's month comes to: its metered usage, and what its invoices added."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import F, QuerySet, Sum
 
 from ledger.models import INVOICE_SOURCE, ROUNDING, ROUNDING_SOURCE, Position, TrueUpBasis
 from ledger.periods import Periods
@@ -49,6 +49,13 @@ def _metered(
     tenant: Tenant, positions: QuerySet[Position], among: Collection[ProviderMonth] | None
 ) -> dict[ProviderMonth, Metered]:
     totals = positions.values_list("provider", "month").annotate(posted=Sum("posted_cents"), remainder=Sum(_REMAINDER))
+    return _rounded(tenant, totals, among)
+
+
+def _rounded(
+    tenant: Tenant, totals: Iterable[tuple[str, str, int, int]], among: Collection[ProviderMonth] | None
+) -> dict[ProviderMonth, Metered]:
+    """From each provider and month, with its posted cents and its remainder."""
     smallest, found = smallest_cents(tenant.currency), {}
     for provider, month, posted, remainder in sorted(totals, key=lambda total: (total[1], total[0])):
         if among is None or (provider, month) in among:
@@ -67,23 +74,26 @@ def rounding_due(tenant: Tenant, among: Collection[ProviderMonth] | None = None)
     positions = Position.of(tenant).exclude(source=INVOICE_SOURCE)
     if among is not None:
         positions = positions.filter(month__in={month for _, month in among})
-    accounts = defaultdict[ProviderMonth, list[tuple[str, int, int]]](list)
-    is_rounding = Q(source=ROUNDING_SOURCE)
-    for provider, month, *account in positions.values_list("provider", "month", "account").annotate(
-        remainder=Sum(_REMAINDER, filter=~is_rounding, default=0),
-        swept=Sum("posted_cents", filter=is_rounding, default=0),
-    ):
-        accounts[provider, month].append((account[0], int(account[1]), int(account[2])))
+    totals = defaultdict[ProviderMonth, list[int]](lambda: [0, 0])
+    remainders, swept = (defaultdict[ProviderMonth, Counter[str]](Counter) for _ in range(2))
+    for provider, month, code, source, posted, remainder in positions.values_list(
+        "provider", "month", "account", "source"
+    ).annotate(posted=Sum("posted_cents"), remainder=Sum(_REMAINDER)):
+        totals[provider, month][0] += int(posted)
+        totals[provider, month][1] += int(remainder)
+        remainders[provider, month][code] += 0 if source == ROUNDING_SOURCE else int(remainder)
+        swept[provider, month][code] += int(posted) if source == ROUNDING_SOURCE else 0
+    rounded = _rounded(tenant, [(*key, posted, remainder) for key, (posted, remainder) in totals.items()], among)
     smallest, open_from, due = smallest_cents(tenant.currency), Periods(tenant).lock().first_open_day[:7], []
-    for (provider, month), total in _metered(tenant, positions, among).items():
+    for (provider, month), total in rounded.items():
         left = total.cents - total.posted_cents
         if not left and month < open_from:
             continue
-        for code, remainder, swept in sorted(accounts[provider, month]):
+        for code, remainder in sorted(remainders[provider, month].items()):
             share = round_to_cents(remainder, smallest) if abs(round_to_cents(remainder)) >= OWN_SHARE_CENTS else 0
-            if account_of(code) != ROUNDING and share != swept:
-                due.append((provider, month, code, share - swept))
-                left -= share - swept
+            if account_of(code) != ROUNDING and (cents := share - swept[provider, month][code]):
+                due.append((provider, month, code, cents))
+                left -= cents
         if left:
             due.append((provider, month, ROUNDING, left))
     return due

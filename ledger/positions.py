@@ -1,8 +1,12 @@
 """The positions that a posting touches, held in memory one month at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 from typing import NamedTuple
+
+from django.db.models import Max
 
 from ledger.budget_totals import add_to_budgets
 from ledger.models import Position
@@ -23,6 +27,10 @@ class Dimensions(NamedTuple):
     policy: str | None
 
 
+make_dimensions: Callable[[tuple[str | None, ...]], Dimensions] = partial(tuple.__new__, Dimensions)
+"""`Dimensions(*fields)`, in a third of the time."""
+
+
 @dataclass(slots=True, eq=False)
 class OpenPosition:
     dimensions: Dimensions
@@ -39,12 +47,13 @@ class OpenPosition:
 
 
 _COLUMNS = ("id", "seq", "key", *Position.running, *Dimensions._fields)
+_MANY = 100
 
 
-def _key(chain_id: str, dimensions: Dimensions) -> int:
+def _keys(chain_id: str, month: str, wanted: Iterable[Dimensions]) -> dict[Dimensions, int]:
     """The month leads, so that a posting works in one small part of the index."""
-    month = dimensions.month
-    return (int(month[2:4]) * 12 + int(month[5:])) << 40 | int(fingerprint(chain_id, *dimensions)[:10], 16)
+    lead = (int(month[2:4]) * 12 + int(month[5:])) << 40
+    return {each: lead | int(fingerprint(chain_id, *each)[:10], 16) for each in wanted}
 
 
 class OpenPositions:
@@ -54,6 +63,8 @@ class OpenPositions:
         self._by_dimensions: dict[Dimensions, OpenPosition] = {}
         self._by_seq: dict[int, OpenPosition] = {}
         self._absent: dict[Dimensions, int] = {}
+        self._last_month: str | None = None
+        """No later month has a stored position. It is found only where it would spare much looking."""
         self._next_seq = write.next_seq(Position)
 
     def turn_to(self, month: str) -> None:
@@ -63,11 +74,13 @@ class OpenPositions:
             self._month = month
 
     def look_up(self, wanted: Iterable[Dimensions]) -> None:
-        """Fetch whichever of these positions exist, in one query."""
-        chain_id = self._write.tenant.chain_id
-        keys = {each: _key(chain_id, each) for each in wanted if each not in self._by_dimensions}
-        self._keep(engine.rows_by_key(Position, self._write.tenant, _COLUMNS, "key", list(set(keys.values()))))
-        self._absent = keys
+        """Fetch whichever of these positions exist, in one query. They are of the month last turned to."""
+        tenant = self._write.tenant
+        self._absent = _keys(tenant.chain_id, self._month, filterfalse(self._by_dimensions.__contains__, wanted))
+        if self._last_month is None and len(self._absent) > _MANY:
+            self._last_month = Position.of(tenant).aggregate(last=Max("month"))["last"] or ""
+        if self._last_month is None or self._month <= self._last_month:
+            self._keep(engine.rows_by_key(Position, tenant, _COLUMNS, "key", list(set(self._absent.values()))))
 
     def open(self, dimensions: Dimensions) -> OpenPosition:
         """One of the positions last looked up. If it does not exist, it is made."""
@@ -92,6 +105,8 @@ class OpenPositions:
         for new in batched((p for p in positions if p.id is None), 10_000):
             rows = [(p.seq, decision, p.key, *p.dimensions, p.exact_nanos, p.posted_cents, p.last_posted) for p in new]
             self._write.append(Position, rows)
+            if self._last_month is not None:
+                self._last_month = max(self._last_month, self._month)
         changed = [(p.exact_nanos, p.posted_cents, p.last_posted, p.id) for p in positions if p.id and p.changed]
         engine.update_running(Position, changed)
         self._by_dimensions.clear()

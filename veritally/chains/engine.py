@@ -6,10 +6,11 @@ and a NanosField is a decimal string.
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from itertools import chain, compress, count
+from dataclasses import dataclass
+from itertools import compress, count
 from operator import not_
 from typing import Any, Protocol
 
@@ -19,7 +20,7 @@ from django.db import DatabaseError, OperationalError, connection, models, trans
 from filelock import FileLock, Timeout
 
 from veritally.chains.models import Guarded, Heads, NanosField
-from veritally.core.batches import batched
+from veritally.chains.write_behind import finish_writes, write_soon
 from veritally.core.errors import Unavailable
 from veritally.tenants.models import Tenant, TenantOwned
 
@@ -27,6 +28,7 @@ Row = tuple[Any, ...]
 
 _MIGRATION_LOCK = 0x7665726974616C6C
 _WINDOW, _MAX_SEQ = 20_000, 10**9
+_ROWS_PER_STATEMENT = 2048
 
 
 class Rehearsal(Protocol):
@@ -42,13 +44,23 @@ def is_sqlite() -> bool:
     return connection.vendor == "sqlite"
 
 
-def insert_rows(model: type[TenantOwned], tenant: Tenant, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    if rows:
-        values = dict(zip(columns, zip(*rows, strict=True), strict=True))
-        insert_columns(model, values | {"tenant_id": (int(tenant.pk),) * len(rows)})
+def insert_rows(model: type[models.Model], tenant: Tenant | None, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    write_soon(_Into(model, int(tenant.pk) if tenant else None, tuple(columns)), rows)
 
 
-def insert_columns(model: type[models.Model], columns: dict[str, Sequence[Any]]) -> None:
+@dataclass(frozen=True)
+class _Into:
+    model: type[models.Model]
+    tenant: int | None
+    columns: tuple[str, ...]
+
+    def __call__(self, rows: Sequence[Row]) -> None:
+        values = dict(zip(self.columns, zip(*rows, strict=True), strict=True))
+        insert_columns(self.model, values | ({"tenant_id": (self.tenant,) * len(rows)} if self.tenant else {}))
+
+
+def insert_columns(model: type[models.Model], columns: Mapping[str, Sequence[Any]]) -> None:
+    finish_writes()
     rehearsal = REHEARSAL.get()
     table = rehearsal.table_for(model) if rehearsal else model._meta.db_table
     target = f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
@@ -77,15 +89,20 @@ def _insert_into_sqlite(target: str, columns: list[Sequence[Any]]) -> None:
 
     OR FAIL spares SQLite a journal of each statement. The error rolls the whole transaction back anyway.
     """
-    same = [column.count(column[0]) == len(column) for column in columns]
+    same = [column[0] == column[-1] and column.count(column[0]) == len(column) for column in columns]
     same[0] = False  # VALUES needs a column, even for a single row.
     shared, varying = [c[0] for c in compress(columns, same)], list(compress(columns, map(not_, same)))
-    numbers, values = count(1), list(chain.from_iterable(zip(*varying, strict=True)))
+    sqlite, width, numbers = connection.connection, len(varying), count(1)
+    values = [None] * (width * len(columns[0]))
+    for place, column in enumerate(varying):
+        values[place::width] = column
     selected = ", ".join("?" if is_same else f"column{next(numbers)}" for is_same in same)
-    sqlite, width = connection.connection, len(varying)
-    step = width * min(250, (sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared)) // width)
-    for some in batched(values, step):
-        marks = ", ".join([f"(?{', ?' * (width - 1)})"] * (len(some) // width))
+    most = min(_ROWS_PER_STATEMENT, (sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared)) // width)
+    start = 0
+    while left := (len(values) - start) // width:
+        rows = 1 << min(most, left).bit_length() - 1  # A statement of a size that recurs is compiled only once.
+        marks = ", ".join([f"(?{', ?' * (width - 1)})"] * rows)
+        some, start = values[start : start + rows * width], start + rows * width
         sqlite.execute(f"INSERT OR FAIL INTO {target} SELECT {selected} FROM (VALUES {marks})", shared + some)
 
 

@@ -14,6 +14,7 @@ from django.db import connection, models, transaction
 
 from veritally.chains import engine
 from veritally.chains.models import Guarded, Sealed, sql_views
+from veritally.chains.write_behind import finish_writes
 from veritally.tenants.models import Tenant, TenantOwned
 
 _WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "?(\w+)"?')
@@ -43,6 +44,7 @@ class _Stage:
         self._at_savepoint: dict[str, dict[type[models.Model], str]] = {}
 
     def __call__(self, execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
+        finish_writes()
         if (write := _WRITE.match(sql)) and (model := self._models.get(write[2])):
             sql = f"{write[1]} {self.table_for(model)}{sql[write.end() :]}"
             sql = sql.replace(f'"{write[2]}".', f"{self.table_for(model)}.")
@@ -60,6 +62,7 @@ class _Stage:
 
     def table_for(self, model: type[models.Model]) -> str:
         """The table that takes the model's writes."""
+        finish_writes()  # One of them may be making it.
         if model not in self._tables:
             name = model._meta.db_table
             self._tables[model] = own = f"rehearsed_{name}" if issubclass(model, Guarded) else name

@@ -39,6 +39,7 @@ class ImportResult:
     entries: int = 0
     exact_nanos: int = 0
     posted_cents: int = 0
+    posted_by_provider: Counter[str] = field(default_factory=Counter)
     known_nanos: int = 0
     """What its duplicates and restated rows had in the books already."""
     estimated: int = 0
@@ -87,6 +88,7 @@ class ImportResult:
         self.entries += posting.entries
         self.exact_nanos += posting.exact_nanos
         self.posted_cents += posting.posted_cents
+        self.posted_by_provider.update(posting.posted_by_provider)
         if posting.late_cents:
             late = cents_text(posting.late_cents, grouped=True)
             self.note("closed_month", f"{late} belongs to a closed month, and is dated {posting.first_open_day}.")

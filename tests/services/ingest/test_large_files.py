@@ -2,17 +2,20 @@
 
 import random
 import sqlite3
+import threading
 from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
 from django.db import DatabaseError, connection
 
+from ledger import positions, posting
+from ledger.models import Entry, Position
 from tests.books import Books, at_once, call, counts, everything_stored, sql
 from tests.environment import SERVER_URL, database_url
 from tests.rewriting import unguarded
 from veritally.blocks.models import Block, IdentityKey, Row
-from veritally.chains import engine
+from veritally.chains import engine, write_behind
 from veritally.core.errors import InvalidInput
 from veritally.ingest import staging
 from veritally.ingest.loading import load
@@ -31,6 +34,9 @@ def in_blocks(monkeypatch):
     monkeypatch.setattr(load, "cores", lambda: 1)
     monkeypatch.setattr(staging, "_CHARGES_PER_BATCH", 7)
     monkeypatch.setattr(engine, "_WINDOW", 10)
+    monkeypatch.setattr(write_behind, "_ROWS_TOGETHER", 5)
+    monkeypatch.setattr(positions, "_MANY", 0)
+    monkeypatch.setattr(posting, "_ENTRIES_PER_INSERT", 2)
     monkeypatch.setattr(engine, "give_way", lambda seconds=0: None)
 
 
@@ -119,6 +125,32 @@ def test_two_imports_that_race_over_the_same_ids_count_each_once(books, monkeypa
     results = at_once(*(lambda file=file: Books.existing("default").load(file) for file in files))
     assert sorted(result["duplicates"] for result in results) == [0, 30]
     assert books.balances()["6900"] == "112.50" and books.verify()["valid"]
+
+
+def test_a_write_that_fails_behind_the_booking_stores_nothing_after_it(books, in_blocks, monkeypatch):
+    insert, tried = engine.insert_columns, []
+
+    def failing(model, columns):
+        if threading.current_thread() is not threading.main_thread():
+            tried.append(model)
+            if model is Entry:
+                raise DatabaseError("the disk is full")
+        insert(model, columns)
+
+    before = everything_stored()
+    with monkeypatch.context() as full, pytest.raises(DatabaseError, match="disk is full"):
+        full.setattr(engine, "insert_columns", failing)
+        books.load(calls(range(30)))
+    assert tried.index(Entry) == len(tried) - 1 and everything_stored() == before
+    assert counts(books.load(calls(range(30)))) == {"accepted": 30} and books.verify()["valid"]
+
+
+def test_a_month_that_an_import_comes_back_to_keeps_its_positions(books, in_blocks):
+    rows = "".join(f"c{n},2026-0{n % 3 + 4}-01,openai,gpt-4o,bot,0.004,,,,\n" for n in range(9))
+    books.load(HEADER + rows)
+    books.load(HEADER + rows.replace("c", "d").replace("-01,", "-02,"))
+    assert Position.of(books.tenant).count() == 3
+    assert books.balances()["6900"] == "0.06" and books.verify()["valid"]
 
 
 def interrupted(seconds=0):

@@ -1,14 +1,14 @@
 """Booking staged charges: each becomes a usage row, is passed over, or is held."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import compress, count, groupby, repeat
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from ledger.attribution import Attribution
 from ledger.models import USAGE_SOURCE
-from ledger.positions import Dimensions, OpenPosition
+from ledger.positions import Dimensions, OpenPosition, make_dimensions
 from ledger.posting import MAX_POSITION_UNITS, Posting
 from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.money import NANOS_PER_UNIT
@@ -53,6 +53,7 @@ from veritally.ingest.terms_used import TermsUsed
 from veritally.pricing.valuing import Valuer
 
 _CHARGE, _RESTATEMENT = Usage.Effect.CHARGE.value, Usage.Effect.RESTATEMENT.value
+_CALLER = ("provider", "model", "agent", "principal", "gl")
 _Row = tuple[Charge, str, OpenPosition]
 """What a usage row adds, its effect, and where it goes."""
 
@@ -77,7 +78,8 @@ class Booking:
         tenant = self._write.tenant
         self._matcher = Matcher(Valuer(tenant), tenant.currency, step, accept_smaller)
         self._attribution = Attribution(tenant, posting.chart)
-        self._dimensions = lru_cache(maxsize=1 << 15)(self._attribute)
+        self._deciding = [name for name in _CALLER if name in {"provider", "gl", *self._attribution.dimensions_used}]
+        self._coding = lru_cache(maxsize=1 << 15)(self._attribute)
         self._nanos_by_day = defaultdict[str, defaultdict[OpenPosition, int]](lambda: defaultdict(int))
         self._current, self._terms, self._repeated_ids, self._screen = current, TermsUsed(), 0, screen
         self._other_accounts = OtherAccounts()
@@ -136,21 +138,26 @@ class Booking:
                 "the larger is booked. If they are separate charges, give each its own id, or remove the id column.",
             )
 
-    def _attribute(self, day: str, caller: Caller) -> Dimensions | str:
-        """The position that new spend goes to, or why it has none."""
-        provider, model, agent, principal, gl = caller
-        values = {"provider": provider, "model": model, "agent": agent, "principal": principal}
+    def _attribute(self, day: str, deciding: tuple[str | None, ...]) -> tuple[str, str | None] | str:
+        """The coding and the policy of new spend, or why it has none. Callers that no rule tells apart share it."""
+        values = dict.fromkeys(_CALLER) | dict(zip(self._deciding, deciding, strict=True))
         try:
-            account, policy = self._attribution.of(values, day, gl)
+            return self._attribution.of(values, day, values["gl"])
         except InvalidInput as error:
             if "value" in error.details:
                 self._unknown_values.add(error.message)
             return error.message
-        return Dimensions(day[:7], USAGE_SOURCE, provider, account, agent, principal, model, policy)
 
-    def _placed(self, day: str, callers: Iterable[Caller]) -> dict[Caller, Dimensions | str]:
-        since = self._attribution.unchanged_since(day)
-        return {caller: self._dimensions(since, caller) for caller in callers}
+    def _placed(self, day: str, callers: Collection[Caller]) -> list[Dimensions | str]:
+        """The position that each one's new spend goes to, or why it has none."""
+        month, since = day[:7], self._attribution.unchanged_since(day)
+        codings = map(self._coding, repeat(since), map(itemgetter(*map(_CALLER.index, self._deciding)), callers))
+        return [
+            coding
+            if isinstance(coding, str)
+            else make_dimensions((month, USAGE_SOURCE, provider, coding[0], agent, principal, model, coding[1]))
+            for (provider, model, agent, principal, _), coding in zip(callers, codings, strict=True)
+        ]
 
     def _adopt(
         self, staged: Staged, day: str, any_waiting: bool, on_progress: Callable[[int], None], extent: Extent
@@ -159,7 +166,7 @@ class Booking:
         load = None if self._screen or self._current or staged.has_spans else staged.load
         if not (prepared := load and load.prepared(staged, extent, self._feed, self.usage)):
             return None
-        placed = [each for each in self._placed(day, prepared.callers).values() if isinstance(each, Dimensions)]
+        placed = [each for each in self._placed(day, prepared.callers) if isinstance(each, Dimensions)]
         if len(placed) < len(prepared.callers):
             return None
         if placed:
@@ -172,7 +179,7 @@ class Booking:
         self._terms.update(prepared.terms)
         self._note_refund(prepared.least_nanos)
         for (caller, booked), rows in prepared.coded_again.items():
-            self._other_accounts.compare(caller[-1] or "", self._placed(day, [caller])[caller], booked, rows)
+            self._other_accounts.compare(caller[-1] or "", self._placed(day, [caller])[0], booked, rows)
         if any_waiting:
             left, charges = set(prepared.left), staged.columns(extent).charges()
             booked_now = [charge for index, charge in enumerate(charges) if charge.identity and index not in left]
@@ -194,7 +201,8 @@ class Booking:
             else set()
         )
         callers = list(zip(columns.provider, columns.model, columns.agent, columns.principal, columns.gl, strict=True))
-        placed = self._placed(day, dict.fromkeys(callers))
+        distinct = dict.fromkeys(callers)
+        placed = dict(zip(distinct, self._placed(day, distinct), strict=True))
         usable = {caller: dimensions for caller, dimensions in placed.items() if isinstance(dimensions, Dimensions)}
         positions.look_up(usable.values())
         all_new = not (known or replaced) and len(identities) == len(batch) - columns.identity.count(None)

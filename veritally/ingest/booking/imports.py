@@ -3,10 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ledger.posting import Posting
+from veritally.chains.write_behind import writing_behind
 from veritally.core.days import span_text
 from veritally.core.money import rounded_text
 from veritally.core.text import quoted
@@ -60,7 +61,8 @@ def book_import(
     else:
         if how.get("accept_smaller"):
             stage_former_lines(staged, write.tenant.currency)
-        booking_for(tables)(posting, feed, result, **how).book(staged, on_progress)
+        with writing_behind() if staged.load else nullcontext():
+            booking_for(tables)(posting, feed, result, **how).book(staged, on_progress)
     posting.sweep(posting.provider_months)
     posting.save()
     note_reversals(write.tenant, {each.day for each in replaced})

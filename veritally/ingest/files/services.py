@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Sum
 
 from adjustments.guarding import must_wait
-from ledger.models import INVOICE_SOURCE, Entry
 from veritally import scratch
 from veritally.chains.rehearsal import rehearsal
 from veritally.chains.writer import head_seq, read_heads
@@ -135,11 +133,10 @@ def preview_digest(results: Iterable[Mapping[str, Any]]) -> str:
 def _book(
     tenant: Tenant, actor: Actor, file: ReadFile, kind: Import.Kind, review: Review, progress: Progress
 ) -> ImportResult:
-    entries, held = (head_seq(read_heads(tenant), model.book) for model in (Entry, HeldRow))
+    held = head_seq(read_heads(tenant), HeldRow.book)
     with _naming(file.name, file.preview.key):
         result = book_file(tenant, actor, file, kind, review, progress)
-    posted = Entry.of(tenant).filter(seq__gt=entries).exclude(source=INVOICE_SOURCE)
-    totals = totals_of(file.staged, dict(posted.values_list("provider").annotate(Sum("amount_cents"))))
+    totals = totals_of(file.staged, result.posted_by_provider)
     shown = HeldRow.of(tenant).filter(seq__gt=held, line__in=[row.line for row in file.preview.rows])
     file.preview.mark_held(dict(shown.values_list("line", "message")))
     result.source |= {"part": file.preview.key, "totals": totals, "lines": file.preview.marks}

@@ -10,6 +10,7 @@ from django.db import connection
 
 from veritally.blocks.models import SPAN, Block, Caller
 from veritally.chains import engine
+from veritally.chains.write_behind import write_soon
 from veritally.core.errors import Unavailable
 from veritally.core.hashing import RecordDigest
 from veritally.decisions.services import Recording
@@ -81,16 +82,20 @@ def _filled(template: bytes, first: int, decision: int, positions: Sequence[int]
 def publish_block(write: Recording, usage: type[UsageRow], prepared: Prepared, positions: Sequence[int]) -> None:
     """`positions` has the seq of each caller's."""
     first, start = write.next_seq(usage), (prepared.block or 0) * SPAN
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"UPDATE {Block._meta.db_table} SET decision = %s, first_seq = %s, last_seq = %s "
-            "WHERE id = %s AND NOT abandoned",
-            [write.decision, first, first + prepared.rows - 1, prepared.block],
-        )
-        if cursor.rowcount != 1:
-            raise Unavailable("The rows that the import had stored were cleared away. Nothing was booked: try again.")
-    engine.insert_columns(Caller, {"id": range(start, start + len(positions)), "position": positions})
+    write_soon(_number_blocks, [(write.decision, first, first + prepared.rows - 1, prepared.block)])
+    engine.insert_rows(Caller, None, ("id", "position"), list(enumerate(positions, start)))
     digest = write.count_in(usage, prepared.rows)
     if not isinstance(digest, HelpersDigest):
         raise RuntimeError("the load has not joined this write")
     digest.update_block(prepared, first, positions)
+
+
+def _number_blocks(rows: Sequence[engine.Row]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"UPDATE {Block._meta.db_table} SET decision = %s, first_seq = %s, last_seq = %s "
+            "WHERE id = %s AND NOT abandoned",
+            rows,
+        )
+        if cursor.rowcount != len(rows):
+            raise Unavailable("The rows that the import had stored were cleared away. Nothing was booked: try again.")

@@ -1,7 +1,10 @@
 """Measured rows are matched, priced and held as booked ones are, and stored apart."""
 
+from collections.abc import Collection
+
 from ledger.positions import Dimensions
 from veritally.ingest.booking.batches import Booking
+from veritally.ingest.loading.preparing import Caller
 from veritally.ingest.models import MeasuredUsage
 from veritally.ingest.tables import MEASURED, Tables
 
@@ -9,12 +12,10 @@ from veritally.ingest.tables import MEASURED, Tables
 class MeasuredBooking(Booking):
     usage = MeasuredUsage
 
-    def _attribute(
-        self, day: str, caller: tuple[str, str | None, str | None, str | None, str | None]
-    ) -> Dimensions | str:
+    def _placed(self, day: str, callers: Collection[Caller]) -> list[Dimensions | str]:
         """The row's own `gl` takes the policy's place, so that it can be coded again."""
-        found = super()._attribute(day, caller)
-        return found if isinstance(found, str) else found._replace(policy=caller[-1])
+        found = zip(super()._placed(day, callers), callers, strict=True)
+        return [place if isinstance(place, str) else place._replace(policy=caller[-1]) for place, caller in found]
 
 
 def booking_for(tables: Tables) -> type[Booking]:

@@ -1,10 +1,11 @@
 """Which feeds have which providers' spend on a day: from the usage itself, and in the index kept of that."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from django.db import connection
 
+from veritally.chains.write_behind import write_soon
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.decisions.services import Recording
 from veritally.ingest.models import FeedDay, Import, Usage
@@ -48,15 +49,17 @@ def note_spend(
     write: Recording, feed: str, day: str, providers: Collection[str], *, buckets: bool, live: bool, booked: bool = True
 ) -> None:
     """What is only measured never stands, so it overlaps nothing."""
-    if not providers:
-        return
+    write_soon(_store, [(write.tenant.pk, day, feed, name, buckets, live, booked, write.now) for name in providers])
+
+
+def _store(rows: Sequence[tuple[Any, ...]]) -> None:
     with connection.cursor() as cursor:
         cursor.executemany(
             f"INSERT INTO {FeedDay._meta.db_table} "
             "(tenant_id, day, feed, provider, buckets, live, standing, received_at) "
             "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, feed, provider, buckets, live) "
             "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
-            [(write.tenant.pk, day, feed, provider, buckets, live, booked, write.now) for provider in providers],
+            rows,
         )
 
 
