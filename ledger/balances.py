@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 
-from django.db import connection
-
 from ledger.models import DailyBalance
+from veritally.chains import engine
 from veritally.tenants.models import Tenant
 
 
@@ -17,15 +16,13 @@ class BalanceChanges:
         self._sides[day, credit_account][1] += cents
 
     def save(self, tenant: Tenant) -> None:
-        if not self._sides:
-            return
         table = DailyBalance._meta.db_table
-        with connection.cursor() as cursor:
-            cursor.executemany(
-                f"INSERT INTO {table} (tenant_id, day, account, debit_cents, credit_cents) "
-                "VALUES (%s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, account) DO UPDATE SET "
-                f"debit_cents = {table}.debit_cents + excluded.debit_cents, "
-                f"credit_cents = {table}.credit_cents + excluded.credit_cents",
-                [(tenant.pk, *key, *sides) for key, sides in self._sides.items()],
-            )
+        engine.upsert(
+            DailyBalance,
+            ("tenant_id", "day", "account", "debit_cents", "credit_cents"),
+            [(tenant.pk, *key, *sides) for key, sides in self._sides.items()],
+            "(tenant_id, day, account) DO UPDATE SET "
+            f"debit_cents = {table}.debit_cents + excluded.debit_cents, "
+            f"credit_cents = {table}.credit_cents + excluded.credit_cents",
+        )
         self._sides.clear()

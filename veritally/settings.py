@@ -122,7 +122,7 @@ if _database["ENGINE"].endswith("sqlite3"):
         "transaction_mode": "IMMEDIATE",
         "timeout": LOCK_WAIT_SECONDS,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-65536;"
-        "PRAGMA journal_size_limit=67108864",
+        "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=10000",
     }
 else:
     _database["OPTIONS"] = {"connect_timeout": 10, **_database.get("OPTIONS", {})}

@@ -1,16 +1,19 @@
-"""A long CSV file is read a run of rows at a time, which must give just what its rows give one by one."""
+"""A long CSV file or a live batch is read in runs, which must give just what the rows give one by one."""
 
 import csv
 import io
 import random
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from veritally.core.errors import InvalidInput
-from veritally.formats.charges import ChargeColumns
+from veritally.formats import generic
+from veritally.formats.charges import ChargeColumns, Findings
 from veritally.formats.columns import Conventions, SegmentNames
 from veritally.formats.readers import csv_grid, table_source
+from veritally.formats.readers.json_source import read_as_run, read_records
 from veritally.formats.readers.opening import open_source
 
 ODD = {
@@ -84,6 +87,25 @@ def test_runs_give_what_rows_give(tmp_path, monkeypatch, conventions):
             assert repr(found) == repr(outcome(path, conventions)[0])
         runs += in_it
     assert runs > 200
+
+
+@pytest.mark.parametrize("conventions", [CONVENTIONS[0], CONVENTIONS[1], CONVENTIONS[4]])
+def test_a_live_batch_read_as_a_run_gives_what_its_items_give(conventions):
+    def refuse(number, error):
+        raise AssertionError(f"item {number} cannot be read")
+
+    rng, runs = random.Random(2), 0
+    for _ in range(100):
+        items = list(csv.DictReader(io.StringIO(sheet(rng, conventions), newline="")))[:20]
+        items[7]["cost"] = rng.choice(["1.5", "1.5", Decimal("1E-7"), 3, "1.0\n2.0", None, [], True])
+        items[9]["cost"] = rng.choice(["1.5"] * 3 + ["x"])
+        as_run, by_item = Findings(), Findings()
+        if run := read_as_run([{**item, "note": "x"} for item in items if None not in item], conventions, as_run):
+            records = enumerate(({**item, "note": "x"} for item in items), 1)
+            assert list(run.charges()) == list(read_records(generic.FORMAT, records, conventions, by_item, refuse))
+            assert as_run.notes == by_item.notes != []
+            runs += 1
+    assert runs > 10
 
 
 def test_rows_keep_their_lines_whatever_the_length_of_a_run(monkeypatch):

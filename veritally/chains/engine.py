@@ -7,7 +7,7 @@ and a NanosField is a decimal string.
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import compress, count
@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 
 from veritally.chains.models import Guarded, Heads, NanosField
 from veritally.chains.write_behind import finish_writes, write_soon
+from veritally.core.batches import batched
 from veritally.core.errors import Unavailable
 from veritally.tenants.models import Tenant, TenantOwned
 
@@ -79,9 +80,36 @@ def update_running(model: type[Guarded], rows: Sequence[Row]) -> None:
         return
     if rehearsal := REHEARSAL.get():
         rehearsal.copy_to_change(model, [row[-1] for row in rows])
-    changes = ", ".join(f"{column} = %s" for column in model.running)
+    table, names = model._meta.db_table, [*model.running, "id"]
     with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
+        if is_sqlite():
+            changes = ", ".join(f"{name} = %s" for name in model.running)
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", rows)
+            return
+        changes = ", ".join(f"{name} = given.{name}" for name in model.running)
+        for some in batched(rows, _ROWS_PER_STATEMENT):
+            cursor.execute(
+                f"UPDATE {table} t SET {changes} FROM json_to_recordset(%s::json) given({_typed(model, names)}) "
+                "WHERE t.id = given.id",
+                [orjson.dumps([dict(zip(names, row, strict=True)) for row in some]).decode()],
+            )
+
+
+def _typed(model: type[models.Model], names: Sequence[str]) -> str:
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    return ", ".join(f"{field.column} {field.rel_db_type(connection)}" for field in fields)
+
+
+def upsert(model: type[models.Model], columns: Sequence[str], rows: Sequence[Row], on_conflict: str) -> None:
+    """No two of the rows may conflict with each other."""
+    row = f"({', '.join(['%s'] * len(columns))})"
+    with connection.cursor() as cursor:
+        for some in batched(rows, 100):
+            cursor.execute(
+                f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES {', '.join([row] * len(some))} "
+                f"ON CONFLICT {on_conflict}",
+                [value for values in some for value in values],
+            )
 
 
 def _insert_into_sqlite(target: str, columns: list[Sequence[Any]]) -> None:
@@ -165,29 +193,32 @@ def rows_by_key(
             f"json_array_elements_text(%s::json) k(value), "
             f'LATERAL (SELECT * FROM {table} WHERE "{key}" = k.value::{kind} OFFSET 0) t WHERE t.tenant_id = %s'
         )
-    with _plain_index_scans(), connection.cursor() as cursor:
-        cursor.execute(f"SELECT {select} FROM {source}", [orjson.dumps(values).decode(), tenant.pk])
+    sql, parameters = f"SELECT {select} FROM {source}", [orjson.dumps(values).decode(), tenant.pk]
+    with connection.cursor() as cursor:
+        if is_sqlite():
+            return list(cursor.execute(sql, parameters).fetchall())
+        # Without statistics, it expects thousands of rows for a key, and compiles a bitmap scan for each batch.
+        choices = ("jit", "enable_bitmapscan", "enable_seqscan")
+        cursor.execute(f"{_set(choices, 'off')}; {sql}; {_set(choices, 'DEFAULT')}", parameters)
+        while cursor.description is None:
+            cursor.nextset()
         return list(cursor.fetchall())
 
 
-def _plain_index_scans() -> AbstractContextManager[None]:
-    """Without statistics, PostgreSQL expects thousands of rows for a key, and compiles a bitmap scan for each batch."""
-    return _planning_without("jit", "enable_bitmapscan", "enable_seqscan")
-
-
-def nested_loops() -> AbstractContextManager[None]:
-    """PostgreSQL cannot tell how few rows a page of blocks has, and would plan for them all."""
-    return _planning_without("jit", "enable_hashjoin", "enable_mergejoin")
-
-
 @contextmanager
-def _planning_without(*choices: str) -> Iterator[None]:
+def nested_loops() -> Iterator[None]:
+    """PostgreSQL cannot tell how few rows a page of blocks has, and would plan for them all."""
     if is_sqlite() or not connection.in_atomic_block:
         yield
         return
-    _execute("; ".join(f"SET LOCAL {choice} = off" for choice in choices))
+    choices = ("jit", "enable_hashjoin", "enable_mergejoin")
+    _execute(_set(choices, "off"))
     yield  # After an error, the rollback restores them.
-    _execute("; ".join(f"SET LOCAL {choice} TO DEFAULT" for choice in choices))
+    _execute(_set(choices, "DEFAULT"))
+
+
+def _set(choices: Sequence[str], value: str) -> str:
+    return "; ".join(f"SET LOCAL {choice} TO {value}" for choice in choices)
 
 
 @contextmanager

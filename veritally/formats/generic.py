@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from typing import Any
 
 from veritally.core.days import month_of
@@ -119,8 +120,10 @@ def _row_reader(table: MappedTable) -> RowReader:
             nanos, input_tokens, output_tokens, None, 1, detail,
         ))  # fmt: skip
 
-    needs_rows = columns.typed or style.on_top or columns.find(RESERVATION) is not None
-    return read if needs_rows else WithRuns(read, run_reader(table))
+    if style.on_top or columns.find(RESERVATION) is not None:
+        return read
+    for_runs = cache(lambda: run_reader(table))  # A single call has no use for it.
+    return WithRuns(read, lambda run: for_runs()(run))
 
 
 def _month_columns_reader(table: MappedTable) -> RowReader:

@@ -1,4 +1,4 @@
-"""The generic table's reader of runs, for CSV text in which each row has a cost and needs no detail."""
+"""The generic table's reader of runs, where each row has a cost and needs no detail."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Run:
-    """Rows of one width, each on a line of its own."""
+    """Rows of one width and of plain text, with no line break in any cell."""
 
     def __init__(self, first_line: int, rows: Sequence[Cells]) -> None:
         self.lines, self.rows = range(first_line, first_line + len(rows)), rows

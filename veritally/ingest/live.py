@@ -9,13 +9,13 @@ from veritally.core.errors import InvalidInput, Note, TooLarge
 from veritally.core.text import quoted, storable
 from veritally.decisions.services import recording
 from veritally.formats import generic, size_limits, tree
-from veritally.formats.charges import Charge, Findings, Skipped, Unreadable
+from veritally.formats.charges import Charge, Findings, Read, Skipped, Unreadable
 from veritally.formats.columns import CellError, Conventions
 from veritally.formats.format import Format
 from veritally.formats.providers import UNKNOWN
 from veritally.formats.readers import otlp
 from veritally.formats.readers.json_records import JsonRecords
-from veritally.formats.readers.json_source import read_records
+from veritally.formats.readers.json_source import read_as_run, read_records
 from veritally.formats.vendors import litellm_logs, otel
 from veritally.ingest.booking.reservations import completed_from_gate, settle_reservations
 from veritally.ingest.feeds import feed_name, flagged_overlaps
@@ -56,8 +56,10 @@ def record_usage(
     def refuse(number: int, error: CellError) -> None:
         raise error.refusal(number, "Item", "field") from None
 
-    rows = read_records(generic.FORMAT, enumerate(items, 1), _conventions(tenant), findings, refuse)
-    return _book(tenant, actor, feed or generic.FORMAT.feed, completed_from_gate(tenant, rows), findings, [], measure)
+    conventions = _conventions(tenant)
+    run = read_as_run(items, conventions, findings)
+    each = completed_from_gate(tenant, read_records(generic.FORMAT, enumerate(items, 1), conventions, findings, refuse))
+    return _book(tenant, actor, feed or generic.FORMAT.feed, [run] if run else each, findings, [], measure)
 
 
 def record_litellm_events(
@@ -134,7 +136,7 @@ def _book(
     tenant: Tenant,
     actor: Actor,
     feed: str,
-    rows: Iterable[Charge | Skipped],
+    rows: Iterable[Read],
     findings: Findings,
     bad: list[Unreadable],
     measure: bool | None,

@@ -1,25 +1,28 @@
 """Reading JSON records as charges. Each record is a row whose header is its own keys."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 from veritally.core.errors import InvalidInput
 from veritally.core.text import quoted
 from veritally.formats import generic, tree
-from veritally.formats.charges import Charge, Findings, Skipped
-from veritally.formats.columns import CellError, Cells, Columns, Conventions, as_cell, column_key
+from veritally.formats.charges import Charge, ChargeColumns, Findings, Skipped
+from veritally.formats.columns import CellError, Cells, Columns, Conventions, Nested, as_cell, column_key
 from veritally.formats.detect import detect_record
 from veritally.formats.format import Format, OnError, Record, RowReader, TableFormat, TreeFormat, bucket_period
 from veritally.formats.own_values import with_own_values
 from veritally.formats.readers.json_records import IDLE, JsonRecords
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
 from veritally.formats.readers.unknown import unknown_table
+from veritally.formats.runs import Run, WithRuns
 from veritally.formats.vendors import anthropic_cost_report, openai_cost
 
 _RECORDS_TO_DETECT_FROM = 400
 _MAX_TITLES = 200
+_LEAST_RUN = 20
 
 
 def read_records(
@@ -52,7 +55,7 @@ def read_records(
             read = with_own_values(columns, format)
             if len(unused) < 20:
                 unused.update(dict.fromkeys(columns.unused()))
-            return read
+            return read.row if isinstance(read, WithRuns) else read
 
         for number, record in objects():
             try:
@@ -64,8 +67,32 @@ def read_records(
                     yield from row if isinstance(row, list) else [row]
             except CellError as error:
                 on_error(number, error)
-        if unused and format is generic.FORMAT:
-            findings.note("not_used", f"Fields not used: {', '.join(map(quoted, sorted(unused)[:20]))}.")
+        if format is generic.FORMAT:
+            _note_unused(findings, unused)
+
+
+def read_as_run(items: Sequence[Any], conventions: Conventions, findings: Findings) -> ChargeColumns | None:
+    """A live batch of the generic table's records, if all have the same fields and are plain."""
+    if len(items) < _LEAST_RUN or set(map(type, items)) != {dict} or len(set(map(tuple, items))) > 1:
+        return None
+    rows = [list(item.values()) for item in items]
+    if set(map(type, chain.from_iterable(rows))) != {str}:
+        rows = [list(map(as_cell, row)) for row in rows]
+    text = "".join(chain.from_iterable(rows))
+    if IDLE in items[0] or "\n" in text or Nested.MARK in text:
+        return None
+    columns = Columns(list(items[0]), conventions, findings, typed=True, live=True)
+    with suppress(CellError):
+        read = with_own_values(columns, generic.FORMAT)
+        if isinstance(read, WithRuns) and (charges := read.run(Run(1, rows))):
+            _note_unused(findings, set(columns.unused()))
+            return charges
+    return None
+
+
+def _note_unused(findings: Findings, fields: Collection[str]) -> None:
+    if fields:
+        findings.note("not_used", f"Fields not used: {', '.join(map(quoted, sorted(fields)[:20]))}.")
 
 
 class JsonSource(Source):

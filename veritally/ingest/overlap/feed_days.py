@@ -1,10 +1,11 @@
 """Which feeds have which providers' spend on a day: from the usage itself, and in the index kept of that."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import connection
 
+from veritally.chains import engine
 from veritally.chains.write_behind import write_soon
 from veritally.core.money import NANOS_PER_UNIT
 from veritally.decisions.services import Recording
@@ -52,15 +53,14 @@ def note_spend(
     write_soon(_store, [(write.tenant.pk, day, feed, name, buckets, live, booked, write.now) for name in providers])
 
 
-def _store(rows: Sequence[tuple[Any, ...]]) -> None:
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {FeedDay._meta.db_table} "
-            "(tenant_id, day, feed, provider, buckets, live, standing, received_at) "
-            "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (tenant_id, day, feed, provider, buckets, live) "
-            "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
-            rows,
-        )
+def _store(rows: Sequence[engine.Row]) -> None:
+    engine.upsert(
+        FeedDay,
+        ("tenant_id", "day", "feed", "provider", "buckets", "live", "standing", "received_at"),
+        list(dict.fromkeys(rows)),  # A day comes again with a restatement from the next.
+        "(tenant_id, day, feed, provider, buckets, live) "
+        "DO UPDATE SET standing = excluded.standing, received_at = excluded.received_at",
+    )
 
 
 def note_reversals(tenant: Tenant, days: Collection[str]) -> None:
