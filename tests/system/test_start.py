@@ -1,9 +1,11 @@
-"""What a command loads. Its time is in the benchmark."""
+"""What a command loads, and what it leaves. Its time is in the benchmark."""
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from django.db import connection
 
 pytestmark = pytest.mark.only_on("sqlite")
 
@@ -21,6 +23,13 @@ def test_a_command_loads_only_what_it_needs(books):
     }  # fmt: skip
     assert slow & set(printed_after("*sys.modules", "balances")) == set()
     assert "pandas" in printed_after("*sys.modules", "explain")
+
+
+def test_a_command_leaves_the_books_in_one_file(books):
+    database = Path(connection.settings_dict["NAME"])
+    connection.close()
+    subprocess.run([sys.executable, "-m", "veritally", "verify"], capture_output=True, check=True)
+    assert list(database.parent.glob(f"{database.name}*")) == [database]
 
 
 def test_every_kind_of_request_is_found_by_a_process_that_has_imported_none(books):

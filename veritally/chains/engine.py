@@ -193,7 +193,7 @@ def rows_by_key(
             f"json_array_elements_text(%s::json) k(value), "
             f'LATERAL (SELECT * FROM {table} WHERE "{key}" = k.value::{kind} OFFSET 0) t WHERE t.tenant_id = %s'
         )
-    sql, parameters = f"SELECT {select} FROM {source}", [orjson.dumps(values).decode(), tenant.pk]
+    sql, parameters = f"SELECT {select} FROM {source}", (orjson.dumps(values).decode(), tenant.pk)
     with connection.cursor() as cursor:
         if is_sqlite():
             return list(cursor.execute(sql, parameters).fetchall())

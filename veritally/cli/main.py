@@ -5,6 +5,7 @@ import os
 import sys
 
 import django
+from django.db import connections
 
 
 def main() -> None:
@@ -21,4 +22,7 @@ def main() -> None:
 
     gc.freeze()  # What is loaded stays, so no collection need go through it, least of all the slow one at exit.
     scratch.start()
-    veritally(prog_name="veritally")
+    try:
+        veritally(prog_name="veritally")
+    finally:
+        connections.close_all()  # Only then does SQLite move its log into the database file.
