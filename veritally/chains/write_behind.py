@@ -16,7 +16,7 @@ Store = Callable[[Sequence[Any]], None]
 _ROWS_TOGETHER, _ROWS_WAITING = 8000, 60_000
 _USUAL_TURN = sys.getswitchinterval()
 # The driver gives up the interpreter several times in each statement, and waits a whole turn to get it back.
-_SHORT_TURN = 0.0002
+_SHORT_TURN = 0.0001
 
 
 class _Queue:
