@@ -7,11 +7,13 @@ import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import django
+
+from veritally.core.errors import Unavailable
 
 
 class InThisProcess(Executor):
@@ -35,6 +37,9 @@ def other_processes(count: int, set_up: Callable[[], None] | None = None) -> Ite
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (pickle.dumps(set_up),))
     try:
         yield pool
+    except BrokenExecutor:
+        message = "A process that shared the work was stopped, perhaps for want of memory. Nothing changed: try again."
+        raise Unavailable(message) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,5 +1,6 @@
 """Files whose calls are stored in blocks before the lock is taken, and previews, which take no lock."""
 
+import multiprocessing
 import random
 import sqlite3
 import threading
@@ -16,7 +17,7 @@ from tests.environment import SERVER_URL, database_url
 from tests.rewriting import unguarded
 from veritally.blocks.models import Block, IdentityKey, Row
 from veritally.chains import engine, write_behind
-from veritally.core.errors import InvalidInput
+from veritally.core.errors import InvalidInput, Unavailable
 from veritally.ingest import staging
 from veritally.ingest.loading import load
 from veritally.ingest.models import Import, Usage
@@ -151,6 +152,20 @@ def test_a_month_that_an_import_comes_back_to_keeps_its_positions(books, in_bloc
     books.load(HEADER + rows.replace("c", "d").replace("-01,", "-02,"))
     assert Position.of(books.tenant).count() == 3
     assert books.balances()["6900"] == "0.06" and books.verify()["valid"]
+
+
+def test_an_import_whose_second_process_is_killed_says_so_and_books_nothing(books, monkeypatch):
+    def killing(seconds=0):
+        for process in multiprocessing.active_children():
+            process.kill()
+            process.join()
+
+    monkeypatch.setattr(load, "LARGE", 10)
+    monkeypatch.setattr(load, "cores", lambda: 2)
+    monkeypatch.setattr(engine, "give_way", killing)
+    with pytest.raises(Unavailable, match="Nothing changed"):
+        books.load(calls(range(30)))
+    assert books.usage() == [] and not Row.objects.exists() and books.verify()["valid"]
 
 
 def interrupted(seconds=0):

@@ -80,7 +80,7 @@ class Load:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._stack.close()
+        self._stack.__exit__(*error)
 
     def watch(self, staged: Staged, feed: str, measure: bool | None) -> None:
         """Prepare its calls as they are staged, for the feed that they will most likely go to."""
