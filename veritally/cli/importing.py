@@ -142,6 +142,9 @@ def _imported(context: Context, files: tuple[Path, ...], options: ImportOptions,
                     context.tenant, context.actor, files=[(path.name, path) for path in files], options=options,
                     own_options=answered, progress=progress, **how,
                 )  # fmt: skip
+        except KeyboardInterrupt:
+            click.echo("\nAn import books all its files or none. `veritally imports list` shows which.", err=True)
+            raise
         except InvalidInput as error:
             if error.code != QUESTION or context.wants_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
                 raise
