@@ -169,13 +169,13 @@ def wrong_postings(_, tmp_path):
     enter, opposite, lines, grouped = Posting._enter, reversal._opposite, true_up._lines, adjusting.as_adjustments
 
     def entering(change):
-        def _enter(self, day, position, cents, not_before):
-            if position.dimensions.source != "llm":
-                return enter(self, day, position, cents, not_before)
-            dimensions = position.dimensions
-            day, position.dimensions, cents, not_before = change(day, dimensions, cents, not_before)
-            enter(self, day, position, cents, not_before)
-            position.dimensions = dimensions
+        def _enter(self, day, due, not_before):
+            for position, cents in due:
+                dimensions = position.dimensions
+                wrong = change if dimensions.source == "llm" else lambda *same: same
+                its_day, position.dimensions, cents, earliest = wrong(day, dimensions, cents, not_before)
+                enter(self, its_day, [(position, cents)], earliest)
+                position.dimensions = dimensions
 
         return Posting, "_enter", _enter
 

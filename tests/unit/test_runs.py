@@ -21,7 +21,7 @@ ODD = {
     "timestamp": ["2026-06-01", "2026-06-01T23:30:00-02:00", "2028-02-29T10:00:00Z", "2026-06-02T10:00:00.123456Z", ""],
     "cost": ["", "0", "-1.5", "1.234", "€2.50", " 3.10", "1,5", "0.0000000015", "x"],
     "provider": ["", "Azure OpenAI", " OpenAI "],
-    "agent": ["", "Total", "summarizer", "two\nlines", 'a "b", c', "Grand total"],
+    "agent": ["", "Total", "summarizer", "two\nlines", 'a "b", c', "Grand total", "合計", "Razem"],
     "currency": ["EUR", "n/a", "$", "?"],
     "input_tokens": ["", "1,200", "n/a"],
     "tokens": ["", "many"],
@@ -58,6 +58,8 @@ def sheet(rng, conventions):
             "cost": f"{cents // 100}.{cents % 100:02}", "agent": f"bot {n % 3}", "input_tokens": str(n), "tokens": "7",
         }  # fmt: skip
         cells = [rng.choice(ODD[title]) if rng.random() < 0.02 else usual.get(title, "") for title in titles]
+        if cents * 2 == running and rng.random() < 0.7:
+            cells[2:] = [""] * len(cells[2:])
         writer.writerow(rng.choice([cells] * 200 + [[], cells[:-1], [*cells, ""]]))
     return text.getvalue()
 
@@ -84,6 +86,7 @@ def test_runs_give_what_rows_give(tmp_path, monkeypatch, conventions):
         found, in_it = outcome(path, conventions)
         with monkeypatch.context() as by_row:
             by_row.setattr(table_source.TableSource, "_plain_run", lambda *_: None)
+            by_row.setattr(table_source, "may_be_total", lambda *_: True)
             assert repr(found) == repr(outcome(path, conventions)[0])
         runs += in_it
     assert runs > 200
@@ -106,6 +109,20 @@ def test_a_live_batch_read_as_a_run_gives_what_its_items_give(conventions):
             assert as_run.notes == by_item.notes != []
             runs += 1
     assert runs > 10
+
+
+WORDS = (
+    "Total Totaal Sum Summe Suma Somme Gesamt Ergebnis Razem Celkem Toplam Yhteensä Σ 合計 总计 합계 Итого"
+)
+
+
+@pytest.mark.parametrize("below", [0, 20])
+def test_a_rounded_total_is_known_however_far_down_it_is(tmp_path, below):
+    path, calls = tmp_path / "usage.csv", [f"c{n},2026-09-30,openai,0.01137\n" for n in range(100 + below)]
+    for label in ["", "Subtotal", "Zwischensumme", "小計", "小计", *WORDS.split()]:
+        path.write_text("".join(["id,date,provider,cost\n", *calls[:100], f",2026-09-30,{label},1.14\n", *calls[100:]]))
+        *_, doubtful, stated = outcome(path, Conventions())[0]
+        assert [total.line for total in (stated if label else doubtful)] == [102], label
 
 
 def test_rows_keep_their_lines_whatever_the_length_of_a_run(monkeypatch):

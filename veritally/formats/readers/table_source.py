@@ -20,7 +20,7 @@ from veritally.formats.readers.csv_grid import CsvGrid
 from veritally.formats.readers.parquet_grid import ParquetGrid
 from veritally.formats.readers.sheet_grid import SheetGrid
 from veritally.formats.readers.source import SAMPLE_ROWS, Source
-from veritally.formats.readers.totals import label_in
+from veritally.formats.readers.totals import label_in, may_be_total, may_have_total
 from veritally.formats.readers.unknown import is_a_charge, unknown_table
 from veritally.formats.runs import Run, RunReader, WithRuns
 from veritally.formats.titles import month_named
@@ -112,12 +112,12 @@ class TableSource(Source):
         if len(self.sample) < SAMPLE_ROWS or len(rows) == 1 or set(map(len, rows)) != {len(self.header)}:
             return None
         run, columns = Run(line, rows), None
-        if not any(map(_has_label, run.columns)):
+        if not may_have_total(run, self._above):
             with suppress(CellError):
                 columns = read(run)
-        if columns is None or not self.totals.add_plain(columns.currency, columns.nanos):
-            return None
-        self._above = rows[-1]
+        if columns:
+            self.totals.add_plain(columns.currency, columns.nanos)
+            self._above = rows[-1]
         return columns
 
     def _one_by_one(
@@ -128,6 +128,7 @@ class TableSource(Source):
         filling: list[int],
     ) -> Iterator[Charge | Skipped]:
         grid, width, totals, sums, sample = self._grid, len(self.header), self.totals, self.totals.sums, self.sample
+        quickly = not (why_unwanted or self.on_charge)
         for line, cells in lines:
             try:
                 if len(cells) != width:
@@ -142,14 +143,12 @@ class TableSource(Source):
                     yield from self._unread(line, cells, error, why_unwanted and why_unwanted(line, cells))
                 continue
             # Most rows are a plain charge far down a long file, and can be told to be no total with little work.
-            if len(sample) >= SAMPLE_ROWS and type(row) is Charge and not (why_unwanted or self.on_charge):
-                nanos = row.nanos or 0
-                if not (nanos == sums[row.currency] or _has_label(cells)):
-                    sums[row.currency] += nanos
-                    totals.rows += 1
-                    self._above = cells
-                    yield row
-                    continue
+            if quickly and len(sample) >= SAMPLE_ROWS and type(row) is Charge and not may_be_total(cells, self._above):
+                sums[row.currency] += row.nanos or 0
+                totals.rows += 1
+                self._above = cells
+                yield row
+                continue
             if "".join(cells).strip():
                 rows = row if isinstance(row, list) else [row]
                 kept = self._sorted_out(line, cells, self._above, rows, why_unwanted and why_unwanted(line, cells))
@@ -306,16 +305,6 @@ class TableSource(Source):
             title = next(title for title, cell in zip(self.header, cells, strict=False) if re.search("[\r\n]", cell))
             cause = "a stray quotation mark makes one cell of it and the rows below"
             raise CellError(title, cause).refusal(line)
-
-
-def _has_label(cells: Cells) -> bool:
-    """A quick test for the commonest words of `label_in`, which an agent called summarizer passes."""
-    return _hints_at_total("".join(cells)) and label_in(filter(_hints_at_total, set(cells))) is not None
-
-
-def _hints_at_total(text: str) -> bool:
-    text = text.lower()
-    return "tota" in text or "sum" in text or "gesamt" in text
 
 
 def _fill(cells: list[str], above: Cells, places: list[int]) -> None:

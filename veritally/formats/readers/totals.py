@@ -2,19 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, compress
-from operator import eq
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, count
+from operator import gt
 from typing import NamedTuple
 
 from veritally.core.money import NANOS_PER_CENT, NANOS_PER_UNIT
 from veritally.formats import numbers
+from veritally.formats.runs import Run
 from veritally.formats.titles import month_named
 
 _WORD = (
     r"(tota(l[es]?|al)|sum(me|a)?|somme|gesamt(summe|betrag|ergebnis)?"
     r"|ergebnis|razem|celkem|toplam|yhteensä|Σ|合計|合计|总计|합계|итого)"
 )
+# Every label has one of these in it, once its case is folded.
+_STEMS = ("tota", "sum", "somme", "gesamt", "ergebnis", "razem", "celkem", "toplam")
+_STEMS_BEYOND_ASCII = ("yhteensä", "σ", "計", "计", "합계", "итого")
 _SURE = re.compile(
     r"((grand|sub|sous) ?-?tota(ls?|al)|zwischensumme|小計|小计)\b.{0,200}|.{1,200} sub ?-?total:?", re.I
 )
@@ -57,18 +61,11 @@ class Totals:
         self._open: list[tuple[Total, list[int] | None, _Sums, int]] = []
         """What may yet be the total of the rows below it: its figures, unless it was booked, and the sums then."""
 
-    def add_plain(self, currencies: Sequence[str], amounts: Sequence[int]) -> bool:
-        """Add these charges, unless one of them is the sum of all before it."""
-        added = {}
+    def add_plain(self, currencies: Sequence[str], amounts: Sequence[int]) -> None:
+        """Charges that cannot be totals."""
         for currency in dict.fromkeys(currencies):
-            in_it = list(compress(amounts, map(currency.__eq__, currencies)))
-            sums = list(accumulate(in_it, initial=self.sums.get(currency, 0)))
-            if any(map(eq, in_it, sums)):
-                return False
-            added[currency] = sums[-1]
-        self.sums.update(added)
+            self.sums[currency] += sum(compress(amounts, map(currency.__eq__, currencies)))
         self.rows += len(amounts)
-        return True
 
     def is_total(self, line: int, cells: Sequence[str], above: Sequence[str], nanos: int) -> bool | None:
         """For a row that reads as a charge. None if it cannot be told: an agent may be called Total."""
@@ -150,6 +147,32 @@ class Totals:
 
 def _runs(then: _Sums, now: _Sums) -> list[int]:
     return [nanos - then.get(key, 0) for key, nanos in now.items()]
+
+
+def may_be_total(cells: Sequence[str], above: Sequence[str]) -> bool:
+    """A quick test. Where it fails, `is_total` says no."""
+    return _has_label(cells) or (not all(map(str.strip, cells)) and _is_emptier(cells, above, False))
+
+
+def may_have_total(run: Run, above: Sequence[str]) -> bool:
+    """The same for any row of a run."""
+    emptied = set[int]()
+    for index, cells in enumerate(run.columns):
+        if _has_label(values := set(cells)):
+            return True
+        if not all(map(str.strip, values)):
+            filled = list(map(bool, map(str.strip, ("".join(above[index : index + 1]), *cells))))
+            emptied.update(compress(count(), map(gt, filled, filled[1:])))
+    return any(_is_emptier(run.rows[row], run.rows[row - 1] if row else above, False) for row in emptied)
+
+
+def _has_label(cells: Collection[str]) -> bool:
+    return _has_stem("".join(cells)) and label_in(filter(_has_stem, cells)) is not None
+
+
+def _has_stem(text: str) -> bool:
+    folded = text.casefold()
+    return any(map(folded.__contains__, _STEMS if text.isascii() else _STEMS + _STEMS_BEYOND_ASCII))
 
 
 def label_in(cells: Iterable[str]) -> str | None:
