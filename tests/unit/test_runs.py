@@ -111,9 +111,7 @@ def test_a_live_batch_read_as_a_run_gives_what_its_items_give(conventions):
     assert runs > 10
 
 
-WORDS = (
-    "Total Totaal Sum Summe Suma Somme Gesamt Ergebnis Razem Celkem Toplam Yhteensä Σ 合計 总计 합계 Итого"
-)
+WORDS = "Total Totaal Sum Summe Suma Somme Gesamt Ergebnis Razem Celkem Toplam Yhteensä Σ 合計 总计 합계 Итого"
 
 
 @pytest.mark.parametrize("below", [0, 20])

@@ -3,13 +3,14 @@
 It can only confirm the stored totals. From the first that it cannot, `position_problems` decides.
 """
 
+import re
 from array import array
-from collections.abc import Callable
 from datetime import date
-from functools import lru_cache
 from itertools import compress, count, islice
 from operator import ne, sub
 from typing import Any
+
+import orjson
 
 from ledger.models import Entry, Position
 from veritally.chains.columns import Columns
@@ -22,6 +23,7 @@ SUMMED: dict[type[Record], tuple[str, ...]] = {
     Position: ("seq", *Position.running),
 }
 EVERY_POSITION = -(2**63)
+_WHOLE_NUMBERS = re.compile("[-0-9,]+")
 
 Amounts = list["array[int]"]
 """A page's summed columns as numbers, with each day as its ordinal."""
@@ -29,18 +31,30 @@ Amounts = list["array[int]"]
 
 def amounts_in(model: type[Record], summed: Columns) -> Amounts | None:
     """None if any is not what it should be."""
-    readers: dict[str, Callable[[Any], int]]
-    readers = {"nanos": int, "exact_nanos": int, "ts": _day_number, "last_posted": _day_number}
+    readers = {"nanos": _numbers, "exact_nanos": _numbers, "ts": _day_numbers, "last_posted": _day_numbers}
     try:
         return [
-            array("q", map(readers[name], column) if name in readers else column)
+            array("q", readers[name](column) if name in readers else column)
             for name, column in zip(SUMMED.get(model, ()), summed, strict=True)
         ]
     except (TypeError, ValueError, OverflowError):
         return None
 
 
-@lru_cache(maxsize=4096)
+def _numbers(column: list[Any]) -> list[int]:
+    """They may come as text, in which `int` would also take what SQL does not, such as `1_0`."""
+    if not isinstance(column[0], str):
+        return column
+    if not _WHOLE_NUMBERS.fullmatch(text := ",".join(column)) or text.count(",") >= len(column):
+        raise ValueError("a cell is not a whole number")
+    return list(orjson.loads(f"[{text}]"))
+
+
+def _day_numbers(column: list[Any]) -> list[int]:
+    days = {text: _day_number(text) for text in set(column)}
+    return list(map(days.__getitem__, column))
+
+
 def _day_number(text: str | None) -> int:
     if text is None:
         return 0

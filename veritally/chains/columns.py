@@ -61,9 +61,12 @@ def _parsed(texts: Sequence[bytes]) -> Columns:
 def _texts(
     model: type[Guarded], tenant: int, seqs: range, names: Sequence[str], rows_of: Sequence[str] = ()
 ) -> Sequence[bytes]:
-    """An array of each named column, and then any rows, with commas between them."""
+    """An array of each named column, and then any rows, with commas between them.
+
+    Beside rows, which only SQLite writes, billionths come as numbers.
+    """
     array = "CAST(json_group_array({}) AS blob)" if engine.is_sqlite() else "CAST(json_agg({}) AS text)"
-    parts = [(array, engine.select_list(model, [name], as_json=True)) for name in names]
+    parts = [(array, f'+t."{name}"' if rows_of else engine.select_list(model, [name], as_json=True)) for name in names]
     if rows_of:
         parts.append(("CAST(group_concat({}) AS blob)", f"json_array({engine.select_list(model, rows_of)})"))
     any_blob = " OR ".join(f"t.\"{name}\" >= x''" for name in {*names, *rows_of})  # A blob sorts after all else.

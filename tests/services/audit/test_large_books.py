@@ -55,7 +55,11 @@ OF_ANOTHER_TYPE = {
         f"UPDATE ledger_entry SET {change} WHERE seq = 2"
         for change in ("policy = x'00'", "amount_cents = 2.5", "amount_cents = 9e999", "seq = 2.5", "seq = 'x'")
     ],
-    "ledger_position": ["UPDATE ledger_position SET last_posted = replace(last_posted, '-', '') WHERE seq = 2"],
+    "ledger_position": [
+        "UPDATE ledger_position SET exact_nanos = exact_nanos + 0.5 WHERE seq = 1",
+        "UPDATE ledger_position SET exact_nanos = substr(exact_nanos, 1, 1) || '_' || substr(exact_nanos, 2)",
+        "UPDATE ledger_position SET last_posted = replace(last_posted, '-', '') WHERE seq = 2",
+    ],
     "blocks_row": ["UPDATE blocks_row SET item = x'00'", "UPDATE blocks_row SET input_tokens = 9e999"],
 }
 
