@@ -13,7 +13,9 @@ from django.db import DEFAULT_DB_ALIAS, connections
 Store = Callable[[Sequence[Any]], None]
 """Writes rows to a table that no other store writes to or reads. Rows for equal stores are written together."""
 
-_ROWS_TOGETHER, _ROWS_WAITING = 8000, 60_000
+_ROWS_TOGETHER = 8192
+"""A power of two, which SQLite is sent in the fewest statements."""
+_ROWS_WAITING = 60_000
 _USUAL_TURN = sys.getswitchinterval()
 # The driver gives up the interpreter several times in each statement, and waits a whole turn to get it back.
 _SHORT_TURN = 0.0001
@@ -27,19 +29,21 @@ class _Queue:
         self._error: Exception | None = None
 
     def add(self, store: Store, rows: Sequence[Any]) -> None:
-        self._unsent[store] += rows
-        if len(self._unsent[store]) >= _ROWS_TOGETHER:
-            self._send()
+        unsent = self._unsent[store]
+        unsent += rows
+        while len(unsent) >= _ROWS_TOGETHER:
+            self._send(store, unsent[:_ROWS_TOGETHER])
+            del unsent[:_ROWS_TOGETHER]
             self._wait_until(_ROWS_WAITING)
 
     def finish(self) -> None:
-        self._send()
+        while self._unsent:
+            self._send(*self._unsent.popitem())
         self._wait_until(0)
 
-    def _send(self) -> None:
-        for store, rows in self._unsent.items():
+    def _send(self, store: Store, rows: list[Any]) -> None:
+        if rows:
             self._sent.append((self._thread.submit(copy_context().run, self._run, store, rows), len(rows)))
-        self._unsent.clear()
 
     def _wait_until(self, rows_left: int) -> None:
         while sum(rows for _, rows in self._sent) > rows_left:
