@@ -50,8 +50,8 @@ def run_reader(table: MappedTable) -> RunReader:
 
 
 def _text_reader(table: MappedTable, field: str) -> Reader[str | None]:
-    read, given = table.columns.text(*table.named(field)), table.conventions.constants.get(field)
-    return (lambda cells: read(cells) or given) if given and field != "currency" else read
+    read, given = table.columns.text(*table.named(field)), table.constant(field)
+    return (lambda cells: read(cells) or given) if given else read
 
 
 def _by_value(table: MappedTable, field: str, read: Reader[Any]) -> Callable[[Run], _Column]:

@@ -196,10 +196,14 @@ class MappedTable:
         named = named or currency_named(column_key(title).removeprefix("cost"))
         return currency_meant(named, self.conventions.currency) if named else self.conventions.currency
 
+    def constant(self, field: str) -> str | None:
+        """For rows that leave the field empty. That of the currency is the table's default instead."""
+        return None if field == "currency" else self.conventions.constants.get(field)
+
     def texts(self) -> Reader[tuple[str | None, ...]]:
         """The values of CONSTANTS."""
         read = self.columns.texts(*map(self.named, CONSTANTS))
-        given = [self.conventions.constants.get(field) if field != "currency" else None for field in CONSTANTS]
+        given = list(map(self.constant, CONSTANTS))
         if not any(given):
             return read
         return lambda cells: tuple(own or constant for own, constant in zip(read(cells), given, strict=True))

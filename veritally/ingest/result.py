@@ -40,6 +40,7 @@ class ImportResult:
     exact_nanos: int = 0
     posted_cents: int = 0
     posted_by_provider: Counter[str] = field(default_factory=Counter)
+    """The same cents, for one file's table of totals. Combined results have none."""
     known_nanos: int = 0
     """What its duplicates and restated rows had in the books already."""
     estimated: int = 0
